@@ -1,0 +1,54 @@
+"""Array types, and the bridge between NumPy and Arrow."""
+
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+Bools = NDArray[np.bool_]
+Codes = NDArray[np.int32]
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+MICROSECOND = timedelta(microseconds=1)
+
+
+def to_arrow(values: NDArray[Any]) -> pa.Array:
+    """View numbers as an Arrow array. Unlike `pa.array`, this does not import pandas."""
+    buffer = pa.py_buffer(np.ascontiguousarray(values))
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, buffer])
+
+
+def to_numpy(values: pa.Array | pa.ChunkedArray) -> NDArray[Any]:
+    """Copy Arrow integers without nulls to a writable array, so kernels compile for one array type."""
+    dtype = np.dtype(str(values.type))
+    chunks = values.chunks if isinstance(values, pa.ChunkedArray) else [values]
+    views = [
+        np.frombuffer(c.buffers()[1], dtype, len(c), c.offset * dtype.itemsize) for c in chunks if len(c)
+    ]
+    return np.concatenate(views) if views else np.empty(0, dtype)
+
+
+def factorize(values: NDArray[Any]) -> tuple[NDArray[Any], Codes]:
+    """The distinct values in order of first appearance, and each value's index among them."""
+    encoded = to_arrow(values).dictionary_encode()
+    return to_numpy(encoded.dictionary), to_numpy(encoded.indices)
+
+
+def offsets_of(lengths: NDArray[Any]) -> Ints:
+    """Where each of consecutive runs of these lengths starts, and where the last one ends."""
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=offsets[1:])
+    return offsets
+
+
+def to_micros(moment: datetime) -> int:
+    """Times are held as microseconds since 1970 in UTC."""
+    return (moment - _EPOCH) // MICROSECOND
+
+
+def to_datetime(micros: int) -> datetime:
+    return _EPOCH + int(micros) * MICROSECOND

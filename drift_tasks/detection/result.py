@@ -1,0 +1,35 @@
+"""What every detector returns."""
+
+from dataclasses import dataclass
+
+from drift_tasks.arrays import Floats, Ints
+from drift_tasks.eventlog import Span
+
+MAX_CONFORMANCE_POINTS = 1000
+"""Detectors thin their series to this many windows, so that results stay small for any stream."""
+
+
+@dataclass(frozen=True, eq=False)
+class Conformance:
+    """Fitness and precision of the windows of cases that end at `positions`, inclusive."""
+
+    positions: Ints
+    windows: Ints
+    fitness: Floats
+    precision: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Detection:
+    drifts: tuple[Span, ...]
+    """In order and apart. Each runs from the first new case to where the old behaviour is gone."""
+    conformance: Conformance
+    episodes: tuple[Span, ...] = ()
+    enough_cases: bool = True
+    """False if the stream is too short for the detector to have found anything."""
+
+    def regimes(self, n_cases: int) -> list[Span]:
+        """The cases between the drifts. Those within a gradual drift belong to no regime."""
+        starts = [0, *(drift.end for drift in self.drifts)]
+        ends = [*(drift.start for drift in self.drifts), n_cases]
+        return [Span(start, end) for start, end in zip(starts, ends, strict=True)]

@@ -1,0 +1,212 @@
+"""The validated settings behind the Python API, the command line and the operators.
+
+Each stage takes its own group. This module is imported when a DAG is parsed, so it stays light.
+"""
+
+import re
+from datetime import UTC, datetime, timedelta
+from typing import Annotated, Any, Literal, Self, TypeVar
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PositiveInt,
+    ValidationError,
+    model_validator,
+)
+
+from drift_tasks.errors import InputError
+
+_UNITS = {"s": "seconds", "m": "minutes", "min": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+
+
+def _duration(value: object) -> object:
+    if isinstance(value, timedelta) or (isinstance(value, str) and value.startswith("P")):
+        return value
+    if match := re.fullmatch(rf"(\d+(?:\.\d+)?) ?({'|'.join(_UNITS)})", str(value)):
+        return timedelta(**{_UNITS[match[2]]: float(match[1])})
+    raise ValueError("give a number with a unit, such as 30m, 12h, 21d or 4w")
+
+
+def _cases_or_duration(value: object) -> object:
+    return int(str(value)) if str(value).isdigit() else _duration(value)
+
+
+def _moment(value: object) -> object:
+    return datetime.fromisoformat(value) if isinstance(value, str) else value
+
+
+def _in_utc(moment: datetime) -> datetime:
+    utc = moment.astimezone(UTC) if moment.tzinfo else moment
+    return datetime.combine(utc.date(), utc.time(), UTC)
+
+
+def _known_zone(name: str) -> str:
+    try:
+        return ZoneInfo(name).key
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise ValueError("give an IANA name, such as Europe/Rome") from None
+
+
+def _column_list(value: object) -> object:
+    return value.split(",") if isinstance(value, str) else value
+
+
+_Positive = Annotated[timedelta, Field(gt=timedelta(0))]
+Duration = Annotated[_Positive, BeforeValidator(_duration)]
+CasesOrDuration = Annotated[PositiveInt | _Positive, BeforeValidator(_cases_or_duration)]
+Moment = Annotated[datetime, BeforeValidator(_moment), AfterValidator(_in_utc)]
+Group = TypeVar("Group", bound="Settings")
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, use_attribute_docstrings=True)
+
+    @classmethod
+    def parse(cls, **options: Any) -> Self:
+        """Validate a user's options. `None` stands for the default."""
+        unset = {name for name in cls.model_fields if options.get(name) is None}
+        try:
+            return cls(**{name: value for name, value in options.items() if name not in unset})
+        except ValidationError as error:
+            problem = error.errors()[0]
+            cause = problem["msg"].removeprefix("Value error, ")
+            if problem["type"] == "extra_forbidden":
+                cause = (
+                    f"There is no setting {problem['loc'][0]!r}. Choose from {', '.join(cls.model_fields)}"
+                )
+            elif problem["loc"]:
+                cause = f"Cannot use {problem['loc'][0]}={problem['input']!r}: {cause[0].lower()}{cause[1:]}"
+            raise InputError(f"{cause}.") from None
+
+    def only(self, group: type[Group]) -> Group:
+        """The part of these settings that belongs to one group."""
+        return group.model_construct(**{name: getattr(self, name) for name in group.model_fields})
+
+
+class ReadSettings(Settings):
+    """How a source becomes ordered cases."""
+
+    case: str | None = None
+    """The column of case ids. Usual names are recognised."""
+    activity: str | None = None
+    """The column of activities. Usual names are recognised."""
+    timestamp: str | None = None
+    """The column of event times. Usual names are recognised; a log may have none."""
+    sequence: str | None = None
+    """A numeric column that orders the events of a case at equal times."""
+    order: Literal["start", "end", "file"] = "start"
+    """Sort cases by their first event, their last event or their first appearance."""
+    timezone: Annotated[str, AfterValidator(_known_zone)] = "UTC"
+    """The zone of event times that carry no offset."""
+    time_format: str | None = None
+    """A strptime pattern for event times, where their spelling is ambiguous."""
+    lifecycle: Literal["all", "complete"] = "all"
+    """Keep all events, with any transition but `complete` joined to the name, or completions only."""
+    session_keys: Annotated[tuple[str, ...], BeforeValidator(_column_list)] = ()
+    """For logs without a case id: the columns, separated by commas, whose values identify an actor."""
+    session_gap: Duration | None = None
+    """The longest inactivity within a case. A longer one starts a new case."""
+    table: str | None = None
+    """The table to read, when the source is a database."""
+    query: str | None = None
+    """The query to read, when the source is a database."""
+    encoding: str = "utf-8"
+    """The encoding of text files."""
+    labels: str | None = None
+    """For one-trace-a-line files: a file with one label a line, read as the column `label`."""
+    tolerance: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    """The share of rows that may be unusable. They are set aside instead of stopping the run."""
+    suite: str | None = None
+    """A Great Expectations suite of your own, as a JSON file, to run on the rows."""
+    as_of: Moment | None = None
+    """See events up to this time (ISO 8601; UTC without an offset). By default, the last event's."""
+    lookback: Duration | None = None
+    """Take the cases that started this long before `as_of`; for a check, those active since. By default, all."""
+
+    @model_validator(mode="after")
+    def _sessions_need_a_gap(self) -> Self:
+        if self.session_keys and self.session_gap is None:
+            raise ValueError("session_keys needs session_gap, such as 30m")
+        return self
+
+
+class PartitionSettings(ReadSettings):
+    name: Annotated[str, Field(min_length=1)] | None = None
+    """The audit's name. By default, the name of the source's file, folder or table."""
+    by: str | None = None
+    """A column whose values split the log into streams, each audited on its own."""
+    partitions: Annotated[int, Field(ge=1, le=100_000)] | None = None
+    """The number of pieces of work. By default it follows the log's size. Results do not depend on it."""
+    max_case_duration: Duration | None = None
+    """The longest that a case takes; younger cases are pending. By default, judged from the log."""
+
+
+class DetectSettings(Settings):
+    method: Literal["multiscale", "c2d2", "crier", "r-crier"] = "multiscale"
+    """The drift detector."""
+    min_share: Annotated[float, Field(gt=0, le=1)] | None = None
+    """multiscale: the smallest share of cases that a change must touch."""
+    min_duration: CasesOrDuration | None = None
+    """multiscale: how long a change must last to be a drift, in cases (500) or in time (3d)."""
+    window: Annotated[int, Field(ge=3)] | None = None
+    """c2d2, crier and r-crier: the window in cases. By default it is adjusted to the log."""
+    miner: Literal["inductive", "heuristics"] = "inductive"
+    """c2d2, crier and r-crier: the discovery algorithm."""
+    fitness: Literal["rt", "alignment"] = "rt"
+    """c2d2, crier and r-crier: the share of replayable traces, or alignment-based fitness."""
+    noise: Annotated[float, Field(ge=0, lt=1)] | None = None
+    """r-crier: the share of noisy cases. By default it is estimated."""
+
+    @model_validator(mode="after")
+    def _options_fit_the_method(self) -> Self:
+        thesis = ("window", "miner", "fitness")
+        taken = {"multiscale": ("min_share", "min_duration"), "r-crier": (*thesis, "noise")}
+        for name, field in DetectSettings.model_fields.items():
+            if (
+                name not in ("method", *taken.get(self.method, thesis))
+                and getattr(self, name) != field.default
+            ):
+                raise ValueError(
+                    f"The method {self.method} takes no {name}. Leave it out or choose another method"
+                )
+        return self
+
+
+class MineSettings(Settings):
+    support: Annotated[float, Field(gt=0, le=1)] = 0.9
+    """The share of cases in which activities must occur for rules about them to be mined."""
+
+
+class MergeSettings(Settings):
+    mask_case_ids: bool = False
+    """Hide case ids in the report and in alerts. The tables keep them."""
+    export_models: bool = False
+    """Also write each regime's process model as PNML and BPMN."""
+
+
+class ClusterSettings(Settings):
+    workers: PositiveInt | None = None
+    """The worker processes of the embedded cluster. By default one per core, and none for a small log."""
+    memory_limit: str | None = None
+    """The memory of each embedded worker, such as 2GB. By default, an equal share of the machine's."""
+    scheduler: str | None = None
+    """The address of an existing Dask scheduler, instead of the embedded cluster."""
+    tls_ca_file: str | None = None
+    """For a tls:// scheduler: the certificate authority's file."""
+    tls_cert: str | None = None
+    """For a tls:// scheduler: the client's certificate file."""
+    tls_key: str | None = None
+    """For a tls:// scheduler: the client's key file."""
+
+
+class AuditSettings(ClusterSettings, MergeSettings, MineSettings, DetectSettings, PartitionSettings):
+    """Everything that a drift audit takes."""
+
+
+class ScreenSettings(ClusterSettings, MergeSettings, PartitionSettings):
+    """Everything that checking a log against a specification takes."""

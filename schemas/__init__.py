@@ -1,0 +1,1 @@
+"""Data only: the contracts of the result tables and the built-in expectation suite."""
