@@ -57,6 +57,10 @@ class Ragged:
     def take(self, rows: NDArray[Any]) -> Ragged:
         return self._from_bytes(self._as_bytes().take(to_arrow(rows)))
 
+    def keep(self, wanted: Bools) -> Ragged:
+        """The same rows, with only the wanted values."""
+        return self if wanted.all() else Ragged(self.values[wanted], offsets_of(wanted)[self.offsets])
+
     def factorize(self) -> tuple[Ragged, Codes]:
         """The distinct rows in order of first appearance, and each row's index among them."""
         encoded = self._as_bytes().dictionary_encode()
@@ -160,6 +164,21 @@ class EventLog:
         if pending_since is None or self.start_times is None:
             return np.zeros(len(self), np.bool_)
         return self.start_times >= pending_since
+
+    def used_activities(self) -> Ints:
+        """The codes of the activities that occur, in order."""
+        return np.flatnonzero(np.bincount(self.variants.values))
+
+    def narrowed(self, used: Ints) -> EventLog:
+        """The same cases over only these activities, which include all that occur."""
+        if len(used) == len(self.activities):
+            return self
+        new_codes = np.zeros(len(self.activities), np.int32)
+        new_codes[used] = np.arange(len(used))
+        variants = Ragged(new_codes[self.variants.values], self.variants.offsets)
+        return replace(
+            self, activities=tuple(self.activities[code] for code in used.tolist()), variants=variants
+        )
 
     def take(self, indices: Ints) -> EventLog:
         """The cases at these indices, as a log of their own over the same activities."""

@@ -1,0 +1,86 @@
+"""Runs tasks: on Dask, or on threads where the log is too small to repay a cluster's start."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import FIRST_EXCEPTION, Executor, ThreadPoolExecutor, wait
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from threading import Event
+from typing import TypeVar
+
+from drift_tasks.errors import DriftTasksError
+from drift_tasks.location import Location
+from drift_tasks.pipeline.progress import Progress
+from drift_tasks.settings import ClusterSettings
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+SMALL_LOG_EVENTS = 4_000_000
+_POLL_SECONDS = 0.5
+
+
+class Runner:
+    def __init__(self, settings: ClusterSettings, resources: ExitStack) -> None:
+        self._settings = settings
+        self._resources = resources
+        self._cancelled = Event()
+        self._progress = Progress("Working")
+        self._executor: Executor | None = None
+        self.n_workers = 1
+
+    def start(self, staging: Location, n_events: int) -> None:
+        """Get workers that suit the log, unless an earlier stage did."""
+        if self._executor is not None:
+            return
+        settings = self._settings
+        if settings.scheduler or settings.workers or settings.memory_limit or n_events > SMALL_LOG_EVENTS:
+            from drift_tasks.pipeline.dask_client import connect
+
+            self._executor, self.n_workers = self._resources.enter_context(connect(settings, staging))
+        else:
+            self.n_workers = os.cpu_count() or 1
+            self._executor = self._resources.enter_context(ThreadPoolExecutor(self.n_workers))
+
+    @contextmanager
+    def step(self, label: str) -> Iterator[None]:
+        """Show the progress of the tasks run within, under this label."""
+        self._progress = Progress(label)
+        try:
+            yield
+        finally:
+            self._progress.close()
+
+    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+        """One task per item. The first failure cancels the rest. May be called from several threads."""
+        assert self._executor is not None, "A stage starts the runner before it maps."
+        self._raise_if_cancelled()
+        # Within a partial, Dask does not search the arguments for keys and nested tasks.
+        futures = [self._executor.submit(partial(function, item)) for item in items]
+        self._progress.advance(added=len(futures))
+        running = set(futures)
+        try:
+            while running:
+                done, running = wait(running, _POLL_SECONDS, FIRST_EXCEPTION)
+                self._raise_if_cancelled()
+                for future in done:
+                    future.result()
+                self._progress.advance(done=len(done))
+        finally:
+            for future in running:
+                future.cancel()
+        return [future.result() for future in futures]
+
+    def cancel(self) -> None:
+        """From any thread: drop the tasks that wait, and make the running stage raise."""
+        self._cancelled.set()
+
+    def _raise_if_cancelled(self) -> None:
+        if self._cancelled.is_set():
+            raise DriftTasksError("The run was cancelled.")
+
+
+@contextmanager
+def open_runner(settings: ClusterSettings) -> Iterator[Runner]:
+    with ExitStack() as resources:
+        yield Runner(settings, resources)

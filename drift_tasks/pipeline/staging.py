@@ -1,0 +1,190 @@
+"""The staging area: all that the stages of one run hand to each other."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cached_property
+from time import perf_counter
+from typing import Any
+from uuid import uuid4
+
+import numpy as np
+import pyarrow as pa
+from pydantic import BaseModel
+
+from drift_tasks.errors import DriftTasksError
+from drift_tasks.eventlog import EventLog, Span
+from drift_tasks.grouping import to_log
+from drift_tasks.location import Location
+from drift_tasks.pipeline.rowfile import read_all, read_rows, write_rows
+from drift_tasks.settings import Settings
+from drift_tasks.tables import TABLES
+
+STAGES = ("partition", "detect", "mine", "check")
+
+
+@dataclass(frozen=True)
+class Stream:
+    name: str
+    first_row: int
+    """Where its cases begin among those of all streams."""
+    n_cases: int
+    n_events: int
+    activities: list[int]
+    """Those of the log that it uses."""
+    first_time: int | None = None
+    last_time: int | None = None
+    pending_since: int | None = None
+    n_pending: int = 0
+    is_silent: bool = False
+
+
+@dataclass(frozen=True)
+class Partitions:
+    """The cases of all streams in one order, cut into files. Small enough to go with every task."""
+
+    folder: Location
+    activities: tuple[str, ...]
+    has_times: bool
+    bounds: list[int]
+    """The row at which each file starts, and the number of rows."""
+
+    def file(self, index: int) -> Location:
+        return self.folder / f"{index}.arrow"
+
+    def index_of(self, row: int) -> int:
+        return bisect_right(self.bounds, row, hi=len(self.bounds) - 1) - 1
+
+    def read(self, start: int, end: int) -> pa.Table:
+        parts = []
+        for index in range(self.index_of(start), self.index_of(max(start, end - 1)) + 1):
+            first, last = self.bounds[index], self.bounds[index + 1]
+            parts.append(read_rows(self.file(index), max(start, first) - first, min(end, last) - first))
+        return pa.concat_tables(parts)
+
+    def as_log(self, cases: pa.Table, stream: Stream) -> EventLog:
+        return to_log(cases, self.activities).narrowed(np.array(stream.activities, np.int64))
+
+    def slice(self, stream: Stream, span: Span) -> EventLog:
+        cases = self.read(stream.first_row + span.start, stream.first_row + span.end)
+        return replace(self.as_log(cases, stream), first_position=span.start)
+
+
+class Layout(BaseModel, defer_build=True):
+    activities: tuple[str, ...]
+    has_times: bool
+    bounds: list[int]
+    streams: list[Stream]
+
+
+class Manifest(BaseModel, defer_build=True):
+    audit: str
+    source: str
+    """Without credentials."""
+    as_of: datetime | None
+    content_hash: str | None
+    """Tells apart the runs of a log without times."""
+    for_check: bool
+    n_rows: int
+    n_rejected: int
+    n_left_out: int
+    n_events: int
+    n_cases: int
+    settings: dict[str, Any] = {}
+    timings: dict[str, float] = {}
+
+
+class _Record(BaseModel, defer_build=True):
+    """Written last by a stage, so it also says that the stage's results are whole."""
+
+    settings: dict[str, Any]
+    seconds: float
+
+
+def new_staging(out: Location) -> Location:
+    return out / "_staging" / uuid4().hex
+
+
+@dataclass(frozen=True)
+class Staging:
+    location: Location
+
+    @cached_property
+    def manifest(self) -> Manifest:
+        manifest = Manifest.model_validate_json(self._read("manifest.json"))
+        for stage, record in self._records().items():
+            manifest.settings |= record.settings
+            manifest.timings[stage] = record.seconds
+        return manifest
+
+    @cached_property
+    def partitions(self) -> Partitions:
+        layout = self._layout
+        return Partitions(self.location / "cases", layout.activities, layout.has_times, layout.bounds)
+
+    @cached_property
+    def streams(self) -> dict[str, Stream]:
+        return {stream.name: stream for stream in self._layout.streams}
+
+    def regime_log(self, stream: str, span: Span) -> EventLog:
+        return self.partitions.slice(self.streams[stream], span)
+
+    def describe(self, manifest: Manifest, layout: Layout) -> None:
+        (self.location / "layout.json").write_bytes(layout.model_dump_json().encode())
+        (self.location / "manifest.json").write_bytes(manifest.model_dump_json().encode())
+
+    @contextmanager
+    def stage(self, name: str, settings: Settings) -> Iterator[Results]:
+        """Discard what an earlier attempt left, and record the stage once it has succeeded."""
+        started = perf_counter()
+        folder = self.location / name
+        folder.remove_folder()
+        yield Results(folder)
+        # A query may hold secrets, and the source's identity already tells queries apart.
+        record = _Record(
+            settings=settings.model_dump(mode="json", exclude={"query"}), seconds=perf_counter() - started
+        )
+        (folder / "done.json").write_bytes(record.model_dump_json().encode())
+
+    def table(self, name: str) -> pa.Table:
+        """A result table, from the last stage that wrote it."""
+        for stage in reversed(self._records()):
+            if parts := (self.location / stage / name).children():
+                return pa.concat_tables(map(read_all, parts))
+        return TABLES[name].schema.empty_table()
+
+    @cached_property
+    def _layout(self) -> Layout:
+        return Layout.model_validate_json(self._read("layout.json"))
+
+    def _records(self) -> dict[str, _Record]:
+        files = {stage: self.location / stage / "done.json" for stage in STAGES}
+        return {
+            stage: _Record.model_validate_json(file.read_bytes())
+            for stage, file in files.items()
+            if file.exists()
+        }
+
+    def _read(self, name: str) -> bytes:
+        try:
+            return (self.location / name).read_bytes()
+        except FileNotFoundError:
+            raise DriftTasksError(
+                f"There is no staged log at {self.location}: it was published and removed, or this machine "
+                "does not share the folder. Run the audit again from its partition step."
+            ) from None
+
+
+@dataclass(frozen=True)
+class Results:
+    """Where one stage puts its rows."""
+
+    folder: Location
+
+    def write(self, table: str, rows: pa.Table, first_row: int = 0) -> None:
+        """Parts are named by their first case, so that they are read back in stream order."""
+        write_rows(self.folder / table / f"{first_row:015}.arrow", TABLES[table].conform(rows))
