@@ -1,0 +1,97 @@
+"""The account of one change: its ranked lines, its kind and its size."""
+
+from dataclasses import replace
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from drift_tasks.arrays import Bools, Ints
+from drift_tasks.explanation import wording
+from drift_tasks.explanation.features import Features
+from drift_tasks.explanation.findings import Change
+from drift_tasks.explanation.selection import select
+from drift_tasks.explanation.sides import Sides
+from drift_tasks.relations import EDGE
+
+_USUAL = 0.7
+"""An activity's neighbour is named if it stands next to it in this share of its cases."""
+
+
+class Account(NamedTuple):
+    changes: tuple[Change, ...]
+    kind: Literal["structure", "frequency"]
+    affected_share: float
+    summary: str
+
+
+def account_of(sides: Sides) -> Account:
+    features = Features(sides)
+    chosen = select(features)
+    clear = bool(chosen)
+    if not clear and (features.shifts.before != features.shifts.after).any():
+        chosen = [int((features.shifts.strength * (1 + features.is_activity)).argmax())]
+    lines = [_change(features, feature) for feature in chosen]
+    changes = tuple(replace(line, rank=rank) for rank, line in enumerate(lines, 1))
+    structural = any(change.change in ("appeared", "vanished") for change in changes)
+    return Account(
+        changes,
+        "structure" if structural else "frequency",
+        _affected_share(features, chosen),
+        wording.summary(changes, clear=clear),
+    )
+
+
+def _change(features: Features, feature: int) -> Change:
+    shifts, names = features.shifts, features.sides.log.activities
+    before, after, rose = float(shifts.before[feature]), float(shifts.after[feature]), shifts.rose[feature]
+    structural = features.structural[feature] and features.moved[feature]
+    change = ("appeared" if rose else "vanished") if structural else ("rose" if rose else "fell")
+    source, target = features.sources[feature], features.targets[feature]
+    a, b = (names[code] if code >= 0 else None for code in (source, target))
+    if features.is_activity[feature]:
+        place = _neighbours(features, feature) if change == "appeared" else (None, None)
+        clause = wording.activity_clause(change, names[source], *place)
+    else:
+        clause = wording.relation_clause(change, a, b)
+    # A step that all cases took is best shown by the cases that now go without it.
+    skipped = not rose and not structural and before > 1 - after
+    variants = features.variants_with(feature)
+    return Change(
+        rank=0,
+        subject="activity" if features.is_activity[feature] else "relation",
+        change=change,
+        template=None,
+        a=a,
+        b=b,
+        n=None,
+        share_before=before,
+        share_after=after,
+        example_case_ids=features.sides.examples(variants ^ skipped, after=bool(rose or skipped)),
+        description=wording.with_shares(clause, before, after),
+    )
+
+
+def _neighbours(features: Features, feature: int) -> tuple[str | None, str | None]:
+    """The activities that usually come directly before and after a new one."""
+    activity, shares = features.sources[feature], features.shifts.after
+    usual = (shares >= _USUAL * shares[feature]) & (features.sources != features.targets)
+
+    def name(steps: Bools, ends: Ints) -> str | None:
+        found = ends[usual & steps & (ends >= 0)]
+        return features.sides.log.activities[found[0]] if len(found) == 1 else None
+
+    return (
+        name(features.targets == activity, features.sources),
+        name(features.sources == activity, features.targets),
+    )
+
+
+def _affected_share(features: Features, chosen: list[int]) -> float:
+    """How many more cases show any of the gains, or fewer any of the losses, or the largest single shift."""
+    shifts, lines = features.shifts, np.array(chosen, np.int64)
+    gains, losses = lines[shifts.rose[lines]], lines[~shifts.rose[lines]]
+    shown = np.stack([features.variants_with(gains), features.variants_with(losses)])
+    lasting = np.array([(features.targets[gains] != EDGE).all(), False])
+    joint = features.sides.shifts(shown.__matmul__, lasting)
+    sizes = np.abs(shifts.after - shifts.before)
+    return float(max(*np.abs(joint.after - joint.before), *sizes[lines], *sizes[features.moved]))

@@ -1,0 +1,67 @@
+"""Which activities and relations moved between two sides, beyond chance and noise."""
+
+from functools import cached_property
+
+import numpy as np
+
+from drift_tasks.arrays import Bools, Ints
+from drift_tasks.explanation.sides import Sides
+from drift_tasks.relations import EDGE, PRESENT, endpoints, relations_of
+
+MINOR = 0.1
+"""A shift with less than this part of the strongest one's evidence is a side effect."""
+_RARE = 0.03
+_ABSENT = 0.1
+"""Behaviour can count as absent only at this part of its share on the other side, or less."""
+_MAX_NOISE_FLOOR = 0.05
+
+
+class Features:
+    """The activities and relations of two sides, by their index in `relations.keys`."""
+
+    def __init__(self, sides: Sides) -> None:
+        self.sides = sides
+        self.relations = relations_of(sides.log)
+        self.sources, self.targets = endpoints(self.relations.keys)
+        self.is_activity: Bools = self.targets == PRESENT
+        self.shifts = sides.shifts(self.relations.count, lasting=self.targets != EDGE)
+
+    @cached_property
+    def _owners(self) -> Ints:
+        rows = self.relations.of_variants
+        return np.repeat(np.arange(len(rows)), rows.lengths)
+
+    def variants_with(self, features: Bools | Ints | int) -> Bools:
+        """Which variants show any of these features."""
+        chosen = np.zeros(len(self.sources), np.bool_)
+        chosen[features] = True
+        found = np.zeros(len(self.relations.of_variants), np.bool_)
+        found[self._owners[chosen[self.relations.of_variants.values]]] = True
+        return found
+
+    def touching(self, activity: int) -> Bools:
+        return np.asarray((self.sources == activity) | (self.targets == activity))
+
+    @cached_property
+    def noise(self) -> float:
+        """The share of cases that take a step which is rare on both sides."""
+        odd = self.variants_with((self.shifts.high < _RARE) & ~self.shifts.significant)
+        return float(odd[self.sides.log.case_variants].mean())
+
+    @cached_property
+    def noise_floor(self) -> float:
+        """The share that noise alone can give one feature."""
+        return min(self.noise / 4, _MAX_NOISE_FLOOR)
+
+    @cached_property
+    def structural(self) -> Bools:
+        """Which features appeared or vanished: on one side, only noise or stragglers show them."""
+        low = np.where(self.shifts.rose, *self.sides.settled_shares(self.relations.count))
+        high = self.shifts.high
+        return np.asarray(low <= np.clip(self.noise_floor, _ABSENT**2 * high, _ABSENT * high))
+
+    @cached_property
+    def moved(self) -> Bools:
+        shifts = self.shifts
+        major = shifts.strength >= MINOR * shifts.strength.max()
+        return shifts.significant & (major | (self.structural & (shifts.high > self.noise_floor)))

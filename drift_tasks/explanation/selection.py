@@ -1,0 +1,118 @@
+"""Choose the few features that account for all those that moved.
+
+One change moves many features: an inserted activity also makes two relations and breaks one. So the
+activity that is most to blame is named and then deleted from the cases. Whatever still differs without it
+is another change.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from drift_tasks.arrays import Bools, Floats, Ints
+from drift_tasks.explanation.features import Features
+from drift_tasks.relations import EDGE
+
+MAX_LINES = 10
+_MAX_SUSPECTS = 16
+_SAME_CASES = 0.85
+"""Two activities lie on one branch if this share of the cases with either of them have both."""
+
+
+def select(features: Features) -> list[int]:
+    """The features to report, the most telling first."""
+    chosen: list[int] = []
+    named = np.zeros(len(features.sides.log.activities), np.bool_)
+    # A shifted activity cannot account for a path that never existed, so structure goes first.
+    for group in (features.moved & features.structural, features.moved & ~features.structural):
+        activities = np.flatnonzero(group & features.is_activity)
+        chosen += _one_per_branch(features, activities)
+        named[features.sources[activities]] = True
+        left = group & ~features.is_activity
+        while len(chosen) < MAX_LINES and (left := _unexplained(features, left, named)).any():
+            blame = _blame(features, left)
+            culprit = int(blame[:EDGE].argmax()) if blame[:EDGE].any() else EDGE
+            own = left & features.touching(culprit)
+            chosen += _gain_and_loss(features, own, blame, culprit)
+            left &= ~own
+            named[culprit] |= culprit != EDGE
+    # An activity and the steps around it move alike, and the activity is the cause.
+    weight = features.shifts.strength * (1 + 3 * features.is_activity) * (1 + features.structural)
+    tier = np.floor(2 * np.log2(weight[chosen].max(initial=1) / weight[chosen]))
+    return [chosen[index] for index in np.argsort(tier, kind="stable")][:MAX_LINES]
+
+
+def _one_per_branch(features: Features, activities: Ints) -> list[int]:
+    """Every activity that appeared or vanished is news. Of those that shifted together, one is enough."""
+    strongest = activities[np.argsort(-features.shifts.strength[activities], kind="stable")]
+    counts = features.sides.log.variant_counts
+    kept: dict[int, Bools] = {}
+    for activity in strongest[: 4 * MAX_LINES].tolist():
+        own = features.variants_with(activity)
+        if features.structural[activity] or not any(
+            features.shifts.rose[other] == features.shifts.rose[activity]
+            and counts[own & theirs].sum() >= _SAME_CASES * counts[own | theirs].sum()
+            for other, theirs in kept.items()
+        ):
+            kept[activity] = own
+    return list(kept)[:MAX_LINES]
+
+
+def _unexplained(features: Features, relations: Bools, named: Bools) -> Bools:
+    """Those of the relations that move as much once the named activities are deleted from all cases."""
+    is_named = np.append(named, [False, False])  # `EDGE` and `PRESENT` index from the end.
+    relations = relations & ~is_named[features.sources] & ~is_named[features.targets]
+    if not (named.any() and relations.any()):
+        return relations
+    log = features.sides.log
+    shortened = log.variants.keep(~named[log.variants.values])
+    rest = Features(replace(features.sides, log=replace(log, variants=shortened)))
+    # Deleting other activities keeps every one of these relations.
+    twins = np.searchsorted(rest.relations.keys, features.relations.keys[relations])
+    relations[relations] = (
+        rest.shifts.significant[twins]
+        & (rest.shifts.rose[twins] == features.shifts.rose[relations])
+        & (rest.shifts.strength[twins] >= features.shifts.strength[relations] / 4)
+    )
+    return relations
+
+
+def _blame(features: Features, relations: Bools) -> Floats:
+    """Per activity, and last for `EDGE`: the moved relations that it is in, and the orders it flipped."""
+    sizes = np.abs(features.shifts.after - features.shifts.before)[relations]
+    blame = np.zeros(len(features.sides.log.activities) + 1)
+    np.add.at(blame, features.sources[relations], sizes)
+    np.add.at(blame, features.targets[relations], sizes)
+    blame[EDGE] = 0
+    suspects = np.argsort(-blame, kind="stable")[: min(np.count_nonzero(blame), _MAX_SUSPECTS)]
+    blame[suspects] += _flips(features, suspects)
+    return blame
+
+
+def _flips(features: Features, suspects: Ints) -> Floats:
+    """A moved activity trades places with all that it jumped over; the neighbours it left, with none."""
+    sides, variants = features.sides, features.sides.log.variants
+    row_of = np.full(len(sides.log.activities), -1)
+    row_of[suspects] = np.arange(len(suspects))
+    events = np.flatnonzero(row_of[variants.values] >= 0)
+    owners = np.searchsorted(variants.offsets, events, side="right") - 1
+    first = np.full((len(suspects), len(variants)), np.nan)
+    np.fmin.at(first, (row_of[variants.values[events]], owners), events.astype(np.float64))
+    weights = np.stack([sides.weights(sides.cases_before), sides.weights(sides.is_after)], axis=1)
+    shares = weights / weights.sum(axis=0)
+    ahead = np.array([(row < first) @ shares for row in first]).reshape(len(first), len(first), 2)
+    gain = ahead[..., 1] - ahead[..., 0]
+    traded = np.minimum(np.abs(gain), np.abs(gain.T)) * (gain * gain.T < 0)
+    return np.asarray(traded.sum(axis=1))
+
+
+def _gain_and_loss(features: Features, relations: Bools, blame: Floats, culprit: int) -> list[int]:
+    """One relation that the culprit gained and one that it lost, if possible with another suspect."""
+    strength = features.shifts.strength
+    partners = np.where(features.sources == culprit, features.targets, features.sources)
+    lines = []
+    for direction in (features.shifts.rose, ~features.shifts.rose):
+        if len(options := np.flatnonzero(relations & direction)):
+            options = options[strength[options] >= strength[options].max() / 2]
+            lines.append(int(options[np.lexsort((strength[options], blame[partners[options]]))[-1]]))
+    return lines
