@@ -1,0 +1,196 @@
+"""A sequence of rules, held as columns since thousands of activities give millions of rules."""
+
+from __future__ import annotations
+
+import html
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, overload
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from drift_tasks.arrays import Bools, Codes, offsets_of, to_arrow
+from drift_tasks.errors import InputError
+from drift_tasks.eventlog import Span
+from drift_tasks.location import Place
+from drift_tasks.mining.arrow import masked, texts
+from drift_tasks.mining.rules import TEMPLATE_CODES, TEMPLATE_NAMES, TEMPLATES, Rule
+from drift_tasks.tables import WHOLE_LOG
+
+METRICS = ("support", "restrictive_support", "confidence")
+ROW = np.dtype(
+    [("template", np.int32), ("a", np.int32), ("b", np.int32), ("n", np.int32)]
+    + [(metric, np.float64) for metric in METRICS]
+)
+"""`a` and `b` index the names, and the `n` of `OnlyKnown` the vocabularies. Unused fields are 0, or NaN."""
+Rows = NDArray[np.void]
+ONLY_KNOWN = TEMPLATE_CODES["OnlyKnown"]
+
+_TAKES = {name: np.array([name in t.arguments for t in TEMPLATES.values()]) for name in ("a", "b", "n")}
+_SHOWN = 50
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Specification(Sequence[Rule]):
+    """Rules that hold together. They name their activities, so they apply to any log.
+
+    >>> print(Specification.of([Rule("Init", "order"), Rule("Absence", "pay", n=2)]))
+    Init(order): A case starts with 'order'.
+    Absence(pay, 2): 'pay' occurs at most once.
+    """
+
+    names: tuple[str, ...]
+    rows: Rows
+    vocabularies: tuple[tuple[str, ...], ...] = ()
+    streams: Mapping[str, Span] = field(default_factory=dict)
+    """Where each stream's rules lie, if they were learned stream by stream."""
+
+    @classmethod
+    def of(cls, rules: Iterable[Rule]) -> Specification:
+        if isinstance(rules, Specification):
+            return rules
+        names: dict[str, int] = {}
+        vocabularies: list[tuple[str, ...]] = []
+        rows = []
+        for rule in rules:
+            if not isinstance(rule, Rule):
+                raise InputError(f"{rule!r} is no rule. Give a specification or a sequence of Rule.")
+            a = names.setdefault(rule.a, len(names))
+            b = 0 if rule.b is None else names.setdefault(rule.b, len(names))
+            n = rule.n or 0
+            if rule.known is not None:
+                n = len(vocabularies)
+                vocabularies.append(tuple(rule.known))
+            metrics = rule.support, rule.restrictive_support, rule.confidence
+            rows.append((TEMPLATE_CODES[rule.template], a, b, n, *metrics))
+        return cls(tuple(names), np.array(rows, ROW), tuple(vocabularies))
+
+    @classmethod
+    def per_stream(cls, specifications: Mapping[str, Sequence[Rule]]) -> Specification:
+        """One specification that holds each stream's own."""
+        if list(specifications) == [WHOLE_LOG]:
+            return cls.of(specifications[WHOLE_LOG])
+        parts = [cls.of(rules) for rules in specifications.values()]
+        names: dict[str, int] = {}
+        vocabularies: list[tuple[str, ...]] = []
+        blocks = [np.empty(0, ROW)]
+        for part in parts:
+            rows = part.rows.copy()
+            codes = np.array([names.setdefault(name, len(names)) for name in part.names], np.int32)
+            rows["a"], rows["b"] = codes[rows["a"]], codes[rows["b"]]
+            rows["n"][rows["template"] == ONLY_KNOWN] += len(vocabularies)
+            vocabularies += part.vocabularies
+            blocks.append(rows)
+        ends = offsets_of(np.array([len(part) for part in parts], np.int64)).tolist()
+        streams = {name: Span(ends[i], ends[i + 1]) for i, name in enumerate(specifications)}
+        return cls(tuple(names), np.concatenate(blocks), tuple(vocabularies), streams)
+
+    def for_stream(self, name: str) -> Specification:
+        """The rules that apply to a stream. To a baseline, all that an unknown stream does is unknown."""
+        if not self.streams:
+            return self
+        if name in self.streams:
+            return self[slice(*self.streams[name])]
+        if name == WHOLE_LOG:
+            raise InputError(
+                "This specification was learned stream by stream, but the log is not split. "
+                "Split it by the same column with `by`, or choose one stream's rules with for_stream(name)."
+            )
+        return Specification.of([Rule("OnlyKnown", known=())] if self.vocabularies else [])
+
+    @classmethod
+    def load(cls, place: Place) -> Specification:
+        """Read a `.json` or `.decl` file."""
+        from drift_tasks.mining.files import load
+
+        return load(place)
+
+    def save(self, place: Place) -> None:
+        """Write a `.json` file, which loses nothing, or a `.decl` file for other Declare tools."""
+        from drift_tasks.mining.files import save
+
+        save(self, place)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @overload
+    def __getitem__(self, index: int) -> Rule: ...
+
+    @overload
+    def __getitem__(self, index: slice | NDArray[Any]) -> Specification: ...
+
+    def __getitem__(self, index: int | slice | NDArray[Any]) -> Rule | Specification:
+        if isinstance(index, slice | np.ndarray):
+            return replace(self, rows=self.rows[index], streams={})
+        return self._rule(*self.rows[index].item())
+
+    def __iter__(self) -> Iterator[Rule]:
+        return (self._rule(*row.item()) for row in self.rows)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Specification | list | tuple):
+            return NotImplemented
+        return self.streams == getattr(other, "streams", {}) and list(self) == list(other)
+
+    def __repr__(self) -> str:
+        return (
+            f"Specification({len(self):,} rules{f', {len(self.streams):,} streams' if self.streams else ''})"
+        )
+
+    def __str__(self) -> str:
+        return "\n".join(f"{rule}: {rule.sentence}" for rule in self)
+
+    def _repr_html_(self) -> str:
+        rows = "".join(
+            f"<tr><td>{html.escape(str(rule))}</td><td>{html.escape(rule.sentence)}</td>"
+            f"<td>{'' if rule.support is None else format(rule.support, '.1%')}</td></tr>"
+            for rule in self[:_SHOWN]
+        )
+        caption = repr(self) + (f", the first {_SHOWN}" if len(self) > _SHOWN else "")
+        head = "<tr><th>rule</th><th>meaning</th><th>support</th></tr>"
+        return f"<table><caption>{caption}</caption>{head}{rows}</table>"
+
+    def takes(self, argument: str) -> Bools:
+        """Which rules have the argument `a`, `b` or `n`."""
+        return _TAKES[argument][self.rows["template"]]
+
+    def codes_in(self, activities: Sequence[str]) -> Codes:
+        """Each name's code among a log's activities, or one past the last if the log lacks it."""
+        code_of = {name: code for code, name in enumerate(activities)}
+        return np.array([code_of.get(name, len(activities)) for name in self.names], np.int32)
+
+    def to_arrow(self) -> pa.Table:
+        """The columns of the `rules` table, after `stream` if there are several."""
+        rows, names = self.rows, texts(self.names)
+        columns = {
+            "template": texts(TEMPLATE_NAMES).take(to_arrow(rows["template"])),
+            "a": names.take(masked(rows["a"], self.takes("a"))),
+            "b": names.take(masked(rows["b"], self.takes("b"))),
+            "n": masked(rows["n"].astype(np.int64), self.takes("n")),
+        } | {metric: masked(rows[metric], ~np.isnan(rows[metric])) for metric in METRICS}
+        if self.streams:
+            codes = np.repeat(np.arange(len(self.streams)), [span.size for span in self.streams.values()])
+            columns = {"stream": texts(list(self.streams)).take(to_arrow(codes))} | columns
+        return pa.Table.from_arrays(list(columns.values()), list(columns))
+
+    def to_pandas(self) -> Any:
+        return self.to_arrow().to_pandas()
+
+    def _rule(self, code: int, a: int, b: int, n: int, *metrics: float) -> Rule:
+        template = TEMPLATE_NAMES[code]
+        arguments = TEMPLATES[template].arguments
+        support, restrictive_support, confidence = (None if math.isnan(x) else x for x in metrics)
+        return Rule(
+            template,
+            self.names[a] if "a" in arguments else "",
+            self.names[b] if "b" in arguments else None,
+            n if "n" in arguments else None,
+            support,
+            restrictive_support,
+            confidence,
+            self.vocabularies[n] if "known" in arguments else None,
+        )
