@@ -1,0 +1,63 @@
+"""Which cases started too recently to have finished."""
+
+import math
+from datetime import timedelta
+
+import numpy as np
+
+from drift_tasks.arrays import MICROSECOND, Ints
+from drift_tasks.eventlog import Cases, EventLog, Span
+
+_FINISHED = 0.99
+"""A case is pending until it is as old as this share of cases ever get."""
+_MOSTLY_FINISHED = 0.95
+_LARGE_COHORT = 0.25
+"""Where a few very slow cases would make more than this share pending, `_MOSTLY_FINISHED` is enough."""
+_FEWEST_WITNESSES = 50
+_SAMPLES, _SAMPLE_SIZE = 8, 8192
+
+
+def pending_since(cases: Cases, as_of: int | None, longest: timedelta | None) -> int | None:
+    """The time from which cases are pending, in microseconds. `as_of` is by default the last event's time."""
+    if not cases.has_times or not len(cases):
+        return None
+    if as_of is None:
+        as_of = max(cases.map(_last_event, cases.split(Span(0, len(cases)))))
+    if longest is not None:
+        return as_of - longest // MICROSECOND
+    starts, ends = np.concatenate(cases.map(_times, _samples(len(cases))), axis=1)
+    oldest_first = np.argsort(starts, kind="stable")
+    ages, durations = as_of - starts[oldest_first], (ends - starts)[oldest_first]
+    horizon = _duration_quantile(ages, durations, _FINISHED)
+    large_cohort = int(ages[int((1 - _LARGE_COHORT) * len(ages))])
+    if horizon > large_cohort:
+        horizon = max(large_cohort, _duration_quantile(ages, durations, _MOSTLY_FINISHED))
+    return as_of - horizon + 1
+
+
+def _duration_quantile(ages: Ints, durations: Ints, share: float) -> int:
+    """A running case looks short, so only cases at least twice as old as the answer may bear witness."""
+    fewest = min(len(ages), max(_FEWEST_WITNESSES, len(ages) // 10))
+    n_witnesses = len(ages)
+    while True:
+        rank = math.ceil(share * n_witnesses) - 1
+        horizon = int(np.partition(durations[:n_witnesses], rank)[rank])
+        n_old = max(fewest, int(np.count_nonzero(ages >= 2 * horizon)))
+        if n_old >= n_witnesses:
+            return horizon
+        n_witnesses = n_old
+
+
+def _samples(n_cases: int) -> list[Span]:
+    if n_cases <= _SAMPLES * _SAMPLE_SIZE:
+        return [Span(0, n_cases)]
+    middles = [n_cases * (2 * sample + 1) // (2 * _SAMPLES) for sample in range(_SAMPLES)]
+    return [Span(middle - _SAMPLE_SIZE // 2, middle + _SAMPLE_SIZE // 2) for middle in middles]
+
+
+def _times(log: EventLog) -> Ints:
+    return np.array([log.start_times, log.end_times])
+
+
+def _last_event(log: EventLog) -> int:
+    return int(_times(log)[1].max())
