@@ -1,3 +1,57 @@
 """Drift audits and rule mining for event logs."""
 
+from typing import TYPE_CHECKING
+
+from drift_tasks.errors import DriftTasksError, InputError
+from drift_tasks.lazy import lazy_exports
+
+if TYPE_CHECKING:
+    from drift_tasks.api import audit, baseline, check, contrast, detect, mine, read_log, read_logs, screen
+    from drift_tasks.eventlog import EventLog
+    from drift_tasks.explanation import Change, Drift, Episode
+    from drift_tasks.mining import Rule, Specification
+    from drift_tasks.store import open_run
+
 __version__ = "0.1.0"
+
+__all__ = [
+    "Change",
+    "Drift",
+    "DriftTasksError",
+    "Episode",
+    "EventLog",
+    "InputError",
+    "Rule",
+    "Specification",
+    "audit",
+    "baseline",
+    "check",
+    "contrast",
+    "detect",
+    "mine",
+    "open_run",
+    "read_log",
+    "read_logs",
+    "screen",
+]
+
+__getattr__ = lazy_exports(
+    __name__,
+    {
+        "api": (
+            "audit",
+            "baseline",
+            "check",
+            "contrast",
+            "detect",
+            "mine",
+            "read_log",
+            "read_logs",
+            "screen",
+        ),
+        "eventlog": ("EventLog",),
+        "explanation": ("Change", "Drift", "Episode"),
+        "mining": ("Rule", "Specification"),
+        "store": ("open_run",),
+    },
+)

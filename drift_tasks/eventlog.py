@@ -116,6 +116,10 @@ class EventLog:
     """A row per case. Kept only for checking, which reports when an offending event happened."""
     first_position: int = 0
     """Where a slice begins in its stream."""
+    as_of: int | None = None
+    """The time up to which `read_log` read the source."""
+    order: str = "start"
+    """How `read_log` sorted the cases."""
 
     @classmethod
     def from_traces(cls, traces: Iterable[Sequence[str]]) -> EventLog:

@@ -1,11 +1,12 @@
 """Bring each case's events together, and put the cases in order.
 
-Events are a table of `case`, `activity` and `stream` (codes), `row` (source order), and perhaps `time` and
-`sequence`. Cases are a table of `stream`, `key` and `tie` (their order), `case_id`, `trace`, and perhaps
+Events are a table of `case`, `activity` (codes), `row` (source order), and perhaps `stream` (codes), `time`
+and `sequence`. Cases are a table of `stream`, `key` and `tie` (their order), `case_id`, `trace`, and perhaps
 `start`, `end` and `event_times`.
 """
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ import pyarrow as pa
 
 from drift_tasks.arrays import MICROSECOND, Codes, Ints, factorize, offsets_of, to_arrow, to_numpy
 from drift_tasks.compiled import kernel
-from drift_tasks.eventlog import EventLog, Ragged
+from drift_tasks.eventlog import EventLog, Ragged, Span
 from drift_tasks.hashing import hash_texts
 from drift_tasks.settings import ReadSettings
 
@@ -40,7 +41,8 @@ class Grouping:
 
     def cases_of(self, events: pa.Table) -> tuple[pa.Table, Repeats]:
         """The cases in order. `events` must hold all events of each, in source order."""
-        ids, case_codes = _encode_cases(events)
+        streams = to_numpy(events["stream"]) if "stream" in events.column_names else None
+        case_codes = _encode_cases(events["case"], streams)
         activities = to_numpy(events["activity"])
         has_times = "time" in events.column_names
         times = to_numpy(events["time"]) if has_times else np.zeros(len(events), np.int64)
@@ -53,7 +55,7 @@ class Grouping:
             offsets = np.union1d(offsets, np.flatnonzero(np.diff(times) > gap // MICROSECOND) + 1)
         first_events = order[offsets[:-1]]
         starts, ends = times[offsets[:-1]], times[offsets[1:] - 1]
-        case_ids = ids.take(to_arrow(first_events))
+        case_ids = events["case"].take(to_arrow(first_events))
         if gap is not None:
             case_ids = _session_ids(case_ids, starts)
 
@@ -70,7 +72,7 @@ class Grouping:
 
         real = activities != NO_ACTIVITY
         columns = {
-            "stream": to_arrow(to_numpy(events["stream"])[first_events]),
+            "stream": to_arrow(np.zeros(len(starts), np.int32) if streams is None else streams[first_events]),
             "key": to_arrow(keys),
             "tie": to_arrow(ties),
             "case_id": case_ids,
@@ -106,6 +108,13 @@ def sort_cases(cases: pa.Table, rows: Ints | None = None) -> pa.Table:
     return cases.take(to_arrow(rows[np.lexsort((ties, keys, streams))]))
 
 
+def stream_spans(cases: pa.Table) -> dict[int, Span]:
+    """The rows of each stream among sorted cases."""
+    streams = to_numpy(cases["stream"])
+    bounds = np.flatnonzero(np.diff(streams, prepend=-1, append=-1)).tolist()
+    return {int(streams[start]): Span(start, end) for start, end in pairwise(bounds)}
+
+
 def to_log(cases: pa.Table, activities: tuple[str, ...]) -> EventLog:
     """The ordered cases of one stream, whose traces hold indices into `activities`."""
 
@@ -124,14 +133,10 @@ def to_log(cases: pa.Table, activities: tuple[str, ...]) -> EventLog:
     )
 
 
-def _encode_cases(events: pa.Table) -> tuple[pa.ChunkedArray, Codes]:
+def _encode_cases(ids: pa.ChunkedArray, streams: Codes | None) -> Codes:
     """Number the cases. One id in two streams names two cases."""
-    encoded = events["case"].dictionary_encode()
-    codes = np.concatenate([to_numpy(chunk.indices) for chunk in encoded.chunks])
-    streams = to_numpy(events["stream"])
-    if streams.any():
-        _, codes = factorize(streams.astype(np.int64) << 32 | codes)
-    return events["case"], codes
+    codes = np.concatenate([to_numpy(chunk.indices) for chunk in ids.dictionary_encode().chunks])
+    return codes if streams is None else factorize(streams.astype(np.int64) << 32 | codes)[1]
 
 
 def _session_ids(keys: pa.ChunkedArray, starts: Ints) -> pa.ChunkedArray:

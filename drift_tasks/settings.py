@@ -113,7 +113,7 @@ class ReadSettings(Settings):
     """The longest inactivity within a case. A longer one starts a new case."""
     table: str | None = None
     """The table to read, when the source is a database."""
-    query: str | None = None
+    query: Annotated[str | None, Field(exclude=True)] = None  # It may hold secrets, so it is never stored.
     """The query to read, when the source is a database."""
     encoding: str = "utf-8"
     """The encoding of text files."""
@@ -135,15 +135,18 @@ class ReadSettings(Settings):
         return self
 
 
-class PartitionSettings(ReadSettings):
+class PendingSettings(Settings):
+    max_case_duration: Duration | None = None
+    """The longest that a case takes; younger cases are pending. By default, judged from the log."""
+
+
+class PartitionSettings(PendingSettings, ReadSettings):
     name: Annotated[str, Field(min_length=1)] | None = None
     """The audit's name. By default, the name of the source's file, folder or table."""
     by: str | None = None
     """A column whose values split the log into streams, each audited on its own."""
     partitions: Annotated[int, Field(ge=1, le=100_000)] | None = None
     """The number of pieces of work. By default it follows the log's size. Results do not depend on it."""
-    max_case_duration: Duration | None = None
-    """The longest that a case takes; younger cases are pending. By default, judged from the log."""
 
 
 class DetectSettings(Settings):
@@ -210,3 +213,19 @@ class AuditSettings(ClusterSettings, MergeSettings, MineSettings, DetectSettings
 
 class ScreenSettings(ClusterSettings, MergeSettings, PartitionSettings):
     """Everything that checking a log against a specification takes."""
+
+
+class StagingSettings(ClusterSettings, PartitionSettings):
+    """What a command takes that prints its result instead of publishing it."""
+
+    staging: str | None = None
+    """Where to keep working data, which a scheduler's workers must reach. By default, a temporary folder."""
+
+
+class PruneSettings(Settings):
+    keep: PositiveInt | None = None
+    """Keep this many of each audit's latest runs."""
+    older_than: Duration | None = None
+    """Delete the runs whose `as_of` is longer ago than this, such as 90d."""
+    audit: str | None = None
+    """Prune only the audit of this name."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
@@ -16,12 +16,12 @@ import numpy as np
 import pyarrow as pa
 from pydantic import BaseModel
 
-from drift_tasks.errors import DriftTasksError
+from drift_tasks.errors import DriftTasksError, InputError
 from drift_tasks.eventlog import EventLog, Span
 from drift_tasks.grouping import to_log
 from drift_tasks.location import Location
 from drift_tasks.pipeline.rowfile import read_all, read_rows, write_rows
-from drift_tasks.settings import Settings
+from drift_tasks.settings import PartitionSettings, Settings
 from drift_tasks.tables import TABLES
 
 STAGES = ("partition", "detect", "mine", "check")
@@ -40,7 +40,7 @@ class Stream:
     last_time: int | None = None
     pending_since: int | None = None
     n_pending: int = 0
-    is_silent: bool = False
+    silent_after: int | None = None
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ class Partitions:
         return replace(self.as_log(cases, stream), first_position=span.start)
 
 
-class Layout(BaseModel, defer_build=True):
+class _Layout(BaseModel, defer_build=True):
     activities: tuple[str, ...]
     has_times: bool
     bounds: list[int]
@@ -89,6 +89,7 @@ class Manifest(BaseModel, defer_build=True):
     content_hash: str | None
     """Tells apart the runs of a log without times."""
     for_check: bool
+    read: PartitionSettings
     n_rows: int
     n_rejected: int
     n_left_out: int
@@ -124,16 +125,28 @@ class Staging:
     @cached_property
     def partitions(self) -> Partitions:
         layout = self._layout
-        return Partitions(self.location / "cases", layout.activities, layout.has_times, layout.bounds)
+        return Partitions(
+            self.location / "partition" / "cases", layout.activities, layout.has_times, layout.bounds
+        )
 
     @cached_property
     def streams(self) -> dict[str, Stream]:
         return {stream.name: stream for stream in self._layout.streams}
 
+    def require_cases(self) -> None:
+        if not self.streams:
+            raise InputError(f"{self.manifest.source} has no case within as_of and lookback. Widen them.")
+
     def regime_log(self, stream: str, span: Span) -> EventLog:
         return self.partitions.slice(self.streams[stream], span)
 
-    def describe(self, manifest: Manifest, layout: Layout) -> None:
+    def describe(self, manifest: Manifest, partitions: Partitions, streams: list[Stream]) -> None:
+        layout = _Layout(
+            activities=partitions.activities,
+            has_times=partitions.has_times,
+            bounds=partitions.bounds,
+            streams=streams,
+        )
         (self.location / "layout.json").write_bytes(layout.model_dump_json().encode())
         (self.location / "manifest.json").write_bytes(manifest.model_dump_json().encode())
 
@@ -144,11 +157,14 @@ class Staging:
         folder = self.location / name
         folder.remove_folder()
         yield Results(folder)
-        # A query may hold secrets, and the source's identity already tells queries apart.
-        record = _Record(
-            settings=settings.model_dump(mode="json", exclude={"query"}), seconds=perf_counter() - started
-        )
+        record = _Record(settings=settings.model_dump(mode="json"), seconds=perf_counter() - started)
         (folder / "done.json").write_bytes(record.model_dump_json().encode())
+
+    def restart(self, settings: Settings) -> AbstractContextManager[Results]:
+        """The first stage. What later stages found in an earlier attempt's log no longer holds."""
+        for name in STAGES:
+            (self.location / name).remove_folder()
+        return self.stage(STAGES[0], settings)
 
     def table(self, name: str) -> pa.Table:
         """A result table, from the last stage that wrote it."""
@@ -158,8 +174,8 @@ class Staging:
         return TABLES[name].schema.empty_table()
 
     @cached_property
-    def _layout(self) -> Layout:
-        return Layout.model_validate_json(self._read("layout.json"))
+    def _layout(self) -> _Layout:
+        return _Layout.model_validate_json(self._read("layout.json"))
 
     def _records(self) -> dict[str, _Record]:
         files = {stage: self.location / stage / "done.json" for stage in STAGES}

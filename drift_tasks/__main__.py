@@ -1,0 +1,3 @@
+from drift_tasks.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,122 @@
+"""The verbs of the Python interface. Each imports only what it needs, so that small jobs start quickly."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any
+
+from drift_tasks.eventlog import EventLog
+from drift_tasks.location import Location, Place
+from drift_tasks.settings import (
+    AuditSettings,
+    DetectSettings,
+    MineSettings,
+    PendingSettings,
+    ReadSettings,
+    ScreenSettings,
+)
+from drift_tasks.tables import WHOLE_LOG
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from drift_tasks.explanation import Drifts
+    from drift_tasks.mining import Rule, Specification
+    from drift_tasks.store import Run
+
+
+def read_log(source: object, **options: Any) -> EventLog:
+    """Read a file, folder, glob, database, Arrow table or pandas frame into memory.
+
+    The options are those of `ReadSettings`, such as `case`, `activity`, `timestamp`, `order` and `timezone`.
+    """
+    from drift_tasks.pipeline.reading import read_streams
+
+    return read_streams(source, ReadSettings.parse(**options))[WHOLE_LOG]
+
+
+def read_logs(source: object, by: str, **options: Any) -> dict[str, EventLog]:
+    """Like `read_log`, with one log for each value of the column `by`."""
+    from drift_tasks.pipeline.reading import read_streams
+
+    return read_streams(source, ReadSettings.parse(**options), by)
+
+
+def detect(
+    log: EventLog,
+    method: str | None = None,
+    *,
+    max_case_duration: timedelta | str | None = None,
+    **options: Any,
+) -> Drifts:
+    """The log's drifts in order, each with its explanation.
+
+    The options are those of `DetectSettings`, such as `min_share`, `min_duration` and `window`.
+    """
+    from drift_tasks import detection
+    from drift_tasks.explanation import explain
+
+    settings = DetectSettings.parse(method=method, **options)
+    since = _pending_since(log, max_case_duration)
+    return explain(log, detection.detect(log, settings, since), since, log.order).drifts
+
+
+def mine(log: EventLog, support: float | None = None) -> Specification:
+    """The Declare rules that Bolt2 finds among the activities in at least `support` of the cases."""
+    from drift_tasks import mining
+
+    return mining.mine(_require_log(log), MineSettings.parse(support=support).support)
+
+
+def baseline(log: EventLog, *, max_case_duration: timedelta | str | None = None) -> Specification:
+    """Learn from a clean period the rules by which `check` screens other cases."""
+    from drift_tasks import mining
+
+    return mining.baseline(log, _pending_since(log, max_case_duration))
+
+
+def check(
+    log: EventLog, specification: Sequence[Rule], *, max_case_duration: timedelta | str | None = None
+) -> pa.Table:
+    """A row per broken rule and case, with the first offending event."""
+    from drift_tasks import mining
+
+    return mining.check(log, specification, _pending_since(log, max_case_duration))
+
+
+def contrast(groups: Mapping[str, EventLog], top: int = 20) -> pa.Table:
+    """The rules that best separate labelled groups of cases, with their support in each."""
+    from drift_tasks import mining
+
+    return mining.contrast({name: _require_log(log) for name, log in groups.items()}, top)
+
+
+def audit(source: object, out: Place, **options: Any) -> Run:
+    """Partition, detect, mine and publish the result tables and the report in `out`.
+
+    The options are those of `AuditSettings`, such as `name`, `by`, `as_of`, `lookback` and `workers`.
+    """
+    from drift_tasks.pipeline import jobs
+
+    return jobs.audit(source, Location.of(out), AuditSettings.parse(**options))
+
+
+def screen(source: object, specification: Specification, out: Place, **options: Any) -> Run:
+    """Check a log of any size against a specification, and publish its violations in `out`."""
+    from drift_tasks.pipeline import jobs
+
+    return jobs.screen(source, specification, Location.of(out), ScreenSettings.parse(**options))
+
+
+def _require_log(log: object) -> EventLog:
+    if not isinstance(log, EventLog):
+        raise TypeError(f"Expected an EventLog, not {type(log).__name__}. Make one with read_log().")
+    return log
+
+
+def _pending_since(log: EventLog, longest: timedelta | str | None) -> int | None:
+    from drift_tasks.detection.pending import pending_since
+
+    settings = PendingSettings.parse(max_case_duration=longest)
+    return pending_since(_require_log(log), log.as_of, settings.max_case_duration)

@@ -1,0 +1,121 @@
+"""Runs a function on every staged stream: small ones packed into tasks, huge ones spread over the workers."""
+
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from itertools import pairwise
+from typing import Generic, TypeVar
+
+from drift_tasks.eventlog import Cases, EventLog, Span
+from drift_tasks.pipeline.cluster import Runner
+from drift_tasks.pipeline.staging import Partitions, Stream
+
+Result = TypeVar("Result")
+Packed = TypeVar("Packed")
+PerStream = Callable[[Stream, Cases], Result]
+
+_HUGE_STREAMS_AT_ONCE = 4
+
+
+@dataclass(frozen=True)
+class StagedCases:
+    """A stream that is cut into several partitions. Without a runner, its work is done where it is called."""
+
+    partitions: Partitions
+    stream: Stream
+    runner: Runner | None = None
+
+    @cached_property
+    def activities(self) -> tuple[str, ...]:
+        return tuple(self.partitions.activities[code] for code in self.stream.activities)
+
+    @property
+    def has_times(self) -> bool:
+        return self.partitions.has_times
+
+    def __len__(self) -> int:
+        return self.stream.n_cases
+
+    def slice(self, span: Span) -> EventLog:
+        return self.partitions.slice(self.stream, span)
+
+    def split(self, span: Span) -> list[Span]:
+        positions = (bound - self.stream.first_row for bound in self.partitions.bounds)
+        cuts = [span.start, *(cut for cut in positions if span.start < cut < span.end), span.end]
+        return [Span(start, end) for start, end in pairwise(cuts)]
+
+    def map(self, function: Callable[[EventLog], Result], spans: Sequence[Span]) -> list[Result]:
+        task = partial(replace(self, runner=None)._apply, function)
+        return [task(span) for span in spans] if self.runner is None else self.runner.map(task, spans)
+
+    def _apply(self, function: Callable[[EventLog], Result], span: Span) -> Result:
+        return function(self.slice(span))
+
+
+def map_streams(
+    partitions: Partitions,
+    streams: Iterable[Stream],
+    runner: Runner,
+    function: PerStream[Result],
+    pack: Callable[[list[tuple[Stream, Result]]], Packed],
+    spread: bool = True,
+) -> list[Packed]:
+    """`pack` gets the results of consecutive streams where they were computed, so they need not travel.
+
+    Unless `spread`, a huge stream is one task too.
+    """
+    small: dict[int, list[Stream]] = {}
+    huge = []
+    for stream in streams:
+        index = partitions.index_of(stream.first_row)
+        if stream.first_row + stream.n_cases <= partitions.bounds[index + 1]:
+            small.setdefault(index, []).append(stream)
+        else:
+            huge.append(stream)
+
+    work = _Work(partitions, function, pack)
+    with ThreadPoolExecutor(_HUGE_STREAMS_AT_ONCE) as coordinators:
+        if spread:
+            others = [coordinators.submit(work.on_huge, stream, runner) for stream in huge]
+        else:
+            others = [
+                coordinators.submit(lambda s: runner.map(work.on_huge, [s])[0], stream) for stream in huge
+            ]
+        try:
+            return runner.map(work.on_small, small.values()) + [future.result() for future in others]
+        except BaseException:
+            runner.cancel()
+            raise
+
+
+def collect(
+    partitions: Partitions,
+    streams: Iterable[Stream],
+    runner: Runner,
+    function: PerStream[Result],
+    spread: bool = True,
+) -> dict[str, Result]:
+    """The function's result for each stream, by name. For results that are small."""
+    packs = map_streams(partitions, streams, runner, function, list, spread)
+    results = sorted((pair for pack in packs for pair in pack), key=lambda pair: pair[0].first_row)
+    return {stream.name: result for stream, result in results}
+
+
+@dataclass(frozen=True)
+class _Work(Generic[Result, Packed]):
+    partitions: Partitions
+    function: PerStream[Result]
+    pack: Callable[[list[tuple[Stream, Result]]], Packed]
+
+    def on_small(self, streams: list[Stream]) -> Packed:
+        first_row = streams[0].first_row
+        cases = self.partitions.read(first_row, streams[-1].first_row + streams[-1].n_cases)
+        results = []
+        for stream in streams:
+            log = self.partitions.as_log(cases.slice(stream.first_row - first_row, stream.n_cases), stream)
+            results.append((stream, self.function(stream, log)))
+        return self.pack(results)
+
+    def on_huge(self, stream: Stream, runner: Runner | None = None) -> Packed:
+        return self.pack([(stream, self.function(stream, StagedCases(self.partitions, stream, runner)))])
