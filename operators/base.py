@@ -1,0 +1,137 @@
+"""What the operators share: the results folder, templated settings, and the Dask cluster."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from airflow.sdk import BaseOperator, XComArg
+from airflow.sdk.exceptions import AirflowException, AirflowFailException
+
+from drift_tasks.errors import InputError
+from drift_tasks.settings import ClusterSettings, Settings
+
+from .addresses import Address, conceal, reveal
+from .hook import DaskHook
+from .options import check_early, options_of, parse_rendered
+
+if TYPE_CHECKING:
+    from airflow.providers.openlineage.extractors import OperatorLineage
+    from airflow.sdk import Context
+    from jinja2 import Environment
+
+    from drift_tasks.location import Location
+    from drift_tasks.pipeline.cluster import Runner
+
+    from .lineage import Datasets
+
+
+class DriftTasksOperator(BaseOperator):
+    """A step of an audit. It takes its groups of settings as keywords, under their Python names.
+
+    The engine is imported inside methods, so that parsing a DAG stays quick.
+
+    :param out: The folder of the results, a path or s3://bucket/key.
+    :param out_conn_id: The aws connection for `out`.
+    """
+
+    template_fields: Sequence[str] = ("out", "out_conn_id", "settings")
+    setting_groups: ClassVar[tuple[type[Settings], ...]] = ()
+    address_fields: ClassVar[tuple[str, ...]] = ("out",)
+    ui_color = "#dcebf7"
+
+    def __init__(self, *, out: Address, out_conn_id: str | None = None, **kwargs: Any) -> None:
+        settings = self.settings_among(kwargs)
+        super().__init__(**{name: value for name, value in kwargs.items() if name not in settings})
+        for group in self.setting_groups:
+            check_early(group, options_of(group, settings))
+        self.out = conceal(out)
+        self.out_conn_id = out_conn_id
+        self.settings = settings
+        self.datasets: Datasets | None = None
+
+    @classmethod
+    def settings_among(cls, options: dict[str, Any]) -> dict[str, Any]:
+        return {k: v for group in cls.setting_groups for k, v in options_of(group, options).items()}
+
+    def render_template_fields(self, context: Context, jinja_env: Environment | None = None) -> None:
+        super().render_template_fields(context, jinja_env)
+        for field in self.address_fields:  # A template may have brought credentials in.
+            setattr(self, field, conceal(getattr(self, field)))
+
+    def execute(self, context: Context) -> Any:
+        try:
+            return self.perform(context)
+        except InputError as error:
+            # The same input would fail the same way, so the task gives up its retries.
+            raise AirflowFailException(str(error)) from None
+
+    @abstractmethod
+    def perform(self, context: Context) -> Any:
+        """Do the step and return its XCom."""
+
+    def get_openlineage_facets_on_complete(self, task_instance: object) -> OperatorLineage | None:
+        return self.datasets.to_openlineage() if self.datasets else None
+
+    def locate(self, address: Address) -> Location:
+        from .connections import locate
+
+        return locate(reveal(address), self.out_conn_id)
+
+    @cached_property
+    def out_folder(self) -> Location:
+        return self.locate(self.out)
+
+    def staging_folder(self, staging: str | XComArg) -> Location:
+        """The folder that `PartitionLogOperator` returned, with the credentials that its XCom lacks."""
+        from drift_tasks.pipeline.staging import new_staging
+
+        name = str(staging).rpartition("/")[2]
+        folder = new_staging(self.out_folder).parent / name
+        if str(folder) != staging or not name.strip("."):
+            raise InputError(
+                f"{staging!r} is no staging folder of {self.out_folder}. Give every task of an audit the same "
+                "`out`, and the output of its PartitionLogOperator as `staging`."
+            )
+        return folder
+
+
+class DaskOperator(DriftTasksOperator):
+    """A step that computes on Dask: on an embedded cluster, unless it is told of an existing one.
+
+    :param dask_conn_id: The connection to an existing cluster, of type dask.
+    """
+
+    template_fields: Sequence[str] = (*DriftTasksOperator.template_fields, "dask_conn_id")
+    setting_groups: ClassVar[tuple[type[Settings], ...]] = (ClusterSettings,)
+
+    def __init__(self, *, dask_conn_id: str | None = None, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        if dask_conn_id and self.settings.get("scheduler"):
+            raise InputError("Both dask_conn_id and scheduler name a cluster. Leave one of them out.")
+        self.dask_conn_id = dask_conn_id
+        self._runner: Runner | None = None
+        self._killed = False
+
+    @contextmanager
+    def cluster(self) -> Iterator[Runner]:
+        from drift_tasks.pipeline.cluster import open_runner
+
+        connection = DaskHook(self.dask_conn_id).cluster_options() if self.dask_conn_id else {}
+        with open_runner(parse_rendered(ClusterSettings, self.settings | connection)) as runner:
+            self._runner = runner
+            try:
+                if self._killed:
+                    raise AirflowException("The task was killed before its work began.")
+                yield runner
+            finally:
+                self._runner = None
+
+    def on_kill(self) -> None:
+        """Airflow lets `execute` go on after a kill; cancelling makes the stage raise."""
+        self._killed = True
+        if self._runner is not None:
+            self._runner.cancel()

@@ -1,0 +1,46 @@
+"""The link from a task to its run's report, and the permit that lets the API server show it."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from typing import TYPE_CHECKING
+from urllib.parse import quote, urlencode
+
+from airflow.sdk import BaseOperatorLink
+from airflow.sdk.configuration import conf
+
+if TYPE_CHECKING:
+    from airflow.sdk import BaseOperator, Context
+    from airflow.sdk.types import TaskInstanceKey
+
+    from drift_tasks.location import Location
+    from drift_tasks.store import Run
+
+URL_PREFIX = "/drift-tasks"
+XCOM_KEY = "drift_tasks_report"
+
+
+class ReportLink(BaseOperatorLink):
+    name = "Drift report"
+
+    def get_link(self, operator: BaseOperator, *, ti_key: TaskInstanceKey) -> str:
+        base = conf.get("api", "base_url", fallback="").rstrip("/")
+        task = {"run_id": ti_key.run_id, "task_id": ti_key.task_id, "map_index": ti_key.map_index}
+        return f"{base}{URL_PREFIX}/dags/{quote(ti_key.dag_id)}/report?{urlencode(task)}"
+
+
+def offer_report(run: Run, out_conn_id: str | None, context: Context) -> None:
+    """Make the running task's link lead to this run's report."""
+    task = context["ti"]
+    permit(run, task.dag_id).write_bytes(b"")
+    task.xcom_push(XCOM_KEY, {"out": str(run.out), "out_conn_id": out_conn_id, "run_id": run.run_id})
+
+
+def permit(run: Run, dag_id: str) -> Location:
+    """An empty file whose presence says that this DAG publishes this audit.
+
+    The server finds a report through an XCom, which users can edit. Without the permit, whoever may edit
+    one DAG's XComs could read the reports of every other.
+    """
+    return run.out / "_airflow" / hashlib.sha256(json.dumps([dag_id, run.audit]).encode()).hexdigest()

@@ -1,0 +1,163 @@
+"""The operators that compute on Dask. Each is a call to the stage that the command line runs too."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from airflow.sdk import XComArg
+
+from drift_tasks.errors import InputError
+from drift_tasks.settings import ClusterSettings, DetectSettings, MineSettings, PartitionSettings
+
+from .addresses import Address, conceal, reveal
+from .base import DaskOperator
+from .options import parse_rendered, time_of_run
+
+if TYPE_CHECKING:
+    from airflow.sdk import Context
+
+    from drift_tasks.location import Location
+
+
+class PartitionLogOperator(DaskOperator):
+    """Read and validate a log, and stage its ordered cases under `out`. Returns the staging folder.
+
+    :param source: A file, folder, glob, s3:// address or database URL.
+    :param source_conn_id: The aws connection for an s3:// `source`; without a `source`, the database's.
+    :param for_check: Stage the cases that were active within `lookback`, for `CheckRulesOperator`.
+    """
+
+    template_fields: Sequence[str] = (*DaskOperator.template_fields, "source", "source_conn_id")
+    template_ext: Sequence[str] = (".sql",)
+    setting_groups = (PartitionSettings, ClusterSettings)
+    address_fields = ("out", "source")
+
+    def __init__(
+        self,
+        *,
+        source: Address = "",
+        source_conn_id: str | None = None,
+        for_check: bool = False,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        if source == "" and not source_conn_id:
+            raise InputError("There is no log to read. Give source, or source_conn_id with table or query.")
+        self.source = conceal(source)
+        self.source_conn_id = source_conn_id
+        self.for_check = for_check
+
+    def perform(self, context: Context) -> str:
+        from drift_tasks.pipeline.partition import partition_log
+        from drift_tasks.pipeline.staging import new_staging
+        from drift_tasks.store.leftovers import discard
+
+        settings = parse_rendered(PartitionSettings, self.settings, as_of=time_of_run(context["dag_run"]))
+        self.log.info("Reading the events up to %s.", settings.as_of)
+        source, staging = self._open_source(), new_staging(self.out_folder)
+        try:
+            with self.cluster() as runner:
+                partition_log(
+                    source, staging, settings, runner, for_check=self.for_check, out=self.out_folder
+                )
+        except BaseException:
+            discard(staging)  # A retry stages afresh, so nothing would ever read this one.
+            raise
+        return str(staging)
+
+    def _open_source(self) -> str | Location:
+        from .connections import database_url, locate
+
+        source = reveal(self.source)
+        if not self.source_conn_id:
+            return source
+        if not source:
+            return database_url(self.source_conn_id)
+        if not source.startswith("s3://"):
+            raise InputError(
+                "With source_conn_id, source must be an s3:// address. For a database, leave source out "
+                "and give table or query."
+            )
+        return locate(source, self.source_conn_id)
+
+
+class StagedLogOperator(DaskOperator):
+    """A step that works on a staged log.
+
+    :param staging: The output of the audit's `PartitionLogOperator`.
+    """
+
+    template_fields: Sequence[str] = (*DaskOperator.template_fields, "staging")
+
+    def __init__(self, *, staging: str | XComArg, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.staging = staging
+
+
+class DetectDriftOperator(StagedLogOperator):
+    """Find and explain the drifts and episodes of each stream."""
+
+    setting_groups = (DetectSettings, ClusterSettings)
+
+    def perform(self, context: Context) -> None:
+        from drift_tasks.pipeline.detect import detect_drifts
+
+        settings = parse_rendered(DetectSettings, self.settings)
+        with self.cluster() as runner:
+            detect_drifts(self.staging_folder(self.staging), settings, runner)
+
+
+class MineRulesOperator(StagedLogOperator):
+    """Mine the Declare rules of each regime that `DetectDriftOperator` found."""
+
+    setting_groups = (MineSettings, ClusterSettings)
+
+    def perform(self, context: Context) -> None:
+        from drift_tasks.pipeline.mine import mine_rules
+
+        settings = parse_rendered(MineSettings, self.settings)
+        with self.cluster() as runner:
+            mine_rules(self.staging_folder(self.staging), settings, runner)
+
+
+class SpecificationOperator(StagedLogOperator):
+    """A step that reads or writes a specification.
+
+    :param specification: A .json or .decl file. On S3 it is reached through `out_conn_id`.
+    """
+
+    template_fields: Sequence[str] = (*StagedLogOperator.template_fields, "specification")
+    address_fields = ("out", "specification")
+
+    def __init__(self, *, specification: Address, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.specification = conceal(specification)
+
+
+class CheckRulesOperator(SpecificationOperator):
+    """Find the cases that break a specification, in a log that was staged with `for_check=True`."""
+
+    def perform(self, context: Context) -> None:
+        from drift_tasks.mining import Specification
+        from drift_tasks.pipeline.check import check_rules
+
+        specification = Specification.load(self.locate(self.specification))
+        with self.cluster() as runner:
+            check_rules(self.staging_folder(self.staging), specification, runner)
+
+
+class LearnBaselineOperator(SpecificationOperator):
+    """Learn a specification for screening from a clean period, and save it. Returns its address."""
+
+    def perform(self, context: Context) -> str:
+        from drift_tasks.pipeline.mine import learn_baseline
+        from drift_tasks.store.leftovers import discard
+
+        staging, file = self.staging_folder(self.staging), self.locate(self.specification)
+        with self.cluster() as runner:
+            baseline = learn_baseline(staging, runner)
+        baseline.save(file)
+        discard(staging)
+        self.log.info("Saved %d rules to %s.", len(baseline), file)
+        return str(file)
