@@ -1,0 +1,7 @@
+"""Files, object stores, databases and tables in memory, read as batches of validated events."""
+
+from drift_tasks.sources.opening import open_source
+from drift_tasks.sources.profile import Profile
+from drift_tasks.sources.source import Piece, Source
+
+__all__ = ["Piece", "Profile", "Source", "open_source"]

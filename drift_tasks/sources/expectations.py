@@ -1,0 +1,50 @@
+"""Great Expectations, kept quiet and offline. Importing this module takes seconds."""
+
+import logging
+import os
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+os.environ["GX_ANALYTICS_ENABLED"] = "false"
+logging.getLogger("great_expectations").setLevel(logging.WARNING)
+
+import great_expectations as gx  # noqa: E402 (both settings are read while it is imported)
+from great_expectations.data_context.types.base import (  # noqa: E402
+    DataContextConfig,
+    InMemoryStoreBackendDefaults,
+    ProgressBarsConfig,
+)
+
+
+def parse_suite(definition: dict[str, Any]) -> list[Any]:
+    _frames()  # A suite looks for the current context.
+    return list(gx.ExpectationSuite(name="suite", expectations=definition["expectations"]).expectations)
+
+
+def validate(frame: Any, expectations: Sequence[Any]) -> list[Any]:
+    """A result for each expectation, in their order."""
+    numbered = [
+        expectation.copy(update={"id": None, "meta": {"index": i}})
+        for i, expectation in enumerate(expectations)
+    ]
+    batch = _frames().get_batch({"dataframe": frame})
+    results = batch.validate(
+        gx.ExpectationSuite(name="suite", expectations=numbered), result_format="SUMMARY"
+    ).results
+    return sorted(results, key=lambda result: result.expectation_config.meta["index"])
+
+
+@cache
+def _frames() -> Any:
+    config = DataContextConfig(
+        store_backend_defaults=InMemoryStoreBackendDefaults(init_temp_docs_sites=False),
+        analytics_enabled=False,
+        progress_bars=ProgressBarsConfig(globally=False),
+    )
+    context = gx.get_context(project_config=config, mode="ephemeral")
+    return (
+        context.data_sources.add_pandas("log")
+        .add_dataframe_asset("rows")
+        .add_batch_definition_whole_dataframe("all")
+    )

@@ -1,0 +1,168 @@
+"""Finding a source's files, and opening them."""
+
+import io
+import lzma
+import re
+import zipfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import IO, Any
+from urllib.parse import unquote
+
+import pyarrow as pa
+from pyarrow import fs
+
+from drift_tasks.errors import InputError
+from drift_tasks.location import Location
+
+_CODECS = {"gz": "gzip", "gzip": "gzip", "bz2": "bz2", "zst": "zstd", "lz4": "lz4", "xz": "xz", "zip": "zip"}
+_WILDCARD = re.compile(r"[*?\[]")
+_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+
+
+@dataclass(frozen=True)
+class File:
+    location: Location
+    size: int
+    relative_path: str = ""
+    """Below the folder or glob that names the source; empty for a source of one file."""
+
+    def __str__(self) -> str:
+        return str(self.location)
+
+    @property
+    def codec(self) -> str | None:
+        return _CODECS.get(self.location.name.lower().rpartition(".")[2])
+
+    @property
+    def suffix(self) -> str:
+        """The format's suffix, before that of any compression."""
+        parts = self.location.name.lower().split(".")[1 : -1 if self.codec else None]
+        return parts[-1] if parts else ""
+
+    @property
+    def plain_size(self) -> int:
+        """Roughly, since logs shrink about fifteenfold."""
+        return self.size * (15 if self.codec else 1)
+
+    @property
+    def case_prefix(self) -> str:
+        """Formats that hold whole cases number them file by file, so their ids need the file's name."""
+        return self.relative_path and f"{self.relative_path}/"
+
+    @property
+    def partition(self) -> dict[str, str]:
+        """The values that hive folders such as `day=2024-01-31` give to all rows."""
+        pairs = (folder.split("=", 1) for folder in self.relative_path.split("/")[:-1] if "=" in folder)
+        return {unquote(key): unquote(value).replace(_HIVE_NULL, "") for key, value in pairs}
+
+    @contextmanager
+    def open_raw(self) -> Iterator[pa.NativeFile]:
+        """Whatever fails while the file is open is reported as this file's fault."""
+        try:
+            with self.location.filesystem.open_input_file(self.location.path) as stream:
+                yield stream
+        except (OSError, EOFError, pa.ArrowInvalid, lzma.LZMAError, zipfile.BadZipFile) as error:
+            raise InputError(
+                f"Cannot read {self}: {str(error)[:300].strip().rstrip('.')}. Check that the file is "
+                "readable, whole and of the format that its name says."
+            ) from None
+
+    @contextmanager
+    def open(self) -> Iterator[Any]:
+        """The bytes, decompressed."""
+        with self.open_raw() as raw, ExitStack() as stack:
+            if self.codec == "xz":
+                yield stack.enter_context(lzma.open(raw))
+            elif self.codec == "zip":
+                archive = stack.enter_context(zipfile.ZipFile(raw))
+                yield stack.enter_context(archive.open(self._only_member(archive)))
+            else:
+                yield pa.CompressedInputStream(raw, self.codec) if self.codec else raw
+
+    @contextmanager
+    def open_text(self, encoding: str, newline: str | None = None) -> Iterator[IO[str]]:
+        with self.open() as stream, self.decoding(encoding):
+            yield io.TextIOWrapper(stream, encoding, newline=newline)
+
+    @contextmanager
+    def decoding(self, encoding: str) -> Iterator[None]:
+        try:
+            yield
+        except UnicodeError as error:
+            raise self.wrong_encoding(encoding, error) from None
+
+    def wrong_encoding(self, encoding: str, cause: object) -> InputError:
+        return InputError(
+            f"{self} is not text in the encoding {encoding} ({cause}). Save it as UTF-8, or name its encoding "
+            "with `encoding`, such as cp1252 or utf-16."
+        )
+
+    def _only_member(self, archive: zipfile.ZipFile) -> str:
+        members = [name for name in archive.namelist() if not name.endswith("/") and not _is_hidden(name)]
+        if len(members) != 1:
+            raise InputError(f"{self} holds {len(members)} files. Unpack it, and name the one to read.")
+        return members[0]
+
+
+def find_files(location: Location) -> list[File]:
+    """The files of a path, folder or glob, with `part-2` before `part-10`."""
+    parts = location.path.split("/")
+    try:
+        info = location.filesystem.get_file_info(location.path)
+        if info.type == fs.FileType.File:
+            return [File(location, info.size)]
+        n_fixed = len(parts) if info.type == fs.FileType.Directory else len(fixed_parts(location))
+        root, pattern = "/".join(parts[:n_fixed]), parts[n_fixed:]
+        listed = location.filesystem.get_file_info(
+            fs.FileSelector(root, allow_not_found=True, recursive=True)
+        )
+    except OSError as error:
+        raise InputError(f"Cannot list {location}: {error}. Check the path and the access to it.") from None
+    files = [
+        File(Location(location.filesystem, info.path), info.size, info.path[len(root) + 1 :])
+        for info in listed
+        if info.type == fs.FileType.File
+    ]
+    if not pattern:
+        _refuse_table_formats(files, location)
+    found = [
+        f for f in files if not _is_hidden(f.relative_path) and _fits(f.relative_path.split("/"), pattern)
+    ]
+    if not found:
+        raise InputError(f"There is no file at {location}: it does not exist or is empty. Check the path.")
+    return sorted(
+        found, key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(24), file.relative_path)
+    )
+
+
+def fixed_parts(location: Location) -> list[str]:
+    """The folders before a glob's first wildcard."""
+    parts = location.path.split("/")
+    return parts[: next((index for index, part in enumerate(parts) if _WILDCARD.search(part)), len(parts))]
+
+
+def _fits(parts: list[str], pattern: list[str]) -> bool:
+    """Whether a path, or a folder above it, matches a glob."""
+    if not pattern or not parts:
+        return not pattern
+    if pattern[0] == "**":
+        return _fits(parts, pattern[1:]) or _fits(parts[1:], pattern)
+    return fnmatchcase(parts[0], pattern[0]) and _fits(parts[1:], pattern[1:])
+
+
+def _is_hidden(path: str) -> bool:
+    return any(part.startswith((".", "_")) and "=" not in part for part in path.split("/"))
+
+
+def _refuse_table_formats(files: list[File], location: Location) -> None:
+    if any(
+        re.search(r"(^|/)(_delta_log/|\.hoodie/|metadata/.*\.metadata\.json$)", f.relative_path)
+        for f in files
+    ):
+        raise InputError(
+            f"{location} is a Delta, Hudi or Iceberg table, whose folder also holds replaced and deleted rows. "
+            "Read it with its own library and pass the Arrow table, or export it as Parquet."
+        )

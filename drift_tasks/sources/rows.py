@@ -1,0 +1,67 @@
+"""What every format's reader hands over: a source's own columns, not yet interpreted."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import pyarrow as pa
+
+from drift_tasks.arrays import Bools
+
+BATCH_ROWS = 1 << 20
+PIECE_ROWS = 1 << 22
+SAMPLE_ROWS = 2_000
+REPEAT_MARK = " #"
+
+
+class Malformed(NamedTuple):
+    """A row that could not be split into columns."""
+
+    place: str
+    text: str
+    cause: str
+
+
+@dataclass(frozen=True)
+class Rows:
+    columns: dict[str, pa.Array]
+    place: Callable[[int], str]
+    """Where the row at an index stands in the source."""
+    malformed: Sequence[Malformed] = ()
+    empty_cases: Bools | None = None
+    """The rows that stand for a case without events."""
+
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values()), ()))
+
+
+Select = Callable[[Sequence[str]], dict[str, bool]]
+"""Given a source's column names: those to read, each with whether it has few distinct values."""
+
+
+class Reader(Protocol):
+    """A picklable handle on consecutive rows. As text it names them, without credentials."""
+
+    @property
+    def estimated_rows(self) -> int: ...
+
+    def sample(self) -> Rows:
+        """The first rows, with all columns."""
+
+    def read(self, select: Select) -> Iterator[Rows]:
+        """All rows in batches, with at least the selected columns."""
+
+
+def numbered(prefix: str, first: int) -> Callable[[int], str]:
+    return lambda index: f"{prefix} {first + index}"
+
+
+def distinct_names(names: Sequence[str]) -> list[str]:
+    """Exports repeat column names. The second `Variant` becomes `Variant #2`."""
+    seen: Counter[str] = Counter()
+    distinct = []
+    for name in names:
+        seen[name] += 1
+        distinct.append(name if seen[name] == 1 else f"{name}{REPEAT_MARK}{seen[name]}")
+    return distinct

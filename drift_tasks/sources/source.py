@@ -1,0 +1,101 @@
+"""A source that is ready to be read, in pieces."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from drift_tasks.arrays import to_arrow
+from drift_tasks.sources.events import Interpretation
+from drift_tasks.sources.files import File
+from drift_tasks.sources.profile import Profile
+from drift_tasks.sources.rows import PIECE_ROWS, Reader, Rows, Select
+from drift_tasks.sources.vectors import text_array
+
+
+@dataclass(frozen=True)
+class HiveReader:
+    """Adds the values of a file's hive folders as columns."""
+
+    reader: Reader
+    file: File
+
+    def __str__(self) -> str:
+        return str(self.file)
+
+    @property
+    def estimated_rows(self) -> int:
+        return self.reader.estimated_rows
+
+    def sample(self) -> Rows:
+        return self._extended(self.reader.sample())
+
+    def read(self, select: Select) -> Iterator[Rows]:
+        def select_own(names: Sequence[str]) -> dict[str, bool]:
+            selected = select(list(dict.fromkeys([*names, *self.file.partition])))
+            return {name: is_few for name, is_few in selected.items() if name in names}
+
+        return map(self._extended, self.reader.read(select_own))
+
+    def _extended(self, rows: Rows) -> Rows:
+        zeros = to_arrow(np.zeros(len(rows), np.int32))
+        added = {
+            name: pa.DictionaryArray.from_arrays(zeros, text_array([value]))
+            for name, value in self.file.partition.items()
+        }
+        return replace(rows, columns=added | rows.columns)
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Consecutive rows that one task reads."""
+
+    readers: tuple[Reader, ...]
+    interpretation: Interpretation
+
+    def read(self, profile: Profile) -> Iterator[pa.RecordBatch]:
+        """Events in source order: `case` and `activity`, and `time`, `sequence` and `stream` if there are any.
+
+        Only the activity is ever null, in the one row that stands for a case without events.
+        """
+        for reader in self.readers:
+            for rows in reader.read(self.interpretation.selector(reader)):
+                if len(events := self.interpretation.events(rows, profile, reader)):
+                    yield events
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    identity: str
+    """Equal for the same source, and free of credentials."""
+    readers: tuple[Reader, ...]
+    interpretation: Interpretation
+    is_ordered: bool = True
+    bounded: bool = False
+    """Whether a database applies the time bounds, so that a quiet period has no rows."""
+
+    def __str__(self) -> str:
+        return self.identity
+
+    @property
+    def has_times(self) -> bool:
+        return self.interpretation.columns.time is not None
+
+    @cached_property
+    def estimated_rows(self) -> int:
+        return sum(reader.estimated_rows for reader in self.readers)
+
+    @cached_property
+    def pieces(self) -> list[Piece]:
+        """In source order. Small files share a piece."""
+        groups, n_rows = [[self.readers[0]]], 0
+        for previous, reader in zip(self.readers, self.readers[1:], strict=False):
+            n_rows += previous.estimated_rows
+            if n_rows + reader.estimated_rows > PIECE_ROWS:
+                groups.append([])
+                n_rows = 0
+            groups[-1].append(reader)
+        return [Piece(tuple(group), self.interpretation) for group in groups]
