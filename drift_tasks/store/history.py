@@ -1,0 +1,101 @@
+"""Which source an audit reads and which runs it has published, and what may be written beside them."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from datetime import datetime
+
+from pydantic import BaseModel
+
+from drift_tasks.errors import InputError
+from drift_tasks.location import Location, Place
+from drift_tasks.store.files import list_files, read_parquet
+from drift_tasks.store.names import audit_key
+from drift_tasks.store.publishing import Home
+from drift_tasks.tables import FORMAT_VERSION
+
+HISTORY_FILE = "history.json"
+_STAGINGS_KEPT = 20
+
+
+class Entry(BaseModel, defer_build=True):
+    as_of: datetime | None
+    by: str | None
+    stagings: list[str]
+    """Those that were published as this run, so that a late retry of their merge finds it."""
+
+
+class _Versioned(BaseModel, defer_build=True):
+    format_version: int = FORMAT_VERSION
+
+
+class History(_Versioned):
+    audit: str
+    source: str
+    runs: dict[str, Entry] = {}
+    """In the order in which they were first published."""
+
+    @staticmethod
+    def read(home: Home) -> History | None:
+        try:
+            text = home.file(HISTORY_FILE).read_bytes()
+        except FileNotFoundError:
+            return None
+        require_known_format(_Versioned.model_validate_json(text).format_version, home.out)
+        return History.model_validate_json(text)
+
+    def to_bytes(self) -> bytes:
+        return self.model_dump_json().encode()
+
+    def record(self, run_id: str, as_of: datetime | None, by: str | None, staging: str) -> None:
+        earlier = self.runs[run_id].stagings if run_id in self.runs else []
+        self.runs[run_id] = Entry(as_of=as_of, by=by, stagings=[*earlier, staging][-_STAGINGS_KEPT:])
+
+    def in_order(self) -> list[str]:
+        """The run ids by `as_of`; those without one come first, as they were published."""
+        moments = {run_id: entry.as_of for run_id, entry in self.runs.items()}
+        timed = sorted((as_of, run_id) for run_id, as_of in moments.items() if as_of)
+        return [run_id for run_id, as_of in moments.items() if not as_of] + [run_id for _, run_id in timed]
+
+    def previous(self, run_id: str) -> str | None:
+        """The run before this one, if it split the log into the same streams."""
+        order = self.in_order()
+        index = order.index(run_id)
+        return order[index - 1] if index and self.runs[order[index - 1]].by == self.runs[run_id].by else None
+
+
+def require_known_format(version: int, place: Location | str) -> None:
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"The results in {place} have format_version {version}, but this Drift Tasks knows only up to "
+            f"{FORMAT_VERSION}. Upgrade it, or write somewhere else."
+        )
+
+
+def require_compatible(out: Place, audit: str, source: str, *, named: bool = False) -> None:
+    """Refuse to write beside a newer format, or under a name that another source has by coincidence.
+
+    `named` says that the user chose the name, and so means this source to continue that audit.
+    """
+    folder = Location.of(out)
+    _require_known_tables(folder)
+    for for_check in (False, True):
+        history = History.read(Home(folder, audit_key(audit, for_check)))
+        if history and history.source != source and not named:
+            raise InputError(
+                f"The audit {audit!r} in {folder} reads {history.source}, and {source} would take the same "
+                f"name and mix its results with it. Give this audit a name of its own, or give "
+                f"name={audit!r} if it is the same log in a new place."
+            )
+
+
+def _require_known_tables(out: Location) -> None:
+    """All audits share the tables. None writes after a newer format, so the last one written tells."""
+    runs = [info for info in list_files(out / "runs") if info.extension == "parquet"]
+    if runs:
+        newest = max(runs, key=lambda info: int(info.mtime_ns))
+        with suppress(FileNotFoundError):  # A rerun is replacing it.
+            row = read_parquet(out / "runs" / newest.base_name)
+            if "format_version" not in row.column_names:
+                raise InputError(f"{out / 'runs'} holds another program's files. Use another output folder.")
+            require_known_format(row["format_version"][0].as_py(), out)

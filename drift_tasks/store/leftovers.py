@@ -1,0 +1,63 @@
+"""Removing staging data: a run's own, and what dead runs left behind."""
+
+import fcntl
+import logging
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from drift_tasks.location import Location
+from drift_tasks.store.files import list_files, remove
+
+ABANDONED_AFTER = timedelta(days=3)
+"""Between Airflow's tasks no process owns the data, and a failed task may wait a weekend for its retry."""
+
+_MANIFEST = "manifest.json"
+_OWNER = "owner"
+_logger = logging.getLogger("drift_tasks")
+
+
+@contextmanager
+def owned(staging: Location) -> Iterator[None]:
+    """For a run in one process: remove its staging data at the end, or let a sweep if it is killed."""
+    with ExitStack() as stack:
+        stack.callback(discard, staging)
+        if staging.is_local:
+            staging.make_folder()
+            # Locked before it gets its name, or a sweep could take this run for dead.
+            draft = Path(staging.path, f"{_OWNER}.draft")
+            fcntl.flock(stack.enter_context(draft.open("wb")), fcntl.LOCK_EX)
+            draft.rename(draft.with_name(_OWNER))
+        yield
+
+
+def is_whole(staging: Location) -> bool:
+    """The manifest is the first file to be removed."""
+    return (staging / _MANIFEST).exists()
+
+
+def discard(staging: Location) -> None:
+    """A failure here must not fail a run that has published, nor hide why one did not."""
+    try:
+        remove(staging / _MANIFEST)
+        staging.remove_folder()
+    except OSError as error:
+        _logger.warning("Cannot remove the staging data at %s: %s", staging, error)
+
+
+def sweep(out: Location) -> None:
+    for staging in (out / "_staging").children():
+        with suppress(OSError):  # Its run is alive, or another sweep is removing it.
+            if _is_abandoned(staging):
+                discard(staging)
+
+
+def _is_abandoned(staging: Location) -> bool:
+    if staging.is_local and (staging / _OWNER).exists():
+        with Path(staging.path, _OWNER).open("ab") as owner:
+            fcntl.flock(owner, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        return True
+    infos = [staging.filesystem.get_file_info(staging.path), *list_files(staging, recursive=True)]
+    written = [info.mtime for info in infos if info.mtime]
+    return bool(written) and datetime.now(UTC) - max(written) > ABANDONED_AFTER

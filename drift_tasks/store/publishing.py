@@ -1,0 +1,104 @@
+"""Changing several files of the output folder as one.
+
+The new files are written aside. A small commit record then makes the change final, and the files are moved
+into place one by one. Whoever takes the audit's lock next finishes a commit that was cut short.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from uuid import uuid4
+
+from pydantic import BaseModel
+
+from drift_tasks.errors import DriftTasksError
+from drift_tasks.location import Location
+from drift_tasks.store import files
+from drift_tasks.store.locking import Confirm, exclusively
+
+
+class _Commit(BaseModel, defer_build=True):
+    """Paths are relative to the output folder."""
+
+    drafts: str
+    removals: list[str]
+    placements: list[str]
+
+
+@dataclass(frozen=True)
+class Home:
+    """One audit's own folder, which holds its ledger, its history and its lock."""
+
+    out: Location
+    key: str
+
+    @staticmethod
+    def all_in(out: Location) -> list["Home"]:
+        return [Home(out, folder.name) for folder in (out / "_ledger").children() if folder.name[0] != "."]
+
+    def path(self, name: str) -> str:
+        return f"_ledger/{self.key}/{name}"
+
+    def file(self, name: str) -> Location:
+        return self.out / self.path(name)
+
+    @property
+    def is_committing(self) -> bool:
+        return self.file("commit.json").exists()
+
+    @contextmanager
+    def locked(self) -> Iterator["Writer"]:
+        with exclusively(self.file("lock").parent) as confirm:
+            writer = Writer(self, confirm)
+            writer.finish()
+            yield writer
+
+
+@dataclass(frozen=True)
+class Writer:
+    home: Home
+    confirm_lock: Confirm
+
+    def commit(self, contents: Mapping[str, bytes], removals: Sequence[str] = ()) -> None:
+        """Remove some files, then put others in place, each in the order given."""
+        commit = _Commit(drafts=uuid4().hex, removals=list(removals), placements=list(contents))
+        try:
+            for draft, data in zip(self._drafts(commit), contents.values(), strict=True):
+                files.write_durably(draft, data)
+            self.confirm_lock()
+            files.write_atomically(self.home.file("commit.json"), commit.model_dump_json().encode())
+        except OSError as error:
+            if not self.home.is_committing:
+                self.home.file("drafts").remove_folder()
+            raise DriftTasksError(
+                f"Cannot write to {self.home.out}: {error}. Earlier results are intact. "
+                "Free some space or mend the permissions, then run it again."
+            ) from error
+        self.finish()
+
+    def finish(self) -> None:
+        record = self.home.file("commit.json")
+        if record.exists():
+            try:
+                self._apply(_Commit.model_validate_json(record.read_bytes()))
+            except OSError as error:
+                raise DriftTasksError(
+                    f"Cannot put the results in place in {self.home.out}: {error}. "
+                    "They are kept, and a retry or the next run completes them."
+                ) from error
+            files.remove(record)
+        self.home.file("drafts").remove_folder()
+
+    def _apply(self, commit: _Commit) -> None:
+        drafts = self._drafts(commit)
+        waiting = {info.path for info in files.list_files(drafts[0].parent)}
+        # Once the first draft has moved, a path to remove may already hold something new.
+        if drafts[0].path in waiting:
+            for path in commit.removals:
+                files.remove(self.home.out / path)
+        for draft, path in zip(drafts, commit.placements, strict=True):
+            if draft.path in waiting:
+                files.move(draft, self.home.out / path)
+
+    def _drafts(self, commit: _Commit) -> list[Location]:
+        return [self.home.file(f"drafts/{commit.drafts}/{index}") for index in range(len(commit.placements))]

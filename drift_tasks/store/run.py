@@ -1,0 +1,133 @@
+"""Reading a published run."""
+
+from __future__ import annotations
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import Any
+
+import pyarrow as pa
+
+from drift_tasks.errors import InputError
+from drift_tasks.location import Location, Place
+from drift_tasks.store import names
+from drift_tasks.store.files import list_files, read_parquet
+from drift_tasks.store.history import require_known_format
+from drift_tasks.store.publishing import Home
+from drift_tasks.tables import TABLES
+
+FINDING_TABLES = {"drift": "drifts", "episode": "episodes", "violation": "violations", "silence": "streams"}
+
+
+@dataclass(frozen=True, repr=False)
+class Run:
+    """One run's results. The fields after `out` are its row in `runs`; tables are read on demand."""
+
+    out: Location
+    audit: str
+    run_id: str
+    kind: str
+    as_of: datetime | None
+    source: str
+    n_events: int
+    n_cases: int
+    n_streams: int
+    n_drifts: int
+    n_episodes: int
+    n_violations: int
+
+    def __repr__(self) -> str:
+        found = f"{self.n_violations:,} violations" if self.kind == "check" else f"{self.n_drifts:,} drifts"
+        return f"Run({self.run_id!r}, {self.n_cases:,} cases, {found})"
+
+    @property
+    def report(self) -> Location:
+        return self.out / names.report_path(self.run_id)
+
+    @property
+    def home(self) -> Home:
+        return Home(self.out, names.key_of(self.run_id))
+
+    def table(self, name: str) -> pa.Table:
+        return self._read(name)
+
+    def tables(self) -> dict[str, pa.Table]:
+        return {name: self.table(name) for name in TABLES}
+
+    def to_pandas(self, name: str = "drifts") -> Any:
+        return self.table(name).to_pandas()
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return dict(json.loads(self._read("runs", ["settings"])["settings"][0].as_py()))
+
+    @cached_property
+    def n_new(self) -> dict[str, int]:
+        """How many findings of each kind this run was the first to see."""
+        flags = {kind: self._read(table, ["is_new"])["is_new"] for kind, table in FINDING_TABLES.items()}
+        return {kind: sum(chunk.true_count for chunk in column.chunks) for kind, column in flags.items()}
+
+    def summary(self) -> dict[str, Any]:
+        """A few facts that fit JSON, whatever the run's size."""
+        return {
+            **{name: getattr(self, name) for name in _ROW},
+            **{f"n_new_{kind}s": count for kind, count in self.n_new.items()},
+            "as_of": self.as_of and self.as_of.isoformat(),
+            "n_silent": self._read("streams", ["verdict"])["verdict"].to_pylist().count("silent"),
+            "out": str(self.out),
+            "report": str(self.report),
+        }
+
+    def _read(self, name: str, columns: list[str] | None = None) -> pa.Table:
+        if name not in TABLES:
+            raise InputError(f"There is no table {name!r}. Choose from {', '.join(TABLES)}.")
+        try:
+            return read_parquet(self.out / names.table_path(name, self.run_id), columns)
+        except FileNotFoundError:
+            raise InputError(f"The run {self.run_id} is no longer in {self.out}. Run it again.") from None
+
+
+_ROW = [name for name in Run.__annotations__ if name != "out"]
+
+
+def open_run(out: Place, run_id: str | None = None) -> Run:
+    """A run by its id; by default the one with the latest `as_of`."""
+    folder = Location.of(out)
+    if run_id is not None and not names.is_run_id(run_id):
+        raise InputError(f"{run_id!r} is not a run id. The table {folder / 'runs'} lists them.")
+    if run := _find(folder, run_id):
+        return run
+    for home in Home.all_in(folder):
+        if home.is_committing:  # A rerun is unlisted while its tables are being replaced.
+            with home.locked():
+                pass
+    if run := _find(folder, run_id):
+        return run
+    wanted = f"run {run_id}" if run_id else "published run"
+    raise InputError(f"There is no {wanted} in {folder}. Give the output folder of an audit that has run.")
+
+
+def list_runs(out: Place) -> list[Run]:
+    """The runs of all audits, by `as_of`. Runs without one count from when they were published."""
+    folder = Location.of(out)
+    published = {info.base_name.removesuffix(".parquet"): info.mtime for info in list_files(folder / "runs")}
+    with ThreadPoolExecutor() as pool:
+        runs = list(pool.map(lambda run_id: _find(folder, run_id), filter(names.is_run_id, published)))
+    return sorted(
+        filter(None, runs), key=lambda run: (run.as_of or published[run.run_id], published[run.run_id])
+    )
+
+
+def _find(out: Location, run_id: str | None) -> Run | None:
+    if run_id is None:
+        return next(reversed(list_runs(out)), None)
+    try:
+        (row,) = read_parquet(out / names.table_path("runs", run_id)).to_pylist()
+    except FileNotFoundError:
+        return None
+    require_known_format(row["format_version"], out)
+    row["as_of"] = row["as_of"] and row["as_of"].astimezone(UTC)
+    return Run(out, **{name: row[name] for name in _ROW})
