@@ -1,7 +1,7 @@
 """Bolt2: Bergami, Appleby and Morgan, "Specification Mining over Temporal Data", Computers 12(9), 2023.
 
 The paper scans the log for each frequent pair. Here two passes count all pairs at once, and the lattice is
-descended for all of them together: in each matrix, the row is a rule's first argument and the column its second.
+descended for all of them together. In each matrix, the row is a rule's first argument, the column its second.
 """
 
 import math
@@ -10,9 +10,11 @@ import numpy as np
 
 from drift_tasks.arrays import Bools, Codes
 from drift_tasks.eventlog import Cases, Span
-from drift_tasks.mining.counts import ActivityCounts, Cohort, count_activities, count_pairs
+from drift_tasks.mining.cohort import Cohort
+from drift_tasks.mining.counts import ActivityCounts, count_activities
+from drift_tasks.mining.pairs import count_pairs
 from drift_tasks.mining.metrics import Tallies, Tally, join, rows_of
-from drift_tasks.mining.rules import TEMPLATES
+from drift_tasks.mining.rules import CONJUNCTIONS, TEMPLATES
 from drift_tasks.mining.specification import Rows, Specification
 
 Clauses = dict[str, Bools]
@@ -106,17 +108,16 @@ def single_branch_mining(tallies: Tallies, explored: Bools, tolerated: Codes) ->
 def cross_branch_entailment(tallies: Tallies, kept: Clauses) -> Clauses:
     """Algorithms 12 and 13: a conjunction replaces its two parts where it has the support of each."""
 
-    def whole(template: str, first: str, second: str, mirrored: bool = False) -> Bools:
-        candidates = kept[first] & (kept[second].T if mirrored else kept[second])
+    def whole(template: str) -> Bools:
+        first, second, swapped = CONJUNCTIONS[template]
+        candidates = kept[first] & (kept[second].T if swapped else kept[second])
         if not candidates.any():
             return candidates
         tally, of_second = tallies[template], tallies[second].broken
-        least = np.minimum(tallies[first].broken, of_second.T if mirrored else of_second)
+        least = np.minimum(tallies[first].broken, of_second.T if swapped else of_second)
         return candidates & (tally.broken <= least) & (tally.fulfilled > 0)
 
-    surround = whole("Surround", "ChainResponse", "ChainPrecedence")
-    chain_succession = whole("ChainSuccession", "ChainResponse", "ChainPrecedence", mirrored=True)
-    succession = whole("Succession", "Response", "Precedence")
+    surround, chain_succession, succession = whole("Surround"), whole("ChainSuccession"), whole("Succession")
     return {
         "Surround": surround,
         "ChainSuccession": chain_succession,

@@ -8,7 +8,7 @@ import pyarrow as pa
 from drift_tasks.arrays import Bools, Ints, factorize, offsets_of, to_arrow
 from drift_tasks.eventlog import EventLog, Ragged
 from drift_tasks.mining.arrow import masked, texts
-from drift_tasks.mining.offences import HOLDS, first_offences
+from drift_tasks.mining.offences import first_offences
 from drift_tasks.mining.rules import Rule
 from drift_tasks.mining.specification import Specification
 from drift_tasks.tables import WHOLE_LOG
@@ -19,9 +19,10 @@ _ROWS_A_CHUNK = 2**18
 
 def satisfied(log: EventLog, rules: Sequence[Rule]) -> Bools:
     """Per rule (row) and variant (column), whether the variant satisfies it as a finished case."""
-    variants = np.arange(len(log.variants))
-    blocks = first_offences(log, Specification.of(rules), variants, np.zeros(len(variants), np.bool_))
-    return np.concatenate([block == HOLDS for block in blocks]).T
+    holds = np.ones((len(rules), len(log.variants)), np.bool_)
+    for found in first_offences(log, Specification.of(rules)):
+        holds[found.rule, found.row] = False
+    return holds
 
 
 def check(log: EventLog, rules: Sequence[Rule], pending_since: int | None = None) -> pa.Table:
@@ -59,19 +60,15 @@ def check(log: EventLog, rules: Sequence[Rule], pending_since: int | None = None
 def _offences_by_kind(log: EventLog, specification: Specification, kinds: Ints) -> tuple[Ragged, Ints]:
     """Cases of one variant and state share their offences, which point into the list of broken rules."""
     variants = kinds >> 1
-    rules, events, lengths = [], [], []
-    for block in first_offences(log, specification, variants, kinds % 2 == 1):
-        cells = np.flatnonzero(block != HOLDS)
-        rules.append(cells % max(len(specification), 1))
-        events.append(block.ravel()[cells])
-        lengths.append(np.bincount(cells // max(len(specification), 1), minlength=len(block)))
-    event, length = np.concatenate(events), np.concatenate(lengths)
+    blocks = first_offences(log, specification, variants, kinds % 2 == 1)
+    row, rule, event = (np.concatenate(column) for column in zip(*blocks, strict=True))
+    order = np.argsort(row.astype(np.int64) * len(specification) + rule, kind="stable")
     offences = np.zeros(len(event), [("rule", np.int32), ("event", np.int32), ("activity", np.int32)])
-    broken, offences["rule"] = factorize(np.concatenate(rules))
-    offences["event"] = event
+    broken, offences["rule"] = factorize(rule[order])
+    offences["event"] = event[order]
     if len(log.variants.values):
-        offences["activity"] = log.variants.values[np.repeat(log.variants.offsets[variants], length) + event]
-    return Ragged(offences, offsets_of(length)), broken
+        offences["activity"] = log.variants.values[log.variants.offsets[variants][row] + offences["event"]]
+    return Ragged(offences, offsets_of(np.bincount(row, minlength=len(kinds)))), broken
 
 
 def _chunks(n_broken: Ints) -> list[Ints]:

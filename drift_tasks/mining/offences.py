@@ -1,203 +1,203 @@
 """Where a variant first breaks a rule."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from drift_tasks.arrays import Bools, Codes, Ints
+from drift_tasks.arrays import Bools, Codes, Ints, offsets_of
 from drift_tasks.compiled import kernel
 from drift_tasks.eventlog import EventLog
+from drift_tasks.mining.clauses import clauses_of
 from drift_tasks.mining.rules import TEMPLATE_CODES
 from drift_tasks.mining.specification import Specification
 
-HOLDS = 2**31 - 1
-"""In place of an event's index: the rule is not broken. Index -1 is the end of a case without events."""
+Range = tuple[int, int]
 
-_CELLS = 2**20
+_HOLDS = 2**31 - 1
+_BLOCK = 2**20
 
 _INIT, _NOT_INIT, _END = (TEMPLATE_CODES[name] for name in ("Init", "NotInit", "End"))
 _EXISTS, _ABSENCE, _MAX_EXCESS = (TEMPLATE_CODES[name] for name in ("Exists", "Absence", "MaxExcess"))
-_CHOICE, _RESP_EXISTENCE = TEMPLATE_CODES["Choice"], TEMPLATE_CODES["RespExistence"]
+_CHOICE, _NOT_COEXISTENCE = TEMPLATE_CODES["Choice"], TEMPLATE_CODES["NotCoExistence"]
 _RESPONSE, _PRECEDENCE = TEMPLATE_CODES["Response"], TEMPLATE_CODES["Precedence"]
 _ALT_RESPONSE, _ALT_PRECEDENCE = TEMPLATE_CODES["AltResponse"], TEMPLATE_CODES["AltPrecedence"]
 _CHAIN_RESPONSE, _CHAIN_PRECEDENCE = TEMPLATE_CODES["ChainResponse"], TEMPLATE_CODES["ChainPrecedence"]
 _NOT_SUCCESSION, _NOT_CHAIN = TEMPLATE_CODES["NotSuccession"], TEMPLATE_CODES["NotChainSuccession"]
-_NOT_COEXISTENCE, _ONLY_KNOWN = TEMPLATE_CODES["NotCoExistence"], TEMPLATE_CODES["OnlyKnown"]
 
-CONJUNCTIONS = {
-    "ExclChoice": ("Choice", "NotCoExistence", False),
-    "CoExistence": ("RespExistence", "RespExistence", True),
-    "Succession": ("Response", "Precedence", False),
-    "ChainSuccession": ("ChainResponse", "ChainPrecedence", True),
-    "Surround": ("ChainResponse", "ChainPrecedence", False),
-}
-"""Table 1's composite templates: their two parts, and whether the second takes the arguments swapped."""
 
-_PARTS = np.array(
-    [
-        (TEMPLATE_CODES[first], TEMPLATE_CODES.get(second, -1), swapped)
-        for name in TEMPLATE_CODES
-        for first, second, swapped in [CONJUNCTIONS.get(name, (name, "", False))]
-    ],
-    np.int32,
-)
+class Offences(NamedTuple):
+    """An entry per variant and broken rule, by variant."""
+
+    row: Codes
+    """The index in the given list of variants."""
+    rule: Codes
+    event: Codes
+    """The first offending event's index, or -1 in a case without events."""
 
 
 def first_offences(
-    log: EventLog, specification: Specification, variants: Ints, pending: Bools
-) -> Iterator[Codes]:
-    """Per variant (row) and rule (column), the first offending event's index, in blocks of rows."""
-    clauses = _clauses(specification, log.activities)
-    step = max(1, _CELLS // max(len(specification), 1))
-    for start in range(0, max(len(variants), 1), step):
-        block = slice(start, start + step)
-        offences = np.full((len(variants[block]), len(specification)), HOLDS, np.int32)
-        values, offsets = log.variants.values, log.variants.offsets
-        _scan(values, offsets, len(log.activities), variants[block], pending[block], clauses, offences)
-        yield offences
-
-
-def _clauses(specification: Specification, activities: tuple[str, ...]) -> Codes:
-    """A row (rule, template, a, b, n) per simple part of each rule, over the log's activity codes."""
-    rows, codes = specification.rows, specification.codes_in(activities)
-    rule, a, b, n = np.arange(len(rows)), codes[rows["a"]], codes[rows["b"]], rows["n"]
-    first, second, swapped = _PARTS[rows["template"]].T
-    parts = [
-        np.stack([rule, first, a, b, n], axis=1)[first != _ONLY_KNOWN],
-        np.stack([rule, second, np.where(swapped, b, a), np.where(swapped, a, b), n], axis=1)[second >= 0],
-    ]
-    for closing in np.flatnonzero(first == _ONLY_KNOWN):
-        known = set(specification.vocabularies[n[closing]])
-        absences = [(closing, _ABSENCE, code, 0, 1) for code, x in enumerate(activities) if x not in known]
-        parts.append(np.array(absences, np.int32).reshape(-1, 5))
-    return np.concatenate(parts, dtype=np.int32)
+    log: EventLog, specification: Specification, variants: Ints | None = None, pending: Bools | None = None
+) -> Iterator[Offences]:
+    """The offences in blocks of whole variants; by default, of all variants as finished cases."""
+    variants = np.arange(len(log.variants)) if variants is None else variants
+    pending = np.zeros(len(variants), np.bool_) if pending is None else pending
+    clauses, triggers = clauses_of(specification, log.activities)
+    groups = offsets_of(np.bincount(triggers, minlength=len(log.activities) + 2))
+    capacity = len(specification) + min(_BLOCK, len(specification) * len(variants))
+    row = 0
+    while True:
+        out = np.empty((3, capacity), np.int32)
+        traces = log.variants.values, log.variants.offsets
+        row, used = _scan(traces, variants, pending, row, clauses, groups, len(specification), out)
+        yield Offences(*out[:, :used])
+        if row == len(variants):
+            return
 
 
 @kernel
 def _scan(
-    codes: Codes, offsets: Ints, n_activities: int, variants: Ints, pending: Bools, clauses: Codes, out: Codes
-) -> None:
+    traces: tuple[Codes, Ints],
+    variants: Ints,
+    pending: Bools,
+    row: int,
+    clauses: Codes,
+    groups: Ints,
+    n_rules: int,
+    out: Codes,
+) -> tuple[int, int]:
+    """Go on from a row until `out` may overflow. Only the clauses that a variant triggers are visited."""
+    codes, offsets = traces
     longest = 0
-    for variant in variants:
+    for variant in variants[row:]:
         longest = max(longest, offsets[variant + 1] - offsets[variant])
-    # The spare activity stands for those that the log lacks.
-    count, end = np.zeros(n_activities + 1, np.int32), np.zeros(n_activities + 1, np.int32)
-    places = np.zeros(longest, np.int32)
-    for row in range(len(variants)):
-        trace = codes[offsets[variants[row]] : offsets[variants[row] + 1]]
-        _index(trace, count, end, places)
-        for i in range(len(clauses)):
-            rule, template, a, b, n = (
-                clauses[i, 0],
-                clauses[i, 1],
-                clauses[i, 2],
-                clauses[i, 3],
-                clauses[i, 4],
-            )
-            if template in (_INIT, _NOT_INIT, _END):
-                event = _at_the_edge(template, trace, a, pending[row])
-            else:
-                a_places, b_places = places[end[a] - count[a] : end[a]], places[end[b] - count[b] : end[b]]
-                event = _offence(template, a_places, b_places, n, len(trace) - 1, pending[row])
-            out[row, rule] = min(out[row, rule], event)
-        for a in trace:
+    always = len(groups) - 2
+    count, end = np.zeros(always + 1, np.int32), np.zeros(always + 1, np.int32)
+    present, places = np.zeros(always + 1, np.int32), np.zeros(longest, np.int32)
+    entry = np.full(n_rules, -1, np.int32)
+    used = 0
+    while row < len(variants) and used + n_rules <= out.shape[1]:
+        trace, first_entry = codes[offsets[variants[row]] : offsets[variants[row] + 1]], used
+        n_present = _index(trace, count, end, places, present)
+        present[n_present] = always
+        for trigger in present[: n_present + 1]:
+            for i in range(groups[trigger], groups[trigger + 1]):
+                rule, template, a, b = clauses[i, 0], clauses[i, 1], clauses[i, 2], clauses[i, 3]
+                of_a, of_b = (end[a] - count[a], np.int64(end[a])), (end[b] - count[b], np.int64(end[b]))
+                event = _offence(template, places, of_a, of_b, clauses[i, 4], len(trace) - 1, pending[row])
+                if event == _HOLDS:
+                    continue
+                if entry[rule] < first_entry:
+                    entry[rule], out[0, used], out[1, used], out[2, used] = used, row, rule, event
+                    used += 1
+                out[2, entry[rule]] = min(out[2, entry[rule]], event)
+        for a in present[:n_present]:
             count[a] = end[a] = 0
+        row += 1
+    return row, used
 
 
 @kernel
-def _index(trace: Codes, count: Codes, end: Codes, places: Codes) -> None:
+def _index(trace: Codes, count: Codes, end: Codes, places: Codes, present: Codes) -> int:
     """Group the events by activity: those of `a` are `places[end[a] - count[a] : end[a]]`, in order."""
     for a in trace:
         count[a] += 1
-    used = 0
+    used = n_present = 0
     for event in range(len(trace)):
         a = trace[event]
         if end[a] == 0:
-            end[a] = used
+            end[a], present[n_present] = used, a
             used += count[a]
+            n_present += 1
         places[end[a]] = event
         end[a] += 1
+    return n_present
 
 
 @kernel
-def _at_the_edge(template: int, trace: Codes, a: int, pending: bool) -> int:
-    if len(trace) == 0:
-        return HOLDS if pending or template == _NOT_INIT else -1
-    if template == _END:
-        return HOLDS if pending or trace[-1] == a else len(trace) - 1
-    return HOLDS if (trace[0] == a) == (template == _INIT) else 0
-
-
-@kernel
-def _offence(template: int, a: Codes, b: Codes, n: int, last: int, pending: bool) -> int:
-    """The first offence, given where A and B occur. What never came is blamed on the last event."""
+def _offence(template: int, places: Codes, a: Range, b: Range, n: int, last: int, pending: bool) -> int:
+    """The first offence against a triggered clause, given the ranges of A and B in `places`."""
+    n_a, n_b = a[1] - a[0], b[1] - b[0]
+    first_a, first_b = places[a[0]] if n_a else _HOLDS, places[b[0]] if n_b else _HOLDS
+    last_a, last_b = places[a[1] - 1] if n_a else -1, places[b[1] - 1] if n_b else -1
+    event = _HOLDS
     if template == _ABSENCE:
-        return a[n - 1] if len(a) >= n else HOLDS
-    if template == _NOT_COEXISTENCE:
-        return max(a[0], b[0]) if len(a) and len(b) else HOLDS
-    if template == _PRECEDENCE:
-        return b[0] if len(b) and (len(a) == 0 or b[0] < a[0]) else HOLDS
-    if template == _NOT_SUCCESSION:
-        return b[_after(b, a[0], 0)] if len(a) and len(b) and a[0] < b[-1] else HOLDS
-    if template in (_CHAIN_RESPONSE, _ALT_RESPONSE, _NOT_CHAIN):
-        return _look_ahead(template, a, b, last, pending)
-    if template == _CHAIN_PRECEDENCE:
-        return _look_back(a, b, True)
-    if template == _ALT_PRECEDENCE:
-        return _look_back(b, a, False)
-    if pending:  # Further events can mend each of the others.
-        return HOLDS
-    if template == _EXISTS:
-        return last if len(a) < n else HOLDS
-    if template == _CHOICE:
-        return last if len(a) + len(b) == 0 else HOLDS
-    if template == _MAX_EXCESS:
-        return HOLDS if len(a) <= len(b) + n else a[len(b) + n] if len(b) + n >= 0 else last
-    if len(a) and len(b) == 0:
-        return a[0]
-    return a[_after(a, b[-1], 0)] if template == _RESPONSE and len(a) and b[-1] < a[-1] else HOLDS
+        event = places[a[0] + n - 1] if n_a >= n else _HOLDS
+    elif template == _NOT_COEXISTENCE:
+        event = max(first_a, first_b)
+    elif template == _PRECEDENCE:
+        event = first_b if first_b < first_a else _HOLDS
+    elif template == _NOT_INIT:
+        event = 0 if first_a == 0 else _HOLDS
+    elif template == _INIT:
+        event = _HOLDS if first_a == 0 or (pending and last < 0) else min(0, last)
+    elif template == _NOT_SUCCESSION:
+        event = places[_after(places, b[0], b[1], first_a)] if first_a < last_b else _HOLDS
+    elif template in (_CHAIN_RESPONSE, _ALT_RESPONSE, _NOT_CHAIN):
+        event = _look_ahead(template, places, a, b, last, pending)
+    elif template in (_CHAIN_PRECEDENCE, _ALT_PRECEDENCE):
+        event = _look_back(template, places, a, b)
+    elif pending:  # Further events can mend each of the rest.
+        event = _HOLDS
+    elif template == _END:  # What never came is blamed on the last event.
+        event = last if n_a == 0 or last_a < last else _HOLDS
+    elif template == _EXISTS:
+        event = last if n_a < n else _HOLDS
+    elif template == _CHOICE:
+        event = last if n_a + n_b == 0 else _HOLDS
+    elif template == _MAX_EXCESS:
+        event = places[a[0] + n_b + n] if n_a > n_b + n else _HOLDS
+    elif template == _RESPONSE:
+        event = places[_after(places, a[0], a[1], last_b)] if last_b < last_a else _HOLDS
+    elif n_b == 0:  # RespExistence
+        event = first_a
+    return event
 
 
 @kernel
-def _look_ahead(template: int, a: Codes, b: Codes, last: int, pending: bool) -> int:
-    j = 0
-    for i in range(len(a)):
-        j = _after(b, a[i], j)
-        next_b = b[j] if j < len(b) else HOLDS
+def _look_ahead(template: int, places: Codes, a: Range, b: Range, last: int, pending: bool) -> int:
+    """Compare each A with the next B."""
+    j, offence = b[0], _HOLDS
+    for i in range(a[0], a[1]):
+        event = places[i]
+        j = _after(places, j, b[1], event)
+        next_b = places[j] if j < b[1] else _HOLDS
         if template == _NOT_CHAIN:
-            if next_b == a[i] + 1:
-                return next_b
+            offence = next_b if next_b == event + 1 else _HOLDS
         elif template == _CHAIN_RESPONSE:
-            if next_b != a[i] + 1:
-                return HOLDS if pending and a[i] == last else a[i]
-        elif i + 1 < len(a):
-            if next_b > a[i + 1]:
-                return a[i]
-        elif next_b == HOLDS and not pending:
-            return a[i]
-    return HOLDS
+            offence = _HOLDS if next_b == event + 1 or (pending and event == last) else event
+        elif i + 1 < a[1]:
+            offence = event if next_b > places[i + 1] else _HOLDS
+        else:
+            offence = event if next_b == _HOLDS and not pending else _HOLDS
+        if offence != _HOLDS:
+            break
+    return offence
 
 
 @kernel
-def _look_back(activations: Codes, targets: Codes, directly: bool) -> int:
-    """The first activation with no target directly before it, or else none since the previous activation."""
-    j, previous = 0, -1
-    for event in activations:
-        j = _after(targets, event, j)
-        target = targets[j - 1] if j else -1
-        if target != event - 1 if directly else target <= previous:
-            return int(event)
+def _look_back(template: int, places: Codes, a: Range, b: Range) -> int:
+    """Compare each activation with the target before it."""
+    activations, targets = (a, b) if template == _CHAIN_PRECEDENCE else (b, a)
+    j, previous, offence = targets[0], -1, _HOLDS
+    for i in range(activations[0], activations[1]):
+        event = places[i]
+        j = _after(places, j, targets[1], event)
+        target = places[j - 1] if j > targets[0] else -1
+        if target != event - 1 if template == _CHAIN_PRECEDENCE else target <= previous:
+            offence = event
+            break
         previous = event
-    return HOLDS
+    return offence
 
 
 @kernel
-def _after(places: Codes, event: int, low: int) -> int:
-    """The index of the first place after an event, which is at least `low`. Near ones are found soonest."""
+def _after(places: Codes, low: int, end: int, event: int) -> int:
+    """The index of the first place after an event, by galloping search, which finds near ones soonest."""
     high, stride = low, 1
-    while high < len(places) and places[high] < event:
+    while high < end and places[high] < event:
         low, high, stride = high + 1, high + stride, 2 * stride
-    high = min(high, len(places))
+    high = min(high, end)
     while low < high:
         middle = (low + high) // 2
         if places[middle] < event:

@@ -48,6 +48,15 @@ TEMPLATES = {
 TEMPLATE_NAMES = tuple(TEMPLATES)
 TEMPLATE_CODES = {name: code for code, name in enumerate(TEMPLATES)}
 
+CONJUNCTIONS = {
+    "ExclChoice": ("Choice", "NotCoExistence", False),
+    "CoExistence": ("RespExistence", "RespExistence", True),
+    "Succession": ("Response", "Precedence", False),
+    "ChainSuccession": ("ChainResponse", "ChainPrecedence", True),
+    "Surround": ("ChainResponse", "ChainPrecedence", False),
+}
+"""The composite templates: their two parts, and whether the second takes the arguments swapped."""
+
 _LARGEST_COUNT = 2**31 - 1
 
 
@@ -83,7 +92,7 @@ class Rule:
             raise InputError(f"The activities of {self} must be text. Convert them with str().")
         if self.a == self.b:
             raise InputError(f"{self} names one activity twice. Give two different activities.")
-        least = -_LARGEST_COUNT if self.template == "MaxExcess" else 1
+        least = 0 if self.template == "MaxExcess" else 1
         if self.n is not None and not (least <= self.n <= _LARGEST_COUNT and self.n == int(self.n)):
             raise InputError(f"The count of {self} must be a whole number from {least} to {_LARGEST_COUNT}.")
 
@@ -100,15 +109,9 @@ class Rule:
             b=f"'{self.b}'",
             n_times=_times(n),
             fewer_than_n="never occurs" if n == 1 else f"occurs at most {_times(n - 1)}",
-            excess=_excess(n),
+            excess=f"at most {_times(n)} more than" if n else "at most as often as",
         )
 
 
 def _times(n: int) -> str:
     return {1: "once", 2: "twice"}.get(n, f"{n} times")
-
-
-def _excess(n: int) -> str:
-    if n == 0:
-        return "at most as often as"
-    return f"at most {_times(n)} more than" if n > 0 else f"at least {_times(-n)} less than"

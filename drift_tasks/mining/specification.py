@@ -158,11 +158,6 @@ class Specification(Sequence[Rule]):
         """Which rules have the argument `a`, `b` or `n`."""
         return _TAKES[argument][self.rows["template"]]
 
-    def codes_in(self, activities: Sequence[str]) -> Codes:
-        """Each name's code among a log's activities, or one past the last if the log lacks it."""
-        code_of = {name: code for code, name in enumerate(activities)}
-        return np.array([code_of.get(name, len(activities)) for name in self.names], np.int32)
-
     def to_arrow(self) -> pa.Table:
         """The columns of the `rules` table, after `stream` if there are several."""
         rows, names = self.rows, texts(self.names)
@@ -194,3 +189,9 @@ class Specification(Sequence[Rule]):
             confidence,
             self.vocabularies[n] if "known" in arguments else None,
         )
+
+
+def codes_among(names: Sequence[str], activities: Sequence[str]) -> Codes:
+    """Each name's code among a log's activities, or one past the last if the log lacks it."""
+    code_of = {name: code for code, name in enumerate(activities)}
+    return np.array([code_of.get(name, len(activities)) for name in names], np.int32)

@@ -1,0 +1,154 @@
+"""The `.decl` format of Declare4Py and RuM.
+
+Its Chain Precedence differs from Table 1's: the arguments are swapped, and an activation that is the first event
+breaks it. So it is read as ChainPrecedence and NotInit, and written only where the other rules imply that NotInit.
+"""
+
+import logging
+import re
+from collections.abc import Iterator
+
+from drift_tasks.errors import InputError
+from drift_tasks.mining.rules import CONJUNCTIONS, Rule
+from drift_tasks.mining.specification import Specification
+
+_SPELLINGS = {
+    "Init": "Init",
+    "End": "End",
+    "Exists": "Existence",
+    "Absence": "Absence",
+    "Choice": "Choice",
+    "ExclChoice": "Exclusive Choice",
+    "RespExistence": "Responded Existence",
+    "CoExistence": "Co-Existence",
+    "Response": "Response",
+    "Precedence": "Precedence",
+    "Succession": "Succession",
+    "ChainResponse": "Chain Response",
+    "AltResponse": "Alternate Response",
+    "AltPrecedence": "Alternate Precedence",
+    "NotCoExistence": "Not Co-Existence",
+    "NotSuccession": "Not Succession",
+    "NotChainSuccession": "Not Chain Succession",
+}
+_SYNONYMS = {
+    "Not Responded Existence": "NotCoExistence",
+    "Not Response": "NotSuccession",
+    "Not Precedence": "NotSuccession",
+    "Not Chain Response": "NotChainSuccession",
+    "Not Chain Precedence": "NotChainSuccession",
+}
+_CONSTRAINT = re.compile(
+    r"(?P<name>[A-Za-z][A-Za-z -]*?)(?P<n>\d*) *\[(?P<activities>[^\]]*)\](?P<conditions>.*)"
+)
+_DECLARATION = re.compile(r"#.*|(activity|bind) .*|[^\[\]]+:[^\[\]]+")
+_UNWRITABLE = re.compile(r"[\[\]|,]|^\s|\s$|^$")
+
+_logger = logging.getLogger("drift_tasks")
+
+
+def _key(spelling: str) -> str:
+    return re.sub("[ -]", "", spelling).lower()
+
+
+_TEMPLATES = {_key(s): t for t, s in _SPELLINGS.items()} | {_key(s): t for s, t in _SYNONYMS.items()}
+
+
+def to_decl(specification: Specification) -> str:
+    """A model that accepts every case that the specification accepts. What it cannot say is left out."""
+    if specification.streams:
+        raise InputError(
+            "A .decl file holds one model, and this specification has one per stream. "
+            "Save it as .json, or choose a stream with for_stream(name)."
+        )
+    rules = list(specification)
+    activities = dict.fromkeys(
+        x for rule in rules for x in (*(rule.known or [rule.a]), rule.b) if x is not None
+    )
+    writable = {name for name in activities if name.isprintable() and not _UNWRITABLE.search(name)}
+    never_first = _never_first(rules, set(activities))
+    lines, lost = [], []
+    for rule in rules:
+        written = list(_constraints(rule, never_first)) if {rule.a, rule.b} - {None} <= writable else [None]
+        lines += [line for line in written if line]
+        if None in written:
+            lost.append(rule)
+    if lost:
+        _logger.warning(
+            "%d of %d rules, such as %s, have no equal in .decl and are weakened or left out. A .json file keeps all.",
+            *(len(lost), len(rules), lost[0]),
+        )
+    declared = [f"activity {name}" for name in activities if name in writable]
+    notes = [f"# Weakened or left out: {str(rule)!r}" for rule in lost]
+    return "".join(f"{line}\n" for line in (*declared, *dict.fromkeys(lines), *notes))
+
+
+def _never_first(rules: list[Rule], activities: set[str]) -> set[str | None]:
+    """The activities with which no case that satisfies all rules can start."""
+    barred: set[str | None] = set()
+    for rule in rules:
+        if rule.template == "Init":
+            barred |= activities - {rule.a}
+        elif rule.template == "NotInit":
+            barred.add(rule.a)
+        elif rule.template in ("Precedence", "Succession", "AltPrecedence"):
+            barred.add(rule.b)
+    return barred
+
+
+def _constraints(rule: Rule, never_first: set[str | None]) -> Iterator[str | None]:
+    """The lines that a rule implies, with `None` for each part that no line can express."""
+    template, a, b = rule.template, rule.a, rule.b
+    if template in _SPELLINGS:
+        yield _line(f"{_SPELLINGS[template]}{rule.n or ''}", a, b)
+    elif template == "ChainPrecedence" and b is not None:
+        yield _line("Chain Precedence", b, a) if a in never_first else None
+    elif template == "ChainSuccession" and b in never_first:
+        yield _line("Chain Succession", a, b)
+    elif template in CONJUNCTIONS and b is not None:
+        first, second, swapped = CONJUNCTIONS[template]
+        yield from _constraints(Rule(first, a, b), never_first)
+        yield from _constraints(Rule(second, b, a) if swapped else Rule(second, a, b), never_first)
+    else:
+        yield None
+
+
+def _line(name: str, a: str, b: str | None) -> str:
+    return f"{name}[{a}] | |" if b is None else f"{name}[{a}, {b}] | | |"
+
+
+def from_decl(text: str) -> Specification:
+    """The rules that mean what the model means in standard Declare."""
+    rules: list[Rule] = []
+    for number, line in enumerate(map(str.strip, text.splitlines()), 1):
+        try:
+            if line and not _DECLARATION.fullmatch(line):
+                rules += _rules(line)
+        except InputError as error:
+            raise InputError(f"Line {number}: {error}") from None
+    return Specification.of(dict.fromkeys(rules))
+
+
+def _rules(line: str) -> list[Rule]:
+    parts = _CONSTRAINT.fullmatch(line)
+    if not parts:
+        raise InputError("This is no declaration or constraint. Write one like `Response[a, b] | | |`.")
+    if parts["conditions"].strip("| \t"):
+        raise InputError("Conditions on data or time cannot be checked. Remove them, or the line.")
+    names, n = [name.strip() for name in parts["activities"].split(",")], int(parts["n"] or 1)
+    match _key(parts["name"]), names:
+        case "exactly", [a]:
+            return [Rule("Exists", a, n=n), Rule("Absence", a, n=n + 1)]
+        case "existence" | "absence" as key, [a]:
+            return [Rule(_TEMPLATES[key], a, n=n)]
+        case "chainprecedence", [a, b]:
+            return [Rule("ChainPrecedence", b, a), Rule("NotInit", b)]
+        case "chainsuccession", [a, b]:
+            return [Rule("ChainSuccession", a, b), Rule("NotInit", b)]
+        case "alternatesuccession", [a, b]:
+            return [Rule("AltResponse", a, b), Rule("AltPrecedence", a, b)]
+        case key, [a, *others] if key in _TEMPLATES and len(others) < 2:
+            return [Rule(_TEMPLATES[key], a, others[0] if others else None)]
+    raise InputError(
+        f"There is no template {parts['name']!r} with {len(names)} activities. Correct or remove the line."
+    )

@@ -1,0 +1,134 @@
+"""Counts per pair of activities. They add up over partitions, like those per activity."""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from drift_tasks.arrays import Codes, Ints
+from drift_tasks.compiled import kernel
+from drift_tasks.errors import InputError
+from drift_tasks.eventlog import EventLog
+from drift_tasks.mining.cohort import Cohort
+from drift_tasks.mining.counts import indices_of
+
+MAX_PAIRED_ACTIVITIES = 5_000
+
+_NONE = -1
+_CHAIN_RESPONSE, _CHAIN_PRECEDENCE, _SURROUND, _CHAIN_SUCCESSION, _ONLY_OPENS = range(2, 7)
+
+
+class PairCounts(NamedTuple):
+    """Numbers of cases that hold both the row's activity A and the column's activity B."""
+
+    ends_first: Codes
+    """The first A is before the first B, and the last A before the last B."""
+    ends_last: Codes
+    """The first A is before the first B, and the last A after the last B."""
+    chain_response: Codes
+    """Every A is directly followed by B."""
+    chain_precedence: Codes
+    """Some A is not the first event, and every such A directly follows B."""
+    surround: Codes
+    chain_succession: Codes
+    only_opens: Codes
+    """The only A is the first event. The diagonal counts such cases whatever else they hold."""
+
+
+def count_pairs(cohort: Cohort, codes: Codes) -> PairCounts:
+    """The counts for all pairs of the given activities."""
+    _require_few(len(codes))
+    size = 4 * len(PairCounts._fields) * len(codes) ** 2
+    return PairCounts(*cohort.total(partial(_pairs_of, codes), _add_in_place, size))
+
+
+def count_excess(cohort: Cohort, codes: Codes) -> Codes:
+    """Per pair, the most by which a case's occurrences of A exceed those of B; at least 0."""
+    return cohort.total(partial(_excess_of, codes), np.maximum, 4 * len(codes) ** 2)
+
+
+def _require_few(n_activities: int) -> None:
+    if n_activities > MAX_PAIRED_ACTIVITIES:
+        raise InputError(
+            f"Rules would pair {n_activities:,} activities, and the limit is {MAX_PAIRED_ACTIVITIES:,}. "
+            "Raise the support, or if the activities are free text, map them to event types first."
+        )
+
+
+def _add_in_place(total: Codes, more: Codes) -> Codes:
+    return np.add(total, more, out=total if total.flags.writeable else None)
+
+
+def _pairs_of(codes: Codes, log: EventLog) -> Codes:
+    table = np.zeros((len(PairCounts._fields), len(codes), len(codes)), np.int32)
+    _scan_pairs(log.variants.values, log.variants.offsets, log.variant_counts, indices_of(codes, log), table)
+    return table
+
+
+@kernel
+def _scan_pairs(codes: Codes, offsets: Ints, weights: Ints, indices: Codes, table: Codes) -> None:
+    other = table.shape[1]
+    present, lasts = np.zeros(other + 1, np.int32), np.zeros(other + 1, np.int32)
+    last, successor, predecessor = (
+        np.full(other + 1, _NONE, np.int32),
+        np.zeros(other + 1, np.int32),
+        np.zeros(other + 1, np.int32),
+    )
+    for variant in range(len(weights)):
+        trace, weight = codes[offsets[variant] : offsets[variant + 1]], weights[variant]
+        n_present, before = 0, _NONE
+        for event in range(len(trace)):
+            a = indices[trace[event]]
+            after = indices[trace[event + 1]] if event + 1 < len(trace) else other
+            if last[a] == _NONE:
+                present[n_present] = a
+                n_present += a != other
+                successor[a], predecessor[a] = after, before
+            else:
+                successor[a] = after if successor[a] == after else other
+                predecessor[a] = before if predecessor[a] == before or predecessor[a] == _NONE else other
+            last[a], before = event, a
+        for i in range(n_present):
+            lasts[i] = last[present[i]]
+        for i in range(n_present):
+            a = present[i]
+            for j in range(i + 1, n_present):
+                table[np.uint32(lasts[j] < lasts[i]), np.uint32(a), np.uint32(present[j])] += weight
+            _add_chains(table, a, successor[a], predecessor, weight)
+            if predecessor[a] == _NONE:
+                for b in present[:n_present]:
+                    table[_ONLY_OPENS, a, b] += weight
+            last[a] = _NONE
+
+
+@kernel
+def _add_chains(table: Codes, a: int, after: int, predecessor: Codes, weight: int) -> None:
+    other, before = table.shape[1], predecessor[a]
+    if before != other and before != _NONE:
+        table[_CHAIN_PRECEDENCE, a, before] += weight
+    if after != other:
+        table[_CHAIN_RESPONSE, a, after] += weight
+        table[_SURROUND, a, after] += weight * (after == before if before != _NONE else True)
+        table[_CHAIN_SUCCESSION, a, after] += weight * (predecessor[after] == a)
+
+
+def _excess_of(codes: Codes, log: EventLog) -> Codes:
+    excess = np.zeros((len(codes), len(codes)), np.int32)
+    _scan_excess(log.variants.values, log.variants.offsets, indices_of(codes, log), excess)
+    return excess
+
+
+@kernel
+def _scan_excess(codes: Codes, offsets: Ints, indices: Codes, excess: Codes) -> None:
+    n = len(excess)
+    occurrences = np.zeros(n + 1, np.int32)
+    for variant in range(len(offsets) - 1):
+        for code in codes[offsets[variant] : offsets[variant + 1]]:
+            occurrences[indices[code]] += 1
+        for a in range(n):
+            of_a = occurrences[a]
+            if of_a:
+                for b in range(n):
+                    excess[a, b] = max(excess[a, b], np.int32(of_a - occurrences[b]))
+        for a in range(n + 1):
+            occurrences[a] = 0
