@@ -1,0 +1,153 @@
+"""A real PostgreSQL and a real S3 API, started on loopback for the tests that ask for them."""
+
+import json
+import os
+import secrets
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import urlencode
+
+import pytest
+from pyarrow import fs
+
+from drift_tasks.location import Location
+
+HOST = "127.0.0.1"
+
+
+@pytest.fixture(scope="session")
+def postgres_url():
+    """The URL, with its password, of an empty database. Tests share it, so each names its own tables."""
+    with postgres_server() as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def s3():
+    """An `S3` with one empty bucket. Tests share it, so each uses its own keys."""
+    os.environ["AWS_EC2_METADATA_DISABLED"] = "true"  # Or the AWS client may look for an EC2 instance.
+    weed = _program("weed", "SeaweedFS")
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        servers = ("master", "volume", "filer", "s3")
+        options = [f"-{server}.port{kind}" for server in servers for kind in ("", ".grpc")]
+        ports = dict(zip(options, free_ports(len(options)), strict=True))
+        store = S3(f"http://{HOST}:{ports['-s3.port']}", secrets.token_hex(8), secrets.token_hex(16))
+        keys = {"accessKey": store.access_key, "secretKey": store.secret_key}
+        identity = {"name": "tests", "credentials": [keys], "actions": ["Admin", "Read", "Write", "List"]}
+        (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
+        command = [
+            *(weed, "server", "-s3", f"-dir={folder}", f"-ip={HOST}", f"-ip.bind={HOST}"),
+            *(f"{option}={port}" for option, port in ports.items()),
+            *(f"-{server}.localSocket={folder}/{server}.sock" for server in ("filer", "s3")),
+            *("-s3.config=s3.json", "-s3.port.iceberg=0", "-master.telemetry=false", "-master.peers=none"),
+            *("-master.volumeSizeLimitMB=256", "-volume.max=100", "-volume.minFreeSpace=0"),
+        ]
+        with _running(command, folder, lambda: _is_listening(ports["-s3.port"]), stop=subprocess.Popen.kill):
+            store.filesystem().create_dir(store.bucket)
+            store.location("_ready").write_bytes(b"1")
+            store.filesystem().delete_file(f"{store.bucket}/_ready")
+            yield store
+
+
+@dataclass(frozen=True)
+class S3:
+    endpoint: str
+    access_key: str
+    secret_key: str
+    bucket: str = "logs"
+    region: str = "us-east-1"
+
+    def filesystem(self):
+        return fs.S3FileSystem(
+            access_key=self.access_key,
+            secret_key=self.secret_key,
+            region=self.region,
+            endpoint_override=self.endpoint,
+            allow_bucket_creation=True,
+        )
+
+    def location(self, key):
+        return Location(self.filesystem(), f"{self.bucket}/{key}")
+
+    def uri(self, key):
+        """With the credentials and the endpoint in it."""
+        address = self.endpoint.removeprefix("http://")
+        options = urlencode({"scheme": "http", "endpoint_override": address, "region": self.region})
+        return f"s3://{self.access_key}:{self.secret_key}@{self.bucket}/{key}?{options}"
+
+
+@contextmanager
+def postgres_server():
+    # Debian keeps the server's programs off the PATH.
+    programs = Path(_program("initdb", "PostgreSQL", *Path("/usr/lib/postgresql").glob("*/bin"))).parent
+    user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root.
+    password, (port,) = secrets.token_hex(12), free_ports(1)
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        (folder / "password").write_text(password)
+        for path in (folder, folder / "password") if user else ():
+            shutil.chown(path, user)
+        initdb = [
+            programs / "initdb",
+            "-D",
+            "data",
+            "-U",
+            "drift",
+            "--pwfile=password",
+            "-A",
+            "scram-sha-256",
+        ]
+        initdb += ["-E", "UTF8", "--locale=C", "--no-sync"]
+        subprocess.run(initdb, cwd=folder, user=user, check=True, capture_output=True)
+        command = [programs / "postgres", "-D", "data", "-h", HOST, "-p", str(port), "-k", "", "-F"]
+        ping = [programs / "pg_isready", "-q", "-h", HOST, "-p", str(port)]
+        with _running(command, folder, lambda: not subprocess.call(ping), stop=_quit, user=user):
+            yield f"postgresql://drift:{password}@{HOST}:{port}/postgres"
+
+
+def free_ports(count):
+    with ExitStack() as stack:
+        return [stack.enter_context(socket.create_server((HOST, 0))).getsockname()[1] for _ in range(count)]
+
+
+def _program(name, product, *folders):
+    found = shutil.which(name, path=os.pathsep.join([os.environ["PATH"], *map(str, folders)]))
+    if found is None:
+        stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        stop(f"{product} is not installed: there is no `{name}` on the PATH")
+    return Path(found).resolve()
+
+
+@contextmanager
+def _running(command, folder, is_ready, stop, user=None):
+    log = folder / "server.log"
+    with log.open("wb") as output:
+        server = subprocess.Popen(command, cwd=folder, user=user, stdout=output, stderr=output)
+    try:
+        deadline = time.monotonic() + 120
+        while not is_ready():
+            if server.poll() is not None or time.monotonic() > deadline:
+                raise RuntimeError(f"{command[0]} did not start:\n{log.read_text()[-2000:]}")
+            time.sleep(0.1)
+        yield
+    finally:
+        stop(server)
+        server.wait()
+
+
+def _quit(server):
+    """PostgreSQL's immediate shutdown. On SIGTERM it would wait for every client."""
+    server.send_signal(signal.SIGQUIT)
+
+
+def _is_listening(port):
+    with socket.socket() as client:
+        return client.connect_ex((HOST, port)) == 0

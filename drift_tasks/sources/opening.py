@@ -4,6 +4,7 @@ import codecs
 import os
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
@@ -73,6 +74,7 @@ def _open_database(url: str, settings: ReadSettings, by: str | None) -> Source:
 
     reader = SqlReader.of(url, settings)
     sample = reader.sample()
+    reader = replace(reader, names=tuple(sample.columns))
     interpretation = _interpret([reader], settings, by, sample)
     reader = reader.within_bounds(interpretation.columns, sample)
     bounded = reader.bounds is not None
