@@ -59,7 +59,7 @@ def detect(
 
     settings = DetectSettings.parse(method=method, **options)
     since = _pending_since(log, max_case_duration)
-    return explain(log, detection.detect(log, settings, since), since, log.order).drifts
+    return explain(log, detection.detect(log, settings, since), since, log.order)
 
 
 def mine(log: EventLog, support: float | None = None) -> Specification:

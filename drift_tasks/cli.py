@@ -1,6 +1,7 @@
 """The command line: its options, messages and exit statuses. `commands` does the work."""
 
 import argparse
+import gc
 import logging
 import os
 import sys
@@ -9,6 +10,7 @@ from collections.abc import Sequence
 from typing import Literal, get_args, get_origin
 
 from drift_tasks import __version__
+from drift_tasks.collector import collect_rarely
 from drift_tasks.errors import DriftTasksError, InputError
 from drift_tasks.settings import (
     AuditSettings,
@@ -26,6 +28,14 @@ FINDING, BAD_INPUT, FAILURE = 1, 2, 3
 
 _SOURCE = "a file, folder, glob, s3:// URI or database URL"
 _FAIL_ON_DRIFT = "exit with status 1 on a finding: a drift, an episode or a silent stream"
+
+
+def run() -> int:
+    """The entry point of a process of our own."""
+    collect_rarely()
+    status = main()
+    gc.freeze()  # Spares the exit a search of every object.
+    return status
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -126,7 +126,7 @@ class ReadSettings(Settings):
     as_of: Moment | None = None
     """See events up to this time (ISO 8601; UTC without an offset). By default, the last event's."""
     lookback: Duration | None = None
-    """Take the cases that started this long before `as_of`; for a check, those active since. By default, all."""
+    """Take the cases that started this long before `as_of`; in a check, those active since."""
 
     @model_validator(mode="after")
     def _sessions_need_a_gap(self) -> Self:

@@ -8,6 +8,7 @@ from functools import partial
 from threading import Event
 from typing import TypeVar
 
+from drift_tasks.collector import collecting_rarely
 from drift_tasks.errors import DriftTasksError
 from drift_tasks.location import Location
 from drift_tasks.pipeline.progress import Progress
@@ -82,5 +83,5 @@ class Runner:
 
 @contextmanager
 def open_runner(settings: ClusterSettings) -> Iterator[Runner]:
-    with ExitStack() as resources:
+    with collecting_rarely(), ExitStack() as resources:
         yield Runner(settings, resources)

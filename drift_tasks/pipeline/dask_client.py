@@ -39,13 +39,15 @@ _EMBEDDED_CONFIG = {
 @contextmanager
 def connect(settings: ClusterSettings, staging: Location) -> Iterator[tuple[Executor, int]]:
     """An executor, and the number of tasks that it runs at once."""
-    with _existing(settings, staging) if settings.scheduler else _embedded(settings) as client:
+    with open_client(settings) if settings.scheduler else _embedded(settings) as client:
+        if settings.scheduler:
+            _require_shared(client, staging)
         try:
             yield client.get_executor(pure=False), sum(client.nthreads().values())
         except KilledWorker as error:
             raise DriftTasksError(
-                f"A task ended each worker that ran it, last {error.last_worker.address}, most likely for lack "
-                "of memory. Give the workers more memory, or the run more partitions."
+                f"A task ended each worker that ran it, last {error.last_worker.address}, most likely for "
+                "lack of memory. Give the workers more memory, or the run more partitions."
             ) from error
 
 
@@ -88,7 +90,8 @@ def _empty_main() -> Iterator[None]:
 
 
 @contextmanager
-def _existing(settings: ClusterSettings, staging: Location) -> Iterator[Client]:
+def open_client(settings: ClusterSettings) -> Iterator[Client]:
+    """A client of an existing cluster, once it has workers with this version of the package."""
     security = None
     if settings.tls_ca_file or settings.tls_cert:
         security = Security(
@@ -109,7 +112,6 @@ def _existing(settings: ClusterSettings, staging: Location) -> Iterator[Client]:
         except TimeoutError:
             raise DriftTasksError(f"The Dask scheduler at {settings.scheduler} has no workers.") from None
         _require_same_version(client)
-        _require_shared(client, staging)
         yield client
 
 

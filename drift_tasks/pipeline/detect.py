@@ -42,12 +42,12 @@ def _spreads(settings: DetectSettings) -> bool:
 
 
 def _drifts(settings: DetectSettings, order: str, stream: Stream, cases: Cases) -> Drifts:
-    return explain(cases, detect(cases, settings, stream.pending_since), stream.pending_since, order).drifts
+    return explain(cases, detect(cases, settings, stream.pending_since), stream.pending_since, order)
 
 
 def _rows(settings: DetectSettings, order: str, stream: Stream, cases: Cases) -> StreamRows:
     detection = detect(cases, settings, stream.pending_since)
-    drifts = explain(cases, detection, stream.pending_since, order).drifts
+    drifts = explain(cases, detection, stream.pending_since, order)
     regimes, conformance = detection.regimes(len(cases)), detection.conformance
     firsts, lasts = np.array(regimes).T - [[0], [1]]
     window_times, start_times, end_times = _times_at(cases, order, conformance.positions, firsts, lasts)

@@ -1,0 +1,144 @@
+import json
+import subprocess
+import sys
+
+import duckdb
+import pandas as pd
+import pytest
+
+from drift_tasks.cli import main
+from drift_tasks.tables import TABLES
+
+
+@pytest.fixture
+def cli(capsys):
+    def run(*arguments):
+        status = main([str(argument) for argument in arguments])
+        return status, *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def logs(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("logs")
+    for name, drifts, seed in (("drifting", "2", "0"), ("stable", "0", "0")):
+        options = ["--cases", "3000", "--drifts", drifts, "--seed", seed, "--pattern", "rp"]
+        assert main(["simulate", "--out", str(folder / f"{name}.csv"), *options]) == 0
+    return folder
+
+
+def files_in(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def assert_tables_are_readable(out):
+    for name, contract in TABLES.items():
+        frame = pd.read_parquet(out / name)
+        assert list(frame.columns) == contract.schema.names
+        assert duckdb.execute(
+            "SELECT count(*) FROM read_parquet(?)", [f"{out}/{name}/*.parquet"]
+        ).fetchone() == (len(frame),)
+
+
+def test_audit_publishes_and_a_rerun_replaces_itself(cli, logs, tmp_path):
+    assert cli("audit", logs / "drifting.csv", "--out", tmp_path)[0] == 0
+    status, output, _ = cli("audit", logs / "drifting.csv", "--out", tmp_path, "--json", "--fail-on-drift")
+    assert status == 1
+    assert [drift["start_position"] for drift in json.loads(output)["drifts"]] == pytest.approx(
+        [1000, 2000], abs=5
+    )
+    assert_tables_are_readable(tmp_path)
+    assert len(pd.read_parquet(tmp_path / "runs")) == 1
+
+    (report,) = (tmp_path / "reports").iterdir()
+    page = report.read_bytes()
+    report.unlink()
+    assert cli("report", tmp_path)[:2] == (0, f"{report}\n")
+    assert report.read_bytes() == page
+
+
+def test_detect_fails_only_on_a_finding(cli, logs):
+    assert cli("detect", logs / "stable.csv", "--fail-on-drift")[0] == 0
+    assert cli("detect", logs / "drifting.csv")[0] == 0
+    status, output, _ = cli("detect", logs / "drifting.csv", "--fail-on-drift", "--json")
+    assert (status, len(json.loads(output)["drifts"])) == (1, 2)
+
+
+@pytest.mark.parametrize("publish", [False, True])
+def test_a_baseline_screens_another_log(cli, logs, tmp_path, publish):
+    spec, out = tmp_path / "baseline.json", ["--out", tmp_path / "out"] if publish else []
+    assert cli("baseline", logs / "stable.csv", "--out", spec)[0] == 0
+    assert cli("check", logs / "stable.csv", "--spec", spec, "--fail-on-violation", *out)[0] == 0
+    status, output, _ = cli(
+        "check", logs / "drifting.csv", "--spec", spec, "--fail-on-violation", "--json", *out
+    )
+    assert status == 1
+    assert all(995 <= violation["position"] <= 2005 for violation in json.loads(output)["violations"])
+
+
+def test_mine_and_contrast(cli, tmp_path):
+    (tmp_path / "log.tab").write_text("a\tb\na\tb\na\tc\n")
+    (tmp_path / "log.labels").write_text("good\ngood\nbad\n")
+    rules = json.loads(cli("mine", tmp_path / "log.tab", "--json")[1])["rules"]
+    assert ("Init", "a") in [(rule["template"], rule["a"]) for rule in rules]
+    separating = json.loads(
+        cli("contrast", tmp_path / "log.tab", "--labels", tmp_path / "log.labels", "--json")[1]
+    )
+    assert separating["rules"][0]["gap"] == 1
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (None, "drifting.csv"),
+        ("case_id,timestamp\n1,2025-01-01\n", "activity"),
+        ("case_id,activity\n", "no "),
+    ],
+    ids=["missing file", "missing column", "empty log"],
+)
+def test_bad_input_is_one_paragraph_and_leaves_earlier_results(cli, logs, tmp_path, content, cause):
+    source, out = tmp_path / "drifting.csv", tmp_path / "out"
+    source.write_bytes((logs / "drifting.csv").read_bytes())
+    assert cli("audit", source, "--out", out)[0] == 0
+    before = files_in(out)
+    source.unlink() if content is None else source.write_text(content)
+    status, output, message = cli("audit", source, "--out", out)
+    assert (status, output, message.count("\n")) == (2, "", 1)
+    assert cause in message
+    assert files_in(out) == before
+
+
+def test_a_bad_setting_is_refused_before_anything_is_read(cli):
+    status, _, message = cli("mine", "absent.csv", "--support", "1.5")
+    assert status == 2
+    assert "support" in message
+
+
+@pytest.mark.parametrize(
+    ("command", "unwanted"),
+    [
+        (["--version"], "numpy pyarrow"),
+        (["detect", "drifting.csv"], "airflow dask great_expectations pm4py"),
+        (["audit", "drifting.csv", "--out", "out"], "airflow pm4py"),
+    ],
+)
+def test_a_command_loads_only_what_it_needs(logs, command, unwanted):
+    code = "import atexit, sys; atexit.register(lambda: print(*sys.modules)); import drift_tasks.__main__"
+    done = subprocess.run(
+        [sys.executable, "-c", code, *command], cwd=logs, capture_output=True, text=True, check=True
+    )
+    assert not set(unwanted.split()) & set(done.stdout.splitlines()[-1].split())
+
+
+def test_helpdesk_fills_every_table(cli, public_data, tmp_path):
+    assert cli("audit", public_data / "real" / "Helpdesk.xes.gz", "--out", tmp_path)[0] == 0
+    assert_tables_are_readable(tmp_path)
+    assert pd.read_parquet(tmp_path / "runs").loc[0, ["n_cases", "n_events"]].tolist() == [4580, 21348]
+
+
+def test_c2d2_finds_the_nine_drifts_of_cb5k(cli, public_data, tmp_path):
+    source = public_data / "drift" / "maaradji" / "cb5k.csv.gz"
+    assert cli("audit", source, "--out", tmp_path, "--method", "c2d2", "--window", "100")[0] == 0
+    found = pd.read_parquet(tmp_path / "drifts")["start_position"]
+    assert (found - range(500, 5000, 500)).abs().mean() <= 5

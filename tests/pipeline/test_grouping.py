@@ -1,0 +1,126 @@
+"""Grouping and ordering against a plain reading of the rules."""
+
+from collections import Counter, defaultdict
+from datetime import timedelta
+from itertools import groupby
+
+import numpy as np
+import pyarrow as pa
+from hypothesis import given
+from hypothesis import strategies as st
+
+from drift_tasks.eventlog import Ragged
+from drift_tasks.grouping import Grouping
+from drift_tasks.hashing import hash_texts
+from drift_tasks.settings import ReadSettings
+
+SECOND = 1_000_000
+
+event = st.fixed_dictionaries(
+    {
+        "case": st.sampled_from(["1", "01", "é", ""]),
+        "stream": st.integers(0, 1),
+        "activity": st.integers(0, 2),
+        "time": st.integers(-3, 9).map(lambda seconds: seconds * SECOND),
+        "sequence": st.integers(0, 2),
+    }
+)
+events = st.lists(event, min_size=1, max_size=40)
+
+
+def as_table(rows, without=()):
+    types = {"case": pa.string(), "stream": pa.int32(), "activity": pa.int32()}
+    columns = {name: pa.array([row[name] for row in rows], types.get(name, pa.int64())) for name in rows[0]}
+    return pa.table(columns | {"row": range(len(rows))}).drop_columns(list(without))
+
+
+def naive_cases(rows, order, sequenced, gap=None):
+    by_case = defaultdict(list)
+    for index, row in enumerate(rows):
+        by_case[row["stream"], row["case"]].append(row | {"row": index})
+    cases = []
+    for case in by_case.values():
+        case.sort(key=lambda row: (row["time"], row["sequence"] if sequenced else 0))
+        cases.append([case[0]])
+        for row in case[1:]:
+            if gap and row["time"] - cases[-1][-1]["time"] > gap:
+                cases.append([])
+            cases[-1].append(row)
+
+    def place(case):
+        time = {"start": case[0]["time"], "end": case[-1]["time"], "file": 0}[order]
+        return case[0]["stream"], time, min(row["row"] for row in case)
+
+    return sorted(cases, key=place)
+
+
+def column(cases, name):
+    return [[row[name] for row in case] for case in cases]
+
+
+@given(events, st.sampled_from(["start", "end", "file"]), st.booleans(), st.sampled_from([None, 2]))
+def test_cases_their_order_and_their_repeats(rows, order, sequenced, gap):
+    settings = ReadSettings(order=order, session_gap=gap and timedelta(seconds=gap))
+    grouping = Grouping(settings, source_is_ordered=True, started_since=-SECOND, keep_event_times=True)
+    cases, repeats = grouping.cases_of(as_table(rows, () if sequenced else ["sequence"]))
+
+    expected = naive_cases(rows, order, sequenced, gap and gap * SECOND)
+    expected = [case for case in expected if case[0]["time"] >= -SECOND]
+    assert cases["trace"].to_pylist() == column(expected, "activity")
+    assert cases["event_times"].to_pylist() == column(expected, "time")
+    assert [name.partition("@")[0] for name in cases["case_id"].to_pylist()] == [
+        c[0]["case"] for c in expected
+    ]
+
+    moments = [
+        Counter(row["activity"] for row in moment)
+        for case in expected
+        for _, moment in groupby(case, lambda row: (row["time"], row["sequence"] if sequenced else 0))
+    ]
+    assert repeats.duplicates == sum(moment.total() - len(moment) for moment in moments)
+    assert repeats.ties == sum(len(moment) - 1 for moment in moments)
+
+
+@given(events, st.randoms(use_true_random=False), st.booleans())
+def test_row_order_means_nothing_in_an_unordered_source(rows, random, sequenced):
+    grouping = Grouping(ReadSettings(), source_is_ordered=False)
+    without = () if sequenced else ["sequence"]
+    shuffled = random.sample(rows, len(rows))
+    assert grouping.cases_of(as_table(rows, without)) == grouping.cases_of(as_table(shuffled, without))
+
+
+def test_long_cases_are_sorted_like_short_ones():
+    random = np.random.default_rng(0)
+    rows = [
+        {"case": str(case), "stream": 0, "activity": activity, "time": time, "sequence": sequence}
+        for case, activity, time, sequence in random.integers(0, [3, 9, 50, 3], (900, 4)).tolist()
+    ]
+    cases, _ = Grouping(ReadSettings(), source_is_ordered=True).cases_of(as_table(rows))
+    assert cases["trace"].to_pylist() == column(naive_cases(rows, "start", sequenced=True), "activity")
+
+
+def test_a_session_is_named_by_its_key_and_first_time():
+    rows = [
+        {"case": "ann", "stream": 0, "activity": 0, "time": time} for time in (0, SECOND, 99 * SECOND + 5)
+    ]
+    cases, _ = Grouping(ReadSettings(session_gap="10s"), source_is_ordered=True).cases_of(as_table(rows))
+    assert cases["case_id"].to_pylist() == ["ann@1970-01-01T00:00:00Z", "ann@1970-01-01T00:01:39.000005Z"]
+
+
+@given(st.lists(st.text(max_size=6), max_size=12), st.integers(0, 3))
+def test_hashes_match_plain_fnv1a(texts, skip):
+    def naive(text):
+        state = 0xCBF29CE484222325
+        for byte in text.encode():
+            state = (state ^ byte) * 0x100000001B3 % 2**64
+        state = (state ^ state >> 32) * 0x9E3779B97F4A7C15 % 2**64
+        return (state ^ state >> 32) >> 1
+
+    assert hash_texts(pa.array(texts, pa.string())[skip:]).tolist() == [naive(text) for text in texts[skip:]]
+
+
+@given(st.lists(st.lists(st.integers(0, 2), max_size=3), max_size=12))
+def test_factorizing_rows_keeps_their_first_appearance(rows):
+    distinct, indices = Ragged.from_arrow(pa.array(rows, pa.large_list(pa.int32()))).factorize()
+    assert distinct.to_arrow().to_pylist() == [list(row) for row in dict.fromkeys(map(tuple, rows))]
+    assert distinct.take(indices).to_arrow().to_pylist() == rows

@@ -1,0 +1,53 @@
+"""Which cases `as_of` and `lookback` select."""
+
+from datetime import UTC, datetime, timedelta
+
+import pyarrow as pa
+import pytest
+
+import drift_tasks as dt
+
+FIRST_DAY = datetime(2025, 1, 1, tzinfo=UTC)
+
+
+def day(number):
+    return FIRST_DAY + timedelta(days=number)
+
+
+def events(**cases):
+    rows = [(case, activity, day(number)) for case, steps in cases.items() for activity, number in steps]
+    return pa.table(list(zip(*rows, strict=True)), names=["case", "activity", "timestamp"])
+
+
+def test_an_audit_takes_whole_cases_that_started_within_the_lookback(tmp_path):
+    source = events(old=[("a", 0), ("b", 9)], recent=[("a", 8), ("b", 10), ("c", 11)], future=[("a", 12)])
+    period = {"as_of": day(10), "lookback": "2d"}
+    assert dt.read_log(source, **period).traces() == [("a", "b")]
+    (run,) = dt.audit(source, tmp_path, **period).table("runs").to_pylist()
+    assert (run["n_rows"], run["n_events"], run["n_left_out"], run["n_cases"]) == (6, 2, 4, 1)
+
+
+def test_a_check_covers_active_cases_however_old_and_those_that_matured(tmp_path):
+    source = events(
+        long_closed=[("open", 1)],
+        old_but_active=[("open", 0), ("note", 19.5)],
+        just_matured=[("open", 14.5)],
+        pending=[("open", 19)],
+        fine=[("open", 19.2), ("close", 19.4)],
+    )
+    rules = dt.Specification.of([dt.Rule("Response", "open", "close")])
+    run = dt.screen(source, rules, tmp_path, as_of=day(20), lookback="1d", max_case_duration="5d")
+    found = [
+        (row["case_id"], row["position"], row["event_time"]) for row in run.table("violations").to_pylist()
+    ]
+    assert found == [("old_but_active", 0, day(0)), ("just_matured", 2, day(14.5))]
+
+
+def test_a_period_without_cases_is_silent_rather_than_an_error(tmp_path):
+    run = dt.audit(events(old=[("a", 0)]), tmp_path, as_of=day(50), lookback="7d")
+    assert run.table("streams")["verdict"].to_pylist() == ["silent"]
+
+
+def test_a_lookback_needs_times():
+    with pytest.raises(dt.InputError, match="no event times"):
+        dt.read_log(pa.table({"case": ["1"], "activity": ["a"]}), lookback="1d")
