@@ -12,8 +12,8 @@ from drift_tasks.arrays import Bools, Codes
 from drift_tasks.eventlog import Cases, Span
 from drift_tasks.mining.cohort import Cohort
 from drift_tasks.mining.counts import ActivityCounts, count_activities
-from drift_tasks.mining.pairs import count_pairs
 from drift_tasks.mining.metrics import Tallies, Tally, join, rows_of
+from drift_tasks.mining.pairs import count_pairs
 from drift_tasks.mining.rules import CONJUNCTIONS, TEMPLATES
 from drift_tasks.mining.specification import Rows, Specification
 
@@ -91,17 +91,13 @@ def temporal_refinement(tallies: Tallies, explored: Bools, tolerated: Codes) -> 
 
 def single_branch_mining(tallies: Tallies, explored: Bools, tolerated: Codes) -> Clauses:
     """Algorithm 11: the refinements of RespExistence(A, B) that lose no support. Surround comes later."""
-
-    def passes(tally: Tally) -> Bools:
-        return (tally.broken <= tolerated) & (tally.fulfilled > 0)
-
     response, chain_response = tallies["Response"], tallies["ChainResponse"]
-    chained = explored & passes(chain_response) & (chain_response.broken == response.broken)
+    chained = explored & chain_response.passes(tolerated) & (chain_response.broken == response.broken)
     return {
         "ChainResponse": chained,
-        "Response": explored & passes(response) & ~chained,
-        "Precedence": explored.T & passes(tallies["Precedence"]),
-        "ChainPrecedence": explored & passes(tallies["ChainPrecedence"]),
+        "Response": explored & response.passes(tolerated) & ~chained,
+        "Precedence": explored.T & tallies["Precedence"].passes(tolerated),
+        "ChainPrecedence": explored & tallies["ChainPrecedence"].passes(tolerated),
     }
 
 
@@ -115,7 +111,7 @@ def cross_branch_entailment(tallies: Tallies, kept: Clauses) -> Clauses:
             return candidates
         tally, of_second = tallies[template], tallies[second].broken
         least = np.minimum(tallies[first].broken, of_second.T if swapped else of_second)
-        return candidates & (tally.broken <= least) & (tally.fulfilled > 0)
+        return candidates & tally.passes(least)
 
     surround, chain_succession, succession = whole("Surround"), whole("ChainSuccession"), whole("Succession")
     return {

@@ -21,7 +21,7 @@ _NEEDS_NONE = np.array([name in ("Init", "End", "Exists", "Choice") for name in 
 def clauses_of(specification: Specification, activities: tuple[str, ...]) -> tuple[Codes, Codes]:
     """Rows (rule, template, a, b, n), sorted by trigger: the activity without which a clause cannot break.
 
-    Two codes follow the log's own: one for the activities it lacks, and one as the trigger that every case has.
+    Two codes follow the log's own: one for the activities it lacks, then a trigger that every case has.
     """
     rows, codes = specification.rows, codes_among(specification.names, activities)
     rule, a, b, n = np.arange(len(rows), dtype=np.int32), codes[rows["a"]], codes[rows["b"]], rows["n"]

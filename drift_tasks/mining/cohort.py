@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial, reduce
+from itertools import chain
 from typing import TypeVar
 
 import numpy as np
@@ -46,7 +47,7 @@ class Cohort:
         task = partial(_count_members, count, self.pending_since, self.parity)
         step = max(2, _BYTES_IN_FLIGHT // max(size, 1))
         rounds = (self.cases.map(task, self.spans[i : i + step]) for i in range(0, len(self.spans), step))
-        return reduce(add, map(partial(reduce, add), rounds))
+        return reduce(add, chain.from_iterable(rounds))
 
 
 def _members(log: EventLog, pending_since: int | None, parity: int | None) -> EventLog:

@@ -79,15 +79,16 @@ def _count(cases: Cases, names: Sequence[str]) -> _Group:
 
 
 def _gaps(supports: Floats) -> Floats:
-    """Each group's support less the mean of the others', with groups on the first axis. Rounded, so ties tie."""
+    """Each group's support less the mean of the others', along the first axis. Rounded, so ties tie."""
     elsewhere = (supports.sum(axis=0) - supports) / (len(supports) - 1)
-    return np.round(supports - elsewhere, 12)
+    return np.asarray(np.round(supports - elsewhere, 12))
 
 
 def _unary_supports(group: _Group) -> Floats:
     counts = group.counts
     at_least = count_at_least(group.cohort, counts.codes, np.array(_COUNTS))
-    return np.vstack([at_least, counts.n_cases - at_least, counts.starts, counts.ends]) / counts.n_cases
+    satisfying: Ints = np.vstack([at_least, counts.n_cases - at_least, counts.starts, counts.ends])
+    return satisfying / counts.n_cases
 
 
 def _highest(gaps: Floats, top: int) -> Ints:

@@ -43,7 +43,7 @@ def count_activities(cohort: Cohort, codes: Codes | None = None) -> ActivityCoun
 
 
 def _activities_of(log: EventLog) -> ActivityCounts:
-    """The columns go by code, with a spare one for names that the log lacks; `codes` is the order of appearance."""
+    """Counts by code, with a spare for names that the log lacks. `codes` is the order of appearance."""
     table = np.zeros((5, len(log.activities) + 1), np.int32)
     table[3] = _NEVER
     appearance = _scan_activities(log.variants.values, log.variants.offsets, log.variant_counts, table)

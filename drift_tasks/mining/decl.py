@@ -1,7 +1,8 @@
 """The `.decl` format of Declare4Py and RuM.
 
-Its Chain Precedence differs from Table 1's: the arguments are swapped, and an activation that is the first event
-breaks it. So it is read as ChainPrecedence and NotInit, and written only where the other rules imply that NotInit.
+Its Chain Precedence differs from Table 1's: the arguments are swapped, and an activation that is the first
+event breaks it. So it is read as ChainPrecedence and NotInit, and written only where the other rules imply
+that NotInit.
 """
 
 import logging
@@ -68,19 +69,26 @@ def to_decl(specification: Specification) -> str:
     writable = {name for name in activities if name.isprintable() and not _UNWRITABLE.search(name)}
     never_first = _never_first(rules, set(activities))
     lines, lost = [], []
-    for rule in rules:
+    for rule in _without_implied_not_init(rules):
         written = list(_constraints(rule, never_first)) if {rule.a, rule.b} - {None} <= writable else [None]
         lines += [line for line in written if line]
         if None in written:
             lost.append(rule)
     if lost:
         _logger.warning(
-            "%d of %d rules, such as %s, have no equal in .decl and are weakened or left out. A .json file keeps all.",
-            *(len(lost), len(rules), lost[0]),
+            f"The .decl format cannot express {len(lost):,} of {len(rules):,} rules, such as {lost[0]}. "
+            "They are weakened or left out. A .json file keeps them all."
         )
     declared = [f"activity {name}" for name in activities if name in writable]
     notes = [f"# Weakened or left out: {str(rule)!r}" for rule in lost]
     return "".join(f"{line}\n" for line in (*declared, *dict.fromkeys(lines), *notes))
+
+
+def _without_implied_not_init(rules: list[Rule]) -> list[Rule]:
+    """A written Chain Precedence or Chain Succession already says that its activation is not first."""
+    chained = {r.a for r in rules if r.template in ("ChainPrecedence", "Surround")}
+    chained |= {r.b for r in rules if r.template == "ChainSuccession" and r.b}
+    return [rule for rule in rules if not (rule.template == "NotInit" and rule.a in chained)]
 
 
 def _never_first(rules: list[Rule], activities: set[str]) -> set[str | None]:

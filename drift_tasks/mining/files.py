@@ -8,7 +8,7 @@ from drift_tasks.errors import InputError
 from drift_tasks.location import Location, Place
 from drift_tasks.mining.decl import from_decl, to_decl
 from drift_tasks.mining.rules import Rule
-from drift_tasks.mining.specification import Specification
+from drift_tasks.mining.specification import METRICS, Specification
 
 _FORMAT, _VERSION = "drift-tasks-specification", 1
 _FIELDS = [field.name for field in fields(Rule)]
@@ -30,7 +30,7 @@ def load(place: Place) -> Specification:
         return parse(location.read_bytes().decode("utf-8-sig"))
     except (OSError, UnicodeDecodeError, json.JSONDecodeError) as error:
         raise InputError(
-            f"Cannot read {location}: {error}. Give a specification saved by `mine` or `baseline`, or a .decl file."
+            f"Cannot read {location}: {error}. Give a saved specification or a Declare model."
         ) from None
     except InputError as error:
         raise InputError(f"Cannot use {location}. {error}") from None
@@ -79,10 +79,12 @@ def _parsed(entries: list[Any]) -> Specification:
 
 def _rule(number: int, entry: Any) -> Rule:
     try:
-        return Rule(**entry)
+        metrics = {name: float(entry[name]) for name in METRICS if entry.get(name) is not None}
+        known = {"known": tuple(entry["known"])} if isinstance(entry.get("known"), list) else {}
+        return Rule(**entry | metrics | known)
     except InputError as error:
         raise InputError(f"Rule {number}: {error}") from None
-    except TypeError:
+    except (TypeError, ValueError, AttributeError):
         raise InputError(
             f'Rule {number} is malformed. Write it like {{"template": "Exists", "a": "pay", "n": 1}}.'
         ) from None

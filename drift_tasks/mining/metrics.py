@@ -20,6 +20,10 @@ class Tally(NamedTuple):
     """Those that activate and satisfy the rule."""
     broken: NDArray[Any]
 
+    def passes(self, tolerated: Codes) -> Bools:
+        """Definition 3, the quality criterion: enough support, and not by vacuous truth alone."""
+        return (self.broken <= tolerated) & (self.fulfilled > 0)
+
 
 class Tallies:
     """Each binary template's tally, with the first argument as the row and the second as the column."""

@@ -1,7 +1,7 @@
 """Where a variant first breaks a rule."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from drift_tasks.mining.clauses import clauses_of
 from drift_tasks.mining.rules import TEMPLATE_CODES
 from drift_tasks.mining.specification import Specification
 
-Range = tuple[int, int]
+Range = tuple[Any, Any]
 
 _HOLDS = 2**31 - 1
 _BLOCK = 2**20

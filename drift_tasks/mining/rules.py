@@ -1,6 +1,7 @@
 """Declare templates, and a rule as one of them applied to activities."""
 
 from dataclasses import dataclass
+from numbers import Integral
 from typing import NamedTuple
 
 from drift_tasks.errors import InputError
@@ -69,7 +70,8 @@ class Rule:
     """
 
     template: str
-    a: str = ""
+    a: str
+    """Empty for `OnlyKnown`."""
     b: str | None = None
     n: int | None = None
     support: float | None = None
@@ -90,10 +92,14 @@ class Rule:
             raise InputError(f"{self.template} takes {' and '.join(wanted)}. Give those and no others.")
         if not isinstance(self.a, str) or not isinstance(self.b, str | None):
             raise InputError(f"The activities of {self} must be text. Convert them with str().")
+        if self.known is not None and not (
+            isinstance(self.known, tuple) and all(isinstance(x, str) for x in self.known)
+        ):
+            raise InputError("`known` must be a tuple of activity names.")
         if self.a == self.b:
             raise InputError(f"{self} names one activity twice. Give two different activities.")
         least = 0 if self.template == "MaxExcess" else 1
-        if self.n is not None and not (least <= self.n <= _LARGEST_COUNT and self.n == int(self.n)):
+        if self.n is not None and not (isinstance(self.n, Integral) and least <= self.n <= _LARGEST_COUNT):
             raise InputError(f"The count of {self} must be a whole number from {least} to {_LARGEST_COUNT}.")
 
     def __str__(self) -> str:

@@ -1,4 +1,4 @@
-"""A baseline: rules that every case of a clean period satisfies, chosen so that few clean cases will break them."""
+"""A baseline: rules that held throughout a clean period, and that few other clean cases will break."""
 
 from collections import Counter
 from functools import partial
@@ -12,19 +12,20 @@ from drift_tasks.eventlog import Cases, EventLog
 from drift_tasks.mining.bolt2 import generate_unary_clauses
 from drift_tasks.mining.cohort import Cohort
 from drift_tasks.mining.counts import ActivityCounts, count_activities
-from drift_tasks.mining.pairs import count_excess, count_pairs
 from drift_tasks.mining.metrics import Tallies, Tally, join, rows_of
 from drift_tasks.mining.offences import first_offences
+from drift_tasks.mining.pairs import count_excess, count_pairs
 from drift_tasks.mining.rules import TEMPLATE_CODES
 from drift_tasks.mining.specification import ROW, Rows, Specification
 
 PAIR_TEMPLATES = ("Precedence", "RespExistence", "NotCoExistence", "MaxExcess")
 FALSE_ALARMS = 0.005
-"""The share of held-out clean cases that each pair template may flag beyond the rules on single activities."""
+"""The share of held-out clean cases that each pair template may flag beyond the unary rules."""
 _PAIRED = 2_000
 _ALL_CASES = (0, 0)
 
 _FAMILY = np.array([PAIR_TEMPLATES.index(t) + 1 if t in PAIR_TEMPLATES else 0 for t in TEMPLATE_CODES])
+"""Per template, its place among the pair templates from 1, or 0 for a unary one."""
 
 
 def baseline(cases: Cases, pending_since: int | None = None) -> Specification:
@@ -41,11 +42,12 @@ def baseline(cases: Cases, pending_since: int | None = None) -> Specification:
             "A baseline needs finished cases with events, and there are none. Give a longer period."
         )
     # The trial learns from half of the cases, so its rules have half the evidence.
-    return rules[evidence > 2 * _doubtful_evidence(cases, pending_since)[_FAMILY[rules.rows["template"]]]]
+    trusted: Bools = evidence > 2 * _doubtful_evidence(cases, pending_since)[_FAMILY[rules.rows["template"]]]
+    return rules[trusted]
 
 
 def _invariants(cohort: Cohort) -> tuple[Specification, Codes]:
-    """The rules that no case breaks, and for each its evidence: the number of cases that put it to the test."""
+    """The rules that no case breaks, each with its evidence: the number of cases that tested it."""
     counts = count_activities(cohort).commonest_first()
     names = tuple(cohort.cases.activities[code] for code in counts.codes.tolist())
     only_known = np.array([(TEMPLATE_CODES["OnlyKnown"], 0, 0, 0, 1.0, 1.0, 1.0)], ROW)
@@ -98,7 +100,7 @@ def _doubtful_evidence(cases: Cases, pending_since: int | None) -> Ints:
 
 
 def _alarms(rules: Specification, evidence: Codes, log: EventLog) -> Counter[tuple[int, int]]:
-    """How many cases pass the rules on single activities, by family and best evidence that they go against."""
+    """The cases that only pair rules flag, by family and by the best evidence that they go against."""
     strongest = np.zeros((len(PAIR_TEMPLATES) + 1, len(log.variants)), np.int32)
     families = _FAMILY[rules.rows["template"]]
     for found in first_offences(log, rules):

@@ -63,7 +63,7 @@ class Specification(Sequence[Rule]):
             n = rule.n or 0
             if rule.known is not None:
                 n = len(vocabularies)
-                vocabularies.append(tuple(rule.known))
+                vocabularies.append(rule.known)
             metrics = rule.support, rule.restrictive_support, rule.confidence
             rows.append((TEMPLATE_CODES[rule.template], a, b, n, *metrics))
         return cls(tuple(names), np.array(rows, ROW), tuple(vocabularies))
@@ -99,7 +99,7 @@ class Specification(Sequence[Rule]):
                 "This specification was learned stream by stream, but the log is not split. "
                 "Split it by the same column with `by`, or choose one stream's rules with for_stream(name)."
             )
-        return Specification.of([Rule("OnlyKnown", known=())] if self.vocabularies else [])
+        return Specification.of([Rule("OnlyKnown", "", known=())] if self.vocabularies else [])
 
     @classmethod
     def load(cls, place: Place) -> Specification:
@@ -154,18 +154,18 @@ class Specification(Sequence[Rule]):
         head = "<tr><th>rule</th><th>meaning</th><th>support</th></tr>"
         return f"<table><caption>{caption}</caption>{head}{rows}</table>"
 
-    def takes(self, argument: str) -> Bools:
+    def _takes(self, argument: str) -> Bools:
         """Which rules have the argument `a`, `b` or `n`."""
-        return _TAKES[argument][self.rows["template"]]
+        return _TAKES[argument].take(self.rows["template"])
 
     def to_arrow(self) -> pa.Table:
         """The columns of the `rules` table, after `stream` if there are several."""
         rows, names = self.rows, texts(self.names)
         columns = {
             "template": texts(TEMPLATE_NAMES).take(to_arrow(rows["template"])),
-            "a": names.take(masked(rows["a"], self.takes("a"))),
-            "b": names.take(masked(rows["b"], self.takes("b"))),
-            "n": masked(rows["n"].astype(np.int64), self.takes("n")),
+            "a": names.take(masked(rows["a"], self._takes("a"))),
+            "b": names.take(masked(rows["b"], self._takes("b"))),
+            "n": masked(rows["n"].astype(np.int64), self._takes("n")),
         } | {metric: masked(rows[metric], ~np.isnan(rows[metric])) for metric in METRICS}
         if self.streams:
             codes = np.repeat(np.arange(len(self.streams)), [span.size for span in self.streams.values()])
