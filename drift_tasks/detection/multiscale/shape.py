@@ -1,0 +1,171 @@
+"""Position and shape: a step, or a stretch in which old and new cases mix, by their likelihoods."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from drift_tasks.arrays import Floats, Ints
+from drift_tasks.compiled import kernel
+from drift_tasks.detection.multiscale.marks import N_GRADES
+from drift_tasks.eventlog import Span
+
+_LEVELS = np.sin(np.linspace(0, np.pi / 2, 41)) ** 2
+"""Shares of new cases, finest near none and all."""
+_PROGRESS = (np.arange(128) + 0.5) / 128
+_CURVES = (  # The share of new cases through a transition, and how common each curve is taken to be.
+    (_PROGRESS, 0.55),
+    (np.array([(1 + math.erf(5 * (done - 0.5) / math.sqrt(2))) / 2 for done in _PROGRESS]), 0.08),
+    (1 - np.exp(-5 * _PROGRESS), 0.06),
+    (np.expm1(3 * _PROGRESS) / np.expm1(3), 0.06),
+    *((np.full(len(_PROGRESS), share), 0.03) for share in (0.2, 0.35, 0.65, 0.8)),
+    (np.full(len(_PROGRESS), 0.5), 0.13),
+)
+_CURVE_LEVELS = np.array([np.abs(curve[:, None] - _LEVELS).argmin(axis=1) for curve, _ in _CURVES])
+_LOG_PRIORS = np.log([prior for _, prior in _CURVES])
+_NARROWEST = 20
+_GRADUAL = 3.0
+"""The log Bayes factor over a step from which a change is called gradual."""
+_CANDIDATES = 32
+
+
+@dataclass(frozen=True, eq=False)
+class Odds:
+    """How much likelier each case of a zone is under the new behaviour than under the old."""
+
+    kinds: Ints
+    """Per case: its stratum and grade."""
+    ratios: Floats
+    """Per kind."""
+    dispersion: float
+
+    @classmethod
+    def learned(cls, kinds: Ints, transition: Span, dispersion: float) -> Self:
+        """From the cases on either side of a transition. Kind 0 stands for cases that say nothing."""
+        n_kinds = (int(kinds.max()) // N_GRADES + 1) * N_GRADES
+        old, new = (
+            np.bincount(side, minlength=n_kinds).reshape(-1, N_GRADES)
+            for side in (kinds[: transition.start], kinds[transition.end :])
+        )
+        both = (old + new + 1e-9) / (old + new + 1e-9).sum(axis=1, keepdims=True)
+        old, new = ((side + both) / (side.sum(axis=1, keepdims=True) + 1) for side in (old, new))
+        return cls(kinds, (new / old).ravel(), dispersion)
+
+    @cached_property
+    def steps(self) -> Floats:
+        """The log-likelihood of a step before each case, and after the last."""
+        return np.append(np.cumsum(np.log(self.ratios)[self.kinds[::-1]])[::-1], 0) / self.dispersion
+
+    def step(self) -> int:
+        """The posterior median, which is the least far off on average."""
+        return _median(np.exp(self.steps - self.steps.max()))
+
+    def mixtures(self, cells: Ints, n_cells: int, cases: slice) -> Floats:
+        """Cells by `_LEVELS`: the log-likelihood of each cell's cases at that share of new ones."""
+        n_kinds = len(self.ratios)
+        counts = np.bincount(cells * n_kinds + self.kinds[cases], minlength=n_cells * n_kinds)
+        logs = np.log(1 - _LEVELS + _LEVELS * self.ratios[:, None]) / self.dispersion
+        likelihoods: Floats = np.einsum("ck,kl->cl", counts.reshape(n_cells, n_kinds), logs)
+        return likelihoods
+
+    def transitions(self, starts: Ints, ends: Ints) -> Floats:
+        """Starts by ends: the log-likelihood of a transition between them, averaged over the curves."""
+        even = np.linspace(starts[0], ends[-1], _CANDIDATES).astype(np.int64)
+        edges = np.unique(np.concatenate([starts, ends, even]))
+        cells = np.repeat(np.arange(len(edges) - 1), np.diff(edges))
+        mixtures = self.mixtures(cells, len(edges) - 1, slice(edges[0], edges[-1]))
+        fits = np.full((len(starts), len(ends), len(_CURVES)), -np.inf)
+        firsts, lasts = np.searchsorted(edges, starts), np.searchsorted(edges, ends)
+        _fit_curves(mixtures, edges, firsts, lasts, _CURVE_LEVELS, fits)
+        likelihoods: Floats = np.logaddexp.reduce(fits + _LOG_PRIORS, axis=2) + self.steps[ends]
+        return likelihoods
+
+
+def locate(kinds: Ints, guess: Span, dispersion: float, times: Ints | None) -> Span:
+    """The transition within a zone of cases. It is empty for a sudden change."""
+    # The guess may miss the tails of a transition, so the first odds come from further out.
+    odds = Odds.learned(kinds, Span(guess.start * 2 // 3, (2 * guess.end + len(kinds)) // 3), dispersion)
+    mixed = _mixed_stretch(odds)
+    if mixed is not None:
+        odds = Odds.learned(kinds, mixed, dispersion)
+        mixed = _mixed_stretch(odds)
+    if mixed is not None and not (times is not None and _is_one_moment(odds, mixed, times)):
+        return mixed
+    step = odds.step()
+    step = Odds.learned(kinds, Span(step, step), dispersion).step()
+    return Span(step, step)
+
+
+def _mixed_stretch(odds: Odds) -> Span | None:
+    step, n_cases = odds.step(), len(odds.kinds)
+    if not 0 < step < n_cases:
+        return None
+    starts = step - _reaches(step)[::-1]
+    ends = step + _reaches(n_cases - step)
+    likelihoods = odds.transitions(starts, ends)
+    # Both models pay for their position; only the gradual one pays for a width.
+    widths = np.maximum(ends - starts[:, None], _NARROWEST)
+    weights = np.log(np.gradient(starts)[:, None] * np.gradient(ends) / widths / np.log(n_cases))
+    posterior = likelihoods + weights
+    if _log_total(posterior) - _log_total(odds.steps) < _GRADUAL:
+        return None
+    starts, ends = _plausible(starts, posterior.max(axis=1)), _plausible(ends, posterior.max(axis=0))
+    posterior = odds.transitions(starts, ends) - np.log(np.maximum(ends - starts[:, None], _NARROWEST))
+    mass = np.exp(posterior - posterior.max())
+    return Span(int(starts[_median(mass.sum(axis=1))]), int(ends[_median(mass.sum(axis=0))]))
+
+
+def _reaches(room: int) -> Ints:
+    return np.unique(np.append(0, np.geomspace(min(4, room), room, _CANDIDATES).round().astype(np.int64)))
+
+
+def _plausible(candidates: Ints, likelihoods: Floats) -> Ints:
+    """An even, finer grid over the candidates that are in the running."""
+    running = np.flatnonzero(likelihoods > likelihoods.max() - 6)
+    first, last = candidates[max(running[0] - 1, 0)], candidates[min(running[-1] + 1, len(candidates) - 1)]
+    return np.unique(np.linspace(first, last, _CANDIDATES).astype(np.int64))
+
+
+def _is_one_moment(odds: Odds, mixed: Span, times: Ints) -> bool:
+    """Whether a change at one moment, met by the cases then in flight, explains the mixing as well."""
+    starts, ends = times
+    gradual = odds.transitions(np.array([mixed.start]), np.array([mixed.end]))[0, 0]
+    around = np.linspace(mixed.start + mixed.size / 2, mixed.end + mixed.size, 13).astype(np.int64)
+    for moment in starts[np.minimum(around, len(starts) - 1)]:
+        ahead = np.clip((ends - moment) / np.maximum(ends - starts, 1), 0, 1)
+        ahead[starts >= moment] = 1
+        if not ((ahead > 0) & (ahead < 1))[slice(*mixed)].mean() > 0.1:
+            continue
+        # Cases that ended before it are old and later ones new. The others go by how much lay ahead of them.
+        cells = np.where(ahead == 1, 7, np.ceil(6 * ahead)).astype(np.int64)
+        mixtures = odds.mixtures(cells, 8, slice(None))
+        if mixtures[1:-1].max(axis=1).sum() + mixtures[-1, -1] >= gradual:
+            return True
+    return False
+
+
+def _median(mass: Floats) -> int:
+    totals = np.cumsum(mass)
+    return int(np.searchsorted(totals, totals[-1] / 2))
+
+
+def _log_total(logs: Floats) -> float:
+    top = logs.max()
+    return float(top + np.log(np.exp(logs - top).sum())) if np.isfinite(top) else -np.inf
+
+
+@kernel
+def _fit_curves(mixtures: Floats, edges: Ints, firsts: Ints, lasts: Ints, curves: Ints, fits: Floats) -> None:
+    for i in range(len(firsts)):
+        for j in range(len(lasts)):
+            start, width = edges[firsts[i]], edges[lasts[j]] - edges[firsts[i]]
+            if width < _NARROWEST:
+                continue
+            for curve in range(len(curves)):
+                fits[i, j, curve] = 0.0
+            for cell in range(firsts[i], lasts[j]):
+                progress = int(((edges[cell] + edges[cell + 1]) / 2 - start) / width * curves.shape[1])
+                for curve in range(len(curves)):
+                    fits[i, j, curve] += mixtures[cell, curves[curve, progress]]
