@@ -3,30 +3,27 @@
 from bisect import bisect_right
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Literal
 
 from drift_tasks.arrays import to_datetime
 from drift_tasks.detection.result import Detection
 from drift_tasks.eventlog import Cases, Span
 from drift_tasks.explanation import wording
 from drift_tasks.explanation.account import Account, account_of
-from drift_tasks.explanation.findings import Change, Drift, Drifts, Episode, Findings
+from drift_tasks.explanation.drifts import Drifts
+from drift_tasks.explanation.findings import Change, Drift, Episode
 from drift_tasks.explanation.sides import MAX_SIDE, Sides
 
-__all__ = ["Change", "Drift", "Drifts", "Episode", "Findings", "explain"]
+__all__ = ["Change", "Drift", "Drifts", "Episode", "explain"]
 
 
 def explain(
     cases: Cases, detection: Detection, pending_since: int | None = None, order: str = "start"
-) -> Findings:
+) -> Drifts:
     """Compare the cases before and after each drift, and those in each episode with those around it."""
     stream = _Stream(cases, detection, pending_since, order)
     drifts = tuple(map(stream.drift, detection.drifts))
     episodes = tuple(map(stream.episode, detection.episodes))
-    verdict: Literal["stable", "too_few_cases"] = "stable" if detection.enough_cases else "too_few_cases"
-    return Findings(
-        Drifts(drifts, episodes, detection.conformance, "drifted" if drifts else verdict, len(cases))
-    )
+    return Drifts(drifts, episodes, detection, len(cases))
 
 
 class _Stream:

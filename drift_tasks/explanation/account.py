@@ -9,6 +9,7 @@ from drift_tasks.arrays import Bools, Ints
 from drift_tasks.explanation import wording
 from drift_tasks.explanation.features import Features
 from drift_tasks.explanation.findings import Change
+from drift_tasks.explanation.rules import MovedRule, moved_rules
 from drift_tasks.explanation.selection import select
 from drift_tasks.explanation.sides import Sides
 from drift_tasks.relations import EDGE
@@ -27,17 +28,39 @@ class Account(NamedTuple):
 def account_of(sides: Sides) -> Account:
     features = Features(sides)
     chosen = select(features)
-    clear = bool(chosen)
+    rules = [_rule_change(sides, rule) for rule in moved_rules(features, chosen)]
+    clear = bool(chosen or rules)
     if not clear and (features.shifts.before != features.shifts.after).any():
         chosen = [int((features.shifts.strength * (1 + features.is_activity)).argmax())]
     lines = [_change(features, feature) for feature in chosen]
-    changes = tuple(replace(line, rank=rank) for rank, line in enumerate(lines, 1))
-    structural = any(change.change in ("appeared", "vanished") for change in changes)
+    changes = tuple(replace(line, rank=rank) for rank, line in enumerate([*lines, *rules], 1))
+    leading = lines or rules
     return Account(
         changes,
-        "structure" if structural else "frequency",
-        _affected_share(features, chosen),
-        wording.summary(changes, clear=clear),
+        "frequency" if all(line.change in ("rose", "fell") for line in leading) else "structure",
+        max(
+            [_joint_shift(features, chosen), *(abs(line.share_after - line.share_before) for line in changes)]
+        ),
+        wording.summary(leading, clear=clear),
+    )
+
+
+def _rule_change(sides: Sides, moved: MovedRule) -> Change:
+    rule, change = moved.rule, "stopped" if moved.stopped else "started"
+    return Change(
+        rank=0,
+        subject="rule",
+        change=change,
+        template=rule.template,
+        a=rule.a,
+        b=rule.b,
+        n=rule.n,
+        share_before=moved.share_before,
+        share_after=moved.share_after,
+        example_case_ids=sides.examples(moved.broken_by, after=moved.stopped),
+        description=wording.with_shares(
+            wording.rule_clause(change, rule.sentence), moved.share_before, moved.share_after
+        ),
     )
 
 
@@ -86,12 +109,11 @@ def _neighbours(features: Features, feature: int) -> tuple[str | None, str | Non
     )
 
 
-def _affected_share(features: Features, chosen: list[int]) -> float:
-    """How many more cases show any of the gains, or fewer any of the losses, or the largest single shift."""
+def _joint_shift(features: Features, chosen: list[int]) -> float:
+    """How many more cases show any of the gains, or fewer any of the losses."""
     shifts, lines = features.shifts, np.array(chosen, np.int64)
     gains, losses = lines[shifts.rose[lines]], lines[~shifts.rose[lines]]
     shown = np.stack([features.variants_with(gains), features.variants_with(losses)])
     lasting = np.array([(features.targets[gains] != EDGE).all(), False])
     joint = features.sides.shifts(shown.__matmul__, lasting)
-    sizes = np.abs(shifts.after - shifts.before)
-    return float(max(*np.abs(joint.after - joint.before), *sizes[lines], *sizes[features.moved]))
+    return float(np.abs(joint.after - joint.before).max())

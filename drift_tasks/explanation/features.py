@@ -10,6 +10,7 @@ from drift_tasks.relations import EDGE, PRESENT, endpoints, relations_of
 
 MINOR = 0.1
 """A shift with less than this part of the strongest one's evidence is a side effect."""
+_LARGE = 0.1
 _RARE = 0.03
 _ABSENT = 0.1
 """Behaviour can count as absent only at this part of its share on the other side, or less."""
@@ -48,6 +49,12 @@ class Features:
         odd = self.variants_with((self.shifts.high < _RARE) & ~self.shifts.significant)
         return float(odd[self.sides.log.case_variants].mean())
 
+    def without_noise(self, cases: Bools) -> Bools:
+        """Those of the cases that take only steps which are common among them, if most do."""
+        counts = self.relations.count(self.sides.weights(cases))
+        plain = cases & ~self.variants_with(counts < _RARE * cases.sum())[self.sides.log.case_variants]
+        return plain if 2 * plain.sum() >= cases.sum() else cases
+
     @cached_property
     def noise_floor(self) -> float:
         """The share that noise alone can give one feature."""
@@ -64,4 +71,5 @@ class Features:
     def moved(self) -> Bools:
         shifts = self.shifts
         major = shifts.strength >= MINOR * shifts.strength.max()
+        major |= self.is_activity & (np.abs(shifts.after - shifts.before) >= _LARGE)
         return shifts.significant & (major | (self.structural & (shifts.high > self.noise_floor)))

@@ -1,11 +1,8 @@
 """Explained drifts and episodes, as `detect` returns them."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Literal, overload
-
-from drift_tasks.detection.result import Conformance
+from typing import Literal
 
 
 @dataclass(frozen=True)
@@ -55,41 +52,3 @@ class Episode:
     start_case_id: str
     summary: str
     changes: tuple[Change, ...] = field(repr=False)
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Drifts(Sequence[Drift]):
-    """The drifts of a stream in order, with what else the detector saw."""
-
-    _drifts: tuple[Drift, ...]
-    episodes: tuple[Episode, ...]
-    conformance: Conformance
-    verdict: Literal["stable", "drifted", "too_few_cases"]
-    n_cases: int
-
-    @overload
-    def __getitem__(self, index: int) -> Drift: ...
-
-    @overload
-    def __getitem__(self, index: slice) -> list[Drift]: ...
-
-    def __getitem__(self, index: int | slice) -> Drift | list[Drift]:
-        return list(self._drifts[index]) if isinstance(index, slice) else self._drifts[index]
-
-    def __len__(self) -> int:
-        return len(self._drifts)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Drifts | list | tuple) and self._drifts == tuple(other)
-
-    def __repr__(self) -> str:
-        return repr(list(self._drifts))
-
-
-@dataclass(frozen=True)
-class Findings:
-    drifts: Drifts
-
-    @property
-    def episodes(self) -> tuple[Episode, ...]:
-        return self.drifts.episodes

@@ -15,8 +15,6 @@ from drift_tasks.relations import EDGE
 
 MAX_LINES = 10
 _MAX_SUSPECTS = 16
-_SAME_CASES = 0.85
-"""Two activities lie on one branch if this share of the cases with either of them have both."""
 
 
 def select(features: Features) -> list[int]:
@@ -43,19 +41,16 @@ def select(features: Features) -> list[int]:
 
 
 def _one_per_branch(features: Features, activities: Ints) -> list[int]:
-    """Every activity that appeared or vanished is news. Of those that shifted together, one is enough."""
-    strongest = activities[np.argsort(-features.shifts.strength[activities], kind="stable")]
-    counts = features.sides.log.variant_counts
-    kept: dict[int, Bools] = {}
-    for activity in strongest[: 4 * MAX_LINES].tolist():
-        own = features.variants_with(activity)
-        if features.structural[activity] or not any(
-            features.shifts.rose[other] == features.shifts.rose[activity]
-            and counts[own & theirs].sum() >= _SAME_CASES * counts[own | theirs].sum()
-            for other, theirs in kept.items()
-        ):
-            kept[activity] = own
-    return list(kept)[:MAX_LINES]
+    """Every activity that appeared or vanished is news. One that shifted with its whole branch is not."""
+    left = activities[np.argsort(-features.shifts.strength[activities], kind="stable")][: 4 * MAX_LINES]
+    variants = np.array([features.variants_with(activity) for activity in left])
+    kept: list[int] = []
+    while len(left) and len(kept) < MAX_LINES:
+        kept.append(int(left[0]))
+        alike = features.shifts.rose[left] == features.shifts.rose[left[0]]
+        echoes = alike & features.sides.mostly_within(variants, variants[0]) & ~features.structural[left]
+        left, variants = left[1:][~echoes[1:]], variants[1:][~echoes[1:]]
+    return kept
 
 
 def _unexplained(features: Features, relations: Bools, named: Bools) -> Bools:

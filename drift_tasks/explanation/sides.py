@@ -16,6 +16,7 @@ MAX_SIDE = 20_000
 """Of a longer regime, the cases next to the change are read. A path taken by 0.5% is in 100 of them."""
 N_EXAMPLES = 3
 _FALSE_LINE_RATE = 0.001
+_MOSTLY = 0.85
 _MARGIN = 0.15
 """At both ends of a side, this share of cases may be touched by a change whose position is inexact."""
 
@@ -97,6 +98,12 @@ class Sides:
         """The shares before and after, without the cases that lie close to a change."""
         before, after = (self.weights(_core(cases)) for cases in (self.cases_before, self.cases_after))
         return count(before) / max(before.sum(), 1), count(after) / max(after.sum(), 1)
+
+    def mostly_within(self, parts: Bools, whole: Bools) -> Bools:
+        """For each set of variants in `parts`, whether nearly all of its cases lie in `whole`."""
+        counts = self.log.variant_counts
+        inside, total = (np.einsum("pv,v->p", parts, weights) for weights in (counts * whole, counts))
+        return np.asarray(inside >= _MOSTLY * total)
 
     def examples(self, variants: Bools, *, after: bool) -> tuple[str, ...]:
         """The ids of a few cases of these variants on one side, next to the change."""

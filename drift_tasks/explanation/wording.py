@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from drift_tasks.explanation.findings import Change
+from drift_tasks.explanation.formats import count, percent
 
 _VERBS = {
     "appeared": "appeared",
@@ -17,16 +18,6 @@ _MANNERS = {
     "fell": "{} less often",
 }
 _UNCLEAR = "No activity or order changed by more than chance could explain"
-
-
-def percent(share: float) -> str:
-    """A share to whole percents, but never rounded to all or nothing."""
-    distance = min(share, 1 - share)
-    if distance <= 0 or distance >= 0.02:
-        return f"{share:.0%}"
-    if distance >= 0.0005:
-        return f"{share:.1%}".replace(".0%", "%")
-    return "under 0.1%" if share < 0.5 else "over 99.9%"
 
 
 def activity_clause(change: str, name: str, follows: str | None = None, precedes: str | None = None) -> str:
@@ -54,20 +45,22 @@ def with_shares(clause: str, before: float, after: float) -> str:
     return f"{clause} (from {percent(before)} to {percent(after)} of cases)."
 
 
+def without_shares(description: str) -> str:
+    return description.rpartition(" (from ")[0] or description
+
+
 def summary(changes: Sequence[Change], *, clear: bool) -> str:
-    """One sentence of the first two changes. Rules speak only if nothing else moved."""
+    """One sentence of the first two changes."""
     if not changes:
         return f"{_UNCLEAR}."
     if not clear:
         return f"{_UNCLEAR}; the largest difference is that {_inside(changes[0].description)}."
-    first, *others = [change.description for change in changes if change.subject != "rule"] or [
-        changes[0].description
-    ]
+    first, *others = (change.description for change in changes)
     return f"{first.removesuffix('.')}, and {_inside(others[0])}." if others else first
 
 
 def episode_summary(n_cases: int, sentence: str) -> str:
-    return f"For {n_cases:,} case{'s' * (n_cases != 1)} only: {_inside(sentence)}."
+    return f"For {count(n_cases, 'case')} only: {_inside(sentence)}."
 
 
 def _inside(sentence: str) -> str:

@@ -1,0 +1,35 @@
+"""Numbers, times and users' text as a reader sees them."""
+
+import re
+from datetime import datetime
+
+_INVISIBLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+
+
+def count(n: int, noun: str) -> str:
+    return f"{n:,} {noun}{'s' * (n != 1)}"
+
+
+def percent(share: float) -> str:
+    """A share to whole percents, but never rounded to all or nothing."""
+    distance = min(share, 1 - share)
+    if distance <= 0 or distance >= 0.02:
+        return f"{share:.0%}"
+    if distance >= 0.0005:
+        return f"{share:.1%}".replace(".0%", "%")
+    return "under 0.1%" if share < 0.5 else "over 99.9%"
+
+
+def day(moment: datetime) -> str:
+    return f"{moment.day} {moment:%b} {moment.year}"
+
+
+def minute(moment: datetime) -> str:
+    return f"{day(moment)}, {moment:%H:%M}"
+
+
+def visible(text: str, limit: int) -> str:
+    """Spell out the characters that would steer a terminal or reverse a line, and cut what is too long."""
+    if len(text) > limit:
+        text = f"{text[: limit // 2]}…{text[-limit // 2 + 1 :]}"
+    return _INVISIBLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)

@@ -1,0 +1,135 @@
+"""Which activities and steps of two regimes a process map shows, and which of them it marks."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from drift_tasks.explanation.maps import MAX_ACTIVITIES, MAX_RELATIONS
+from drift_tasks.report.results import Row
+
+_MAX_SHOWN = 20
+_MAX_STEPS = 34
+_MAX_MARKED = 12
+_COMMON = 0.05
+_MIN_Z = 4.5
+
+Step = tuple[str | None, str | None]
+"""`None` is the start of a case as a source, and its end as a target."""
+
+
+class Shares(NamedTuple):
+    before: float
+    after: float
+    change: str = ""
+    """`appeared`, `vanished`, `rose` or `fell`, if it is marked."""
+    named: bool = False
+    """Whether the explanation names it."""
+
+    @property
+    def high(self) -> float:
+        return max(self.before, self.after)
+
+    @property
+    def urgency(self) -> tuple[bool, float, float]:
+        return self.named, abs(self.after - self.before) * bool(self.change), self.high
+
+
+class Differences(NamedTuple):
+    activities: dict[str, Shares]
+    steps: dict[Step, Shares]
+    n_activities: int
+    """Shown or not."""
+
+
+def differences(
+    before: Sequence[Row], after: Sequence[Row], sizes: tuple[int, int], changes: Sequence[Row]
+) -> Differences:
+    """Compare two regimes' rows of `relations`, given their numbers of cases and the drift's `changes`."""
+    tables = (before, after, changes)
+    found = _compare(
+        *([r for r in rows if r["subject"] == "activity"] for rows in tables), sizes, MAX_ACTIVITIES
+    )
+    steps = _compare(
+        *([r for r in rows if r["subject"] == "relation"] for rows in tables), sizes, MAX_RELATIONS
+    )
+    activities = {name: shares for (name, _), shares in found.items() if name is not None}
+    shown = _near_the_change(activities, steps)
+    among = {step: shares for step, shares in steps.items() if set(step) <= {*shown, None}}
+    # Steps shift with the activities and other steps around them. Marking all would hide the cause.
+    among |= {
+        step: Shares(*s[:2]) for step, s in among.items() if s.change in ("rose", "fell") and not s.named
+    }
+    chosen = _telling(among)
+    # An activity too rare for the table is at least as common as its steps.
+    known = {name: activities.get(name) or Shares(*_most_common(name, steps)) for name in shown}
+    return Differences(known, chosen, len({*activities, *shown}))
+
+
+def _most_common(name: str, steps: Mapping[Step, Shares]) -> tuple[float, float]:
+    own = [shares for step, shares in steps.items() if name in step]
+    return max(shares.before for shares in own), max(shares.after for shares in own)
+
+
+def _compare(
+    before: Sequence[Row], after: Sequence[Row], changes: Sequence[Row], sizes: tuple[int, int], cap: int
+) -> dict[Step, Shares]:
+    old, new = ({(row["a"], row["b"]): row["share"] for row in rows} for rows in (before, after))
+    # What a full table lacks may be as common as its last row.
+    unseen = max(min(side.values()) if len(side) >= cap else 0 for side in (old, new))
+    compared = {
+        key: _judge(old.get(key, 0), new.get(key, 0), sizes)
+        for key, share in (old | new).items()
+        if (key in old and key in new) or share >= 10 * unseen
+    }
+    for row in changes:
+        compared[row["a"], row["b"]] = Shares(row["share_before"], row["share_after"], row["change"], True)
+    return compared
+
+
+def _judge(before: float, after: float, sizes: tuple[int, int]) -> Shares:
+    low, high = sorted((before, after))
+    pooled = (before * sizes[0] + after * sizes[1]) / sum(sizes)
+    certain = (high - low) ** 2 > _MIN_Z**2 * pooled * (1 - pooled) * (1 / sizes[0] + 1 / sizes[1])
+    if certain and high >= _COMMON and low <= min(high / 10, _COMMON):
+        return Shares(before, after, "appeared" if after > before else "vanished")
+    if certain and high - low >= 2 * _COMMON:
+        return Shares(before, after, "rose" if after > before else "fell")
+    return Shares(before, after)
+
+
+def _near_the_change(activities: Mapping[str, Shares], steps: Mapping[Step, Shares]) -> list[str]:
+    """The activities that the explanation names, then one by one the most closely tied of the others."""
+    named = [name for name, shares in activities.items() if shares.named]
+    named += [name for step, shares in steps.items() if shares.named for name in step if name is not None]
+    shown = dict.fromkeys(named)
+    common = [name for name, shares in activities.items() if shares.high >= _COMMON]
+    distance: dict[str | None, float] = dict.fromkeys(shown, 0.0) or {None: 0.0}
+    ties = [
+        (near, far, 1 / max(shares.high, 1e-6))
+        for step, shares in steps.items()
+        for near, far in (step, step[::-1])
+        if far in common
+    ]
+    while len(shown) < _MAX_SHOWN:
+        reach = [
+            (distance[near] + cost, far) for near, far, cost in ties if near in distance and far not in shown
+        ]
+        if not reach:
+            break
+        cost, name = min(reach, key=lambda option: option[0])
+        distance[name] = cost
+        shown[str(name)] = None
+    return list(shown)
+
+
+def _telling(steps: Mapping[Step, Shares]) -> dict[Step, Shares]:
+    """The marked steps, the main way into and out of each activity, and other common steps while they fit."""
+    ranked = sorted(steps, key=lambda step: steps[step].urgency, reverse=True)
+    chosen = [step for step in ranked[:_MAX_MARKED] if steps[step].change]
+    by_share = sorted(steps, key=lambda step: -steps[step].high)
+    for end in (0, 1):
+        chosen += {step[end]: step for step in reversed(by_share) if step[0] != step[1]}.values()
+    kept = dict.fromkeys(chosen)
+    for step in by_share:
+        if len(kept) < _MAX_STEPS and steps[step].high >= 2 * _COMMON:
+            kept[step] = None
+    return {step: steps[step] for step in kept}

@@ -1,0 +1,140 @@
+"""The shapes of a drift's process map. Before and after share one layout, so only the differences move."""
+
+import textwrap
+import unicodedata
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from drift_tasks.report.differences import Differences, Shares
+from drift_tasks.report.layout import NODE_HEIGHT, Arc, Point, lay_out
+
+_LINE = 20
+_LETTER_WIDTH = 6.7
+_TAG_WIDTH, _TAG_HEIGHT = 62, 17
+_LOOP_ROOM = 22
+_ARROW = 7
+
+
+class Box(NamedTuple):
+    name: str
+    lines: list[str]
+    x: float
+    y: float
+    width: float
+    shares: Shares | None
+    """None for the start and the end."""
+
+
+class Line(NamedTuple):
+    path: str
+    head: str
+    tag: Point | None
+    """Where its share is written, if it is marked."""
+    shares: Shares
+
+
+class ProcessMap(NamedTuple):
+    boxes: list[Box]
+    lines: list[Line]
+    width: float
+    height: float
+    n_shown: int
+    n_activities: int
+
+
+def process_map(found: Differences) -> ProcessMap:
+    names = list(found.activities)
+    sources: dict[str | None, int] = {name: index for index, name in enumerate(names, 1)}
+    sources, targets = sources | {None: 0}, sources | {None: len(names) + 1}
+    steps = {(sources[a], targets[b]): shares for (a, b), shares in found.steps.items()}
+    loops = {a: shares for (a, b), shares in steps.items() if a == b}
+    flows = {step: shares for step, shares in steps.items() if step[0] != step[1]}
+    texts = [["Start"], *map(_wrapped, names), ["End"]]
+    widths = [max(56, 20 + max(map(_text_width, lines))) for lines in texts]
+    all_shares = [None, *found.activities.values(), None]
+    # The steps of an activity that came or went need no share of their own.
+    moves = [shares.change if shares else "" for shares in all_shares]
+    tagged = [s.named or s.change not in ("", moves[a], moves[b]) for (a, b), s in flows.items()]
+    arcs = [
+        Arc(*step, shares.high, tag * (_TAG_WIDTH - 10))
+        for (step, shares), tag in zip(flows.items(), tagged, strict=True)
+    ]
+    layout = lay_out(widths, [_loop_room(loops.get(node)) for node in range(len(widths))], arcs)
+    boxes = [
+        Box(name, lines, *centre, width, shares)
+        for name, lines, centre, width, shares in zip(
+            ["Start", *names, "End"], texts, layout.centres, widths, all_shares, strict=True
+        )
+    ]
+    lines = [
+        *_flows(layout.routes, list(flows.values()), tagged),
+        *(_loop(boxes[n], s) for n, s in loops.items()),
+    ]
+    used = {node for step in steps for node in step}
+    return ProcessMap(
+        [box for node, box in enumerate(boxes) if box.shares or node in used],
+        sorted(lines, key=lambda line: bool(line.shares.change)),
+        layout.width,
+        layout.height,
+        len(names),
+        found.n_activities,
+    )
+
+
+def _wrapped(name: str) -> list[str]:
+    """Two lines at most. Long names often differ only at their ends, so the middle gives way."""
+    lines = textwrap.wrap(name[: 4 * _LINE], _LINE) or [name]
+    return lines if len(lines) <= 2 and len(name) <= 4 * _LINE else [lines[0], "…" + name[1 - _LINE :]]
+
+
+def _text_width(text: str) -> float:
+    wide = sum(unicodedata.east_asian_width(letter) in "WF" for letter in text)
+    return _LETTER_WIDTH * (len(text) + 0.8 * wide + 0.25 * sum(map(str.isupper, text)))
+
+
+def _loop_room(shares: Shares | None) -> float:
+    return 0 if shares is None else _LOOP_ROOM + bool(shares.change) * (_TAG_WIDTH - 8)
+
+
+def _flows(routes: Sequence[list[Point]], shares: Sequence[Shares], tagged: Sequence[bool]) -> Iterator[Line]:
+    taken: list[tuple[Point, str]] = []
+    for route, own, has_tag in sorted(
+        zip(routes, shares, tagged, strict=True), key=lambda line: len(line[0])
+    ):
+        (x, y), down = route[-1], 1 if route[-1][1] > route[0][1] else -1
+        bends = [*route[:-1], (x, y - down * _ARROW)]
+        curves = "".join(
+            f"C{x0:.0f} {(y0 + y1) / 2:.0f} {x1:.0f} {(y0 + y1) / 2:.0f} {x1:.0f} {y1:.0f}"
+            for (x0, y0), (x1, y1) in pairwise(bends)
+        )
+        tag = _free_spot(
+            bends, [spot for spot, other in taken if {other, own.change} != {"appeared", "vanished"}]
+        )
+        if has_tag:
+            taken.append((tag, own.change))
+        head = f"M{x:.0f} {y:.0f}l-4.5 {-down * (_ARROW + 1)}h9z"
+        yield Line(f"M{route[0][0]:.0f} {route[0][1]:.0f}{curves}", head, tag if has_tag else None, own)
+
+
+def _free_spot(bends: Sequence[Point], taken: Sequence[Point]) -> Point:
+    """Where a step's share is written: at best where it passes a layer, and clear of the other shares."""
+    middles = [((x0 + x1) / 2, (y0 + y1) / 2) for (x0, y0), (x1, y1) in pairwise(bends)]
+    x, y = middles[0]
+    spots = [
+        *middles[1::2],
+        *middles[::2],
+        *((x + shift * _TAG_WIDTH, y) for shift in (0.4, -0.4, 0.7, -0.7)),
+    ]
+    return min(spots, key=lambda spot: sum(_overlap(spot, other) for other in taken))
+
+
+def _overlap(a: Point, b: Point) -> float:
+    return max(_TAG_WIDTH - abs(a[0] - b[0]), 0) * (abs(a[1] - b[1]) < _TAG_HEIGHT)
+
+
+def _loop(box: Box, shares: Shares) -> Line:
+    x, rise = box.x + box.width / 2, NODE_HEIGHT / 4
+    path = f"M{x:.0f} {box.y - rise:.0f}c{_LOOP_ROOM} -6 {_LOOP_ROOM + 4} {2 * rise + 2} {_ARROW} {2 * rise}"
+    head = f"M{x:.0f} {box.y + rise:.0f}l{_ARROW + 1} -4.5v9z"
+    return Line(path, head, (x + _LOOP_ROOM + _TAG_WIDTH / 2 - 4, box.y) if shares.change else None, shares)

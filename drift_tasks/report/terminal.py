@@ -1,0 +1,116 @@
+"""Short tables for the command line. Every cell is `Text`, so a name is never read as markup."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+import pyarrow as pa
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from drift_tasks.explanation import drifts
+from drift_tasks.explanation.formats import count, percent, visible
+from drift_tasks.explanation.listing import Listing
+from drift_tasks.mining import Rule, Specification
+from drift_tasks.report.digest import run_digest, violation_listings
+from drift_tasks.report.screening import Violations
+from drift_tasks.tables import WHOLE_LOG
+
+_MAX_RULES = 40
+_MAX_LINE = 2000
+_PIPE_WIDTH = 240
+"""In a log file or a pipe, a sentence should stay on one line."""
+_STYLES = {"alert": "bold red", "notice": "bold blue", "calm": "bold green", "unknown": "bold"}
+_FIGURES = {"Position", "Cases", "Support", "Confidence", "Elsewhere", "Rules"}
+
+
+def print_run(tables: Mapping[str, pa.Table], report: str | None = None, mask_case_ids: bool = False) -> None:
+    """The verdict and the findings of an audit or a screening, and where its report is."""
+    verdict, listings = run_digest(tables, mask_case_ids)
+    _say(verdict.headline, _STYLES[verdict.tone])
+    _say(". ".join(verdict.notes) + ".")
+    _show(listings, "the result tables hold all")
+    if report:
+        _console().line()
+        _say(f"Report: {report}")
+
+
+def print_drifts(streams: Mapping[str, drifts.Drifts]) -> None:
+    _say(drifts.headline(streams), _STYLES["alert" if any(streams.values()) else "unknown"])
+    _show([drifts.listing({"": streams[WHOLE_LOG]} if list(streams) == [WHOLE_LOG] else streams)])
+
+
+def print_rules(rules: Sequence[Rule]) -> None:
+    """Of too many, the rules that the most cases activate and keep."""
+    specification = Specification.of(rules)
+    _say(count(len(specification), "rule"), "bold")
+    top = np.sort(np.argsort(-specification.rows["restrictive_support"], kind="stable")[:_MAX_RULES])
+    streams = [
+        next((name for name, span in specification.streams.items() if index < span.end), "") for index in top
+    ]
+    rows = (
+        (stream, str(rule), _share(rule.support), _share(rule.confidence), rule.sentence)
+        for stream, rule in zip(streams, specification[top], strict=True)
+    )
+    _show([Listing.of(("Stream", "Rule", "Support", "Confidence", "In words"), rows, len(specification))])
+
+
+def print_violations(table: pa.Table, mask_case_ids: bool = False) -> None:
+    """What `check` returns, with a column `stream`."""
+    violations = Violations(table)
+    if violations.n_cases:
+        _say(
+            f"{count(violations.n_cases, 'case')} broke {count(violations.n_rules, 'rule')}", _STYLES["alert"]
+        )
+    else:
+        _say("No case broke a rule", _STYLES["calm"])
+    labels = {name: name for name in violations.cases_per_stream() if name != WHOLE_LOG}
+    _show(violation_listings(violations, labels, masked=mask_case_ids))
+
+
+def print_contrast(table: pa.Table) -> None:
+    _say(f"The {count(len(table), 'rule')} that best set each group apart", "bold")
+    rows = (
+        (
+            row["group"],
+            row["rule"],
+            _share(row["support"]),
+            _share(row["support_elsewhere"]),
+            row["description"],
+        )
+        for row in table[: 5 * _MAX_RULES].to_pylist()
+    )
+    _show([Listing.of(("Group", "Rule", "Support", "Elsewhere", "In words"), rows, len(table))])
+
+
+def _share(value: float | None) -> str:
+    return "" if value is None else percent(value)
+
+
+def _console() -> Console:
+    console = Console(highlight=False)
+    if not console.is_terminal:
+        console.width = _PIPE_WIDTH
+    return console
+
+
+def _say(line: str, style: str = "") -> None:
+    _console().print(Text(visible(line, _MAX_LINE), style), soft_wrap=True)
+
+
+def _show(listings: Iterable[Listing], remedy: str = "--json prints all") -> None:
+    for titles, rows, n_left_out in listings:
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+        for title in titles:
+            table.add_column(title, justify="right" if title in _FIGURES else "left", overflow="fold")
+        for row in rows:
+            table.add_row(*map(Text, row))
+        if rows:
+            _console().line()
+            for line in _console().render_lines(table, pad=False):
+                text = Text.assemble(*((segment.text, segment.style or "") for segment in line))
+                text.rstrip()
+                _console().print(text)
+        if n_left_out:
+            _say(f"And {n_left_out:,} more; {remedy}.", "dim")
