@@ -9,6 +9,7 @@ import numpy as np
 from drift_tasks.arrays import Bools, Ints
 from drift_tasks.explanation.features import MINOR, Features
 from drift_tasks.mining import Rule, Specification, mine, satisfied
+from drift_tasks.mining.rules import TEMPLATES
 from drift_tasks.mining.specification import codes_among
 
 MAX_RULES = 3
@@ -18,6 +19,7 @@ _SUPPORT = 0.1
 _MAX_NOISE = 0.15
 """A rule still holds if noise breaks it in up to this share of the cases."""
 _MAX_CANDIDATES = 150
+_TAKES_B, _TAKES_N = (np.array([name in t.arguments for t in TEMPLATES.values()]) for name in "bn")
 
 
 class MovedRule(NamedTuple):
@@ -65,9 +67,9 @@ def _interest(features: Features, lines: Sequence[int]) -> Ints:
 def _candidates(features: Features, mined: Specification, interest: Ints) -> tuple[Specification, Ints]:
     rows = mined.rows
     of_names = interest[codes_among(mined.names, features.sides.log.activities)]
-    scores = of_names[rows["a"]] + of_names[rows["b"]] * mined.takes("b")
+    scores = of_names[rows["a"]] + of_names[rows["b"]] * _TAKES_B[rows["template"]]
     # Only a count can change without moving an activity or a relation.
-    relevant = (scores > 0) | mined.takes("n")
+    relevant = (scores > 0) | _TAKES_N[rows["template"]]
     holding = np.flatnonzero(relevant & (rows["confidence"] >= 1 - _MAX_NOISE))
     best = holding[np.lexsort((rows["template"][holding], -scores[holding]))[:_MAX_CANDIDATES]]
     return mined[best], scores[best]
@@ -78,7 +80,7 @@ def _distinct(
 ) -> Iterator[int]:
     """Drop a rule that the same cases break as a better one, unless it is about another line's activities."""
     rows = rules.rows
-    seconds = np.where(rules.takes("b"), rows["b"], rows["a"])
+    seconds = np.where(_TAKES_B[rows["template"]], rows["b"], rows["a"])
     for _ in range(MAX_RULES):
         if not len(ranked):
             return
