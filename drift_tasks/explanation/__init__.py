@@ -11,9 +11,14 @@ from drift_tasks.explanation import wording
 from drift_tasks.explanation.account import Account, account_of
 from drift_tasks.explanation.drifts import Drifts
 from drift_tasks.explanation.findings import Change, Drift, Episode
-from drift_tasks.explanation.sides import MAX_SIDE, Sides
+from drift_tasks.explanation.sides import Sides
 
 __all__ = ["Change", "Drift", "Drifts", "Episode", "explain"]
+
+_REACH = 10_000
+"""Of a longer regime, the cases next to the change are read. A path taken by 0.5% is in 50 of them."""
+_FAR_REACH = 200_000
+"""For a change that is too faint to show in those."""
 
 
 def explain(
@@ -36,10 +41,13 @@ class _Stream:
 
     def drift(self, span: Span) -> Drift:
         old, new = self._stretch_at(span.start - 1), self._stretch_at(span.end)
-        account = self._compare(
-            self._usual(Span(max(old.start, old.end - MAX_SIDE), old.end)),
-            self._usual(Span(new.start, min(new.end, new.start + MAX_SIDE))),
-        )
+        for reach in (_REACH, _FAR_REACH):
+            account = self._compare(
+                self._usual(Span(max(old.start, old.end - reach), old.end)),
+                self._usual(Span(new.start, min(new.end, new.start + reach))),
+            )
+            if account.is_clear or reach >= max(old.size, new.size):
+                break
         return Drift(
             *span,
             *self._times_and_first_id(span),
@@ -51,9 +59,9 @@ class _Stream:
         )
 
     def episode(self, span: Span) -> Episode:
-        regime, reach = self._stretch_at(span.start), MAX_SIDE // 2
+        regime, reach = self._stretch_at(span.start), _REACH // 2
         around = Span(max(regime.start, span.start - reach), min(regime.end, span.end + reach))
-        account = self._compare(self._usual(around), [Span(span.start, min(span.end, span.start + MAX_SIDE))])
+        account = self._compare(self._usual(around), [Span(span.start, min(span.end, span.start + _REACH))])
         summary = wording.episode_summary(span.size, account.summary)
         return Episode(*span, *self._times_and_first_id(span), summary, account.changes)
 

@@ -1,6 +1,7 @@
 """The account of one change: its ranked lines, its kind and its size."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from drift_tasks.explanation.selection import select
 from drift_tasks.explanation.sides import Sides
 from drift_tasks.relations import EDGE
 
+_OUTWEIGHS = 1.5
 _USUAL = 0.7
 """An activity's neighbour is named if it stands next to it in this share of its cases."""
 
@@ -23,6 +25,8 @@ class Account(NamedTuple):
     kind: Literal["structure", "frequency"]
     affected_share: float
     summary: str
+    is_clear: bool
+    """Whether anything moved by more than chance."""
 
 
 def account_of(sides: Sides) -> Account:
@@ -33,16 +37,26 @@ def account_of(sides: Sides) -> Account:
     if not clear and (features.shifts.before != features.shifts.after).any():
         chosen = [int((features.shifts.strength * (1 + features.is_activity)).argmax())]
     lines = [_change(features, feature) for feature in chosen]
-    changes = tuple(replace(line, rank=rank) for rank, line in enumerate([*lines, *rules], 1))
-    leading = lines or rules
+    leading = _outweighing(rules, lines) + lines
+    ranked = dict.fromkeys([*leading, *rules])
+    changes = tuple(replace(line, rank=rank) for rank, line in enumerate(ranked, 1))
     return Account(
         changes,
         "frequency" if all(line.change in ("rose", "fell") for line in leading) else "structure",
-        max(
-            [_joint_shift(features, chosen), *(abs(line.share_after - line.share_before) for line in changes)]
-        ),
+        max([_joint_shift(features, chosen), *map(_size, changes)]),
         wording.summary(leading, clear=clear),
+        clear,
     )
+
+
+def _size(change: Change) -> float:
+    return abs(change.share_after - change.share_before)
+
+
+def _outweighing(rules: list[Change], lines: list[Change]) -> list[Change]:
+    """A rule leads if it moved far more than any step, as when two parallel blocks trade places."""
+    bar = _OUTWEIGHS * max(map(_size, lines), default=0)
+    return [rule for rule in rules if _size(rule) >= bar][:1]
 
 
 def _rule_change(sides: Sides, moved: MovedRule) -> Change:
@@ -115,5 +129,5 @@ def _joint_shift(features: Features, chosen: list[int]) -> float:
     gains, losses = lines[shifts.rose[lines]], lines[~shifts.rose[lines]]
     shown = np.stack([features.variants_with(gains), features.variants_with(losses)])
     lasting = np.array([(features.targets[gains] != EDGE).all(), False])
-    joint = features.sides.shifts(shown.__matmul__, lasting)
-    return float(np.abs(joint.after - joint.before).max())
+    joint = features.sides.shifts(partial(np.matmul, shown), lasting)
+    return float(joint.size.max())

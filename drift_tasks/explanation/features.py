@@ -27,18 +27,13 @@ class Features:
         self.is_activity: Bools = self.targets == PRESENT
         self.shifts = sides.shifts(self.relations.count, lasting=self.targets != EDGE)
 
-    @cached_property
-    def _owners(self) -> Ints:
-        rows = self.relations.of_variants
-        return np.repeat(np.arange(len(rows)), rows.lengths)
-
     def variants_with(self, features: Bools | Ints | int) -> Bools:
         """Which variants show any of these features."""
         chosen = np.zeros(len(self.sources), np.bool_)
         chosen[features] = True
-        found = np.zeros(len(self.relations.of_variants), np.bool_)
-        found[self._owners[chosen[self.relations.of_variants.values]]] = True
-        return found
+        rows = self.relations.of_variants
+        # Each variant has a relation, if only from its start to its end.
+        return np.logical_or.reduceat(chosen.take(rows.values), rows.offsets[:-1])
 
     def touching(self, activity: int) -> Bools:
         return np.asarray((self.sources == activity) | (self.targets == activity))
@@ -71,5 +66,5 @@ class Features:
     def moved(self) -> Bools:
         shifts = self.shifts
         major = shifts.strength >= MINOR * shifts.strength.max()
-        major |= self.is_activity & (np.abs(shifts.after - shifts.before) >= _LARGE)
-        return shifts.significant & (major | (self.structural & (shifts.high > self.noise_floor)))
+        major |= self.is_activity & (shifts.size >= _LARGE)
+        return shifts.significant & (major | (self.structural & (shifts.high > 2 * self.noise_floor)))

@@ -1,4 +1,8 @@
-"""The Bolt2 rules that stopped or started to hold."""
+"""The Bolt2 rules that stopped or started to hold.
+
+Testing every rule on every case would cost more than detecting the drift. So rules are mined and chosen on
+evenly spaced cases, and only the chosen few are measured on all.
+"""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -7,18 +11,22 @@ from typing import NamedTuple
 import numpy as np
 
 from drift_tasks.arrays import Bools, Ints
+from drift_tasks.eventlog import EventLog
 from drift_tasks.explanation.features import MINOR, Features
+from drift_tasks.explanation.sides import mostly_within
 from drift_tasks.mining import Rule, Specification, mine, satisfied
 from drift_tasks.mining.rules import TEMPLATES
 from drift_tasks.mining.specification import codes_among
 
-MAX_RULES = 3
+_MAX_RULES = 3
 """Of those that stopped, and of those that started."""
 _SUPPORT = 0.1
 """Lower than an audit's, since many changes lie on a branch."""
-_MAX_NOISE = 0.15
-"""A rule still holds if noise breaks it in up to this share of the cases."""
-_MAX_CANDIDATES = 150
+_MIN_CONFIDENCE = 0.85
+_MAX_CANDIDATES = 200
+_N_MINED, _N_PROBED, _N_TELLING = 400, 100, 20
+_NAMED = 4
+_GOLDEN = (5**0.5 - 1) / 2
 _TAKES_B, _TAKES_N = (np.array([name in t.arguments for t in TEMPLATES.values()]) for name in "bn")
 
 
@@ -32,61 +40,77 @@ class MovedRule(NamedTuple):
 
 
 def moved_rules(features: Features, lines: Sequence[int]) -> Iterator[MovedRule]:
-    """Mine each side, and test on the other side the rules that hold, above all those about the `lines`."""
+    """The rules of each side that the other side breaks, above all those about the features in `lines`."""
     sides = features.sides
     if not sides.cases_after.any():
         return
-    interest = _interest(features, lines)
-    for stopped, cases in ((True, sides.cases_before), (False, sides.cases_after)):
-        # A single stray case makes Bolt2 fall back from a specific rule to a vague one.
-        plain = sides.log.take(np.flatnonzero(features.without_noise(cases)))
-        rules, scores = _candidates(features, mine(plain, _SUPPORT), interest)
-        broken = ~satisfied(sides.log, rules)
-        count = partial(np.einsum, "rv,v->r", broken)
-        shifts = sides.shifts(count)
-        low = sides.settled_shares(count)[0 if stopped else 1]
-        held = low <= np.clip(features.noise, shifts.high / 100, shifts.high / 4)
-        major = shifts.strength >= MINOR * features.shifts.strength[lines].max(initial=0)
-        found = np.flatnonzero(shifts.significant & (shifts.rose == stopped) & held & major)
-        tiers = np.floor(np.log2(shifts.strength[found].max(initial=1) / shifts.strength[found]))
-        # Templates are listed from the most specific.
-        ranked = found[np.lexsort((rules.rows["template"][found], -scores[found], tiers))]
-        for index in _distinct(features, rules, ranked, broken, scores):
-            before, after = 1 - float(shifts.before[index]), 1 - float(shifts.after[index])
-            yield MovedRule(rules[index], stopped, before, after, broken[index])
+    lost = _finalists(features, lines, sides.cases_before, sides.cases_after)
+    gained = _finalists(features, lines, sides.cases_after, sides.cases_before)
+    broken = ~satisfied(sides.log, [*lost, *gained])
+    stopped = np.arange(len(broken)) < len(lost)
+    count = partial(np.matmul, broken)
+    shifts = sides.shifts(count)
+    # Noise may break a rule that holds.
+    strays = np.where(stopped, *sides.settled_shares(count))
+    held = strays <= np.clip(features.noise, shifts.high / 100, shifts.high / 4)
+    major = shifts.strength >= MINOR * features.shifts.strength[list(lines)].max(initial=0)
+    moved = shifts.significant & (shifts.rose == stopped) & held & major
+    for index in (
+        *np.flatnonzero(moved & stopped)[:_MAX_RULES],
+        *np.flatnonzero(moved & ~stopped)[:_MAX_RULES],
+    ):
+        before, after = 1 - float(shifts.before[index]), 1 - float(shifts.after[index])
+        yield MovedRule([*lost, *gained][index], bool(stopped[index]), before, after, broken[index])
+
+
+def _finalists(features: Features, lines: Sequence[int], own: Bools, other: Bools) -> list[Rule]:
+    log = features.sides.log
+    # A single stray case makes Bolt2 fall back from a specific rule to a vague one.
+    mined = mine(log.take(_spaced(features.without_noise(own), _N_MINED)), _SUPPORT)
+    rules, scores = _candidates(mined, _interest(features, lines)[codes_among(mined.names, log.activities)])
+    # The cases that show a line are added, or those of a rare path would be missed.
+    telling = other & features.variants_with(np.array(lines, np.int64))[log.case_variants]
+    probe = log.take(np.concatenate([_spaced(other, _N_PROBED), _spaced(telling, _N_TELLING)]))
+    return [rules[index] for index in _distinct(rules, scores, probe)]
+
+
+def _spaced(cases: Bools, n: int) -> Ints:
+    """At most `n` of the cases. Steps of the golden ratio fall in with no rhythm of the log."""
+    indices = np.flatnonzero(cases)
+    if len(indices) <= n:
+        return indices
+    return indices[(np.arange(n) * _GOLDEN % 1 * len(indices)).astype(np.int64)]
 
 
 def _interest(features: Features, lines: Sequence[int]) -> Ints:
-    """Per activity, 1 if a feature of it moved, and 4 if a line names it."""
+    """Per activity, 1 if a feature of it moved, and more if a line names it."""
     interest = np.zeros(len(features.sides.log.activities) + 2, np.int64)  # `EDGE` and `PRESENT` come last.
-    for chosen, score in ((features.moved, 1), (list(lines), 4)):
+    for chosen, score in ((features.moved, 1), (list(lines), _NAMED)):
         interest[features.sources[chosen]] = interest[features.targets[chosen]] = score
     return interest
 
 
-def _candidates(features: Features, mined: Specification, interest: Ints) -> tuple[Specification, Ints]:
+def _candidates(mined: Specification, interest: Ints) -> tuple[Specification, Ints]:
+    """The rules that hold, by the interest of their activities, then from the most specific template."""
     rows = mined.rows
-    of_names = interest[codes_among(mined.names, features.sides.log.activities)]
-    scores = of_names[rows["a"]] + of_names[rows["b"]] * _TAKES_B[rows["template"]]
+    scores = interest[rows["a"]] + interest[rows["b"]] * _TAKES_B[rows["template"]]
     # Only a count can change without moving an activity or a relation.
     relevant = (scores > 0) | _TAKES_N[rows["template"]]
-    holding = np.flatnonzero(relevant & (rows["confidence"] >= 1 - _MAX_NOISE))
+    holding = np.flatnonzero(relevant & (rows["confidence"] >= _MIN_CONFIDENCE))
     best = holding[np.lexsort((rows["template"][holding], -scores[holding]))[:_MAX_CANDIDATES]]
     return mined[best], scores[best]
 
 
-def _distinct(
-    features: Features, rules: Specification, ranked: Ints, broken: Bools, scores: Ints
-) -> Iterator[int]:
-    """Drop a rule that the same cases break as a better one, unless it is about another line's activities."""
-    rows = rules.rows
-    seconds = np.where(_TAKES_B[rows["template"]], rows["b"], rows["a"])
-    for _ in range(MAX_RULES):
+def _distinct(rules: Specification, scores: Ints, probe: EventLog) -> Iterator[int]:
+    """The most broken rules. One that the same cases break as a better one must be about another line."""
+    rows, broken = rules.rows, ~satisfied(probe, rules)
+    excess = broken @ probe.variant_counts / len(probe) - (1 - rows["support"])
+    found = np.flatnonzero(excess > MINOR * excess.max(initial=0))
+    ranked = found[np.argsort(np.floor(np.log2(excess.max(initial=0) / excess[found])), kind="stable")]
+    arguments = np.stack([rows["a"], np.where(_TAKES_B[rows["template"]], rows["b"], rows["a"])], axis=1)
+    for _ in range(_MAX_RULES + 2):  # Some may fail on all cases.
         if not len(ranked):
             return
-        best = ranked[0]
-        yield int(best)
-        own = (rows["a"][best], seconds[best])
-        related = (scores[ranked] < 4) | (rows["a"][ranked, None] == own).any(1)
-        related |= (seconds[ranked, None] == own).any(1)
-        ranked = ranked[~(related & features.sides.mostly_within(broken[ranked], broken[best]))]
+        yield (best := int(ranked[0]))
+        related = (scores[ranked] < _NAMED) | (arguments[ranked, :, None] == arguments[best]).any(axis=(1, 2))
+        ranked = ranked[~(related & mostly_within(broken[ranked], broken[best], probe))]

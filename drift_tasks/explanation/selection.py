@@ -11,9 +11,10 @@ import numpy as np
 
 from drift_tasks.arrays import Bools, Floats, Ints
 from drift_tasks.explanation.features import Features
+from drift_tasks.explanation.sides import mostly_within
 from drift_tasks.relations import EDGE
 
-MAX_LINES = 10
+MAX_LINES = 8
 _MAX_SUSPECTS = 16
 
 
@@ -35,8 +36,11 @@ def select(features: Features) -> list[int]:
             left &= ~own
             named[culprit] |= culprit != EDGE
     # An activity and the steps around it move alike, and the activity is the cause.
-    weight = features.shifts.strength * (1 + 3 * features.is_activity) * (1 + features.structural)
-    tier = np.floor(2 * np.log2(weight[chosen].max(initial=1) / weight[chosen]))
+    weight = (features.shifts.size * (1 + 1.5 * features.is_activity) * (1 + 0.5 * features.structural))[
+        chosen
+    ]
+    # Lines of about equal weight keep their order, which puts a gain before the loss that it implies.
+    tier = np.floor(3 * np.log2(weight.max(initial=0) / weight))
     return [chosen[index] for index in np.argsort(tier, kind="stable")][:MAX_LINES]
 
 
@@ -48,7 +52,7 @@ def _one_per_branch(features: Features, activities: Ints) -> list[int]:
     while len(left) and len(kept) < MAX_LINES:
         kept.append(int(left[0]))
         alike = features.shifts.rose[left] == features.shifts.rose[left[0]]
-        echoes = alike & features.sides.mostly_within(variants, variants[0]) & ~features.structural[left]
+        echoes = alike & mostly_within(variants, variants[0], features.sides.log) & ~features.structural[left]
         left, variants = left[1:][~echoes[1:]], variants[1:][~echoes[1:]]
     return kept
 
@@ -73,32 +77,36 @@ def _unexplained(features: Features, relations: Bools, named: Bools) -> Bools:
 
 
 def _blame(features: Features, relations: Bools) -> Floats:
-    """Per activity, and last for `EDGE`: the moved relations that it is in, and the orders it flipped."""
-    sizes = np.abs(features.shifts.after - features.shifts.before)[relations]
+    """Per activity, and last for `EDGE`: the moved relations that it is in, and how it moved itself."""
+    sizes = features.shifts.size[relations]
     blame = np.zeros(len(features.sides.log.activities) + 1)
     np.add.at(blame, features.sources[relations], sizes)
     np.add.at(blame, features.targets[relations], sizes)
     blame[EDGE] = 0
     suspects = np.argsort(-blame, kind="stable")[: min(np.count_nonzero(blame), _MAX_SUSPECTS)]
-    blame[suspects] += _flips(features, suspects)
+    blame[suspects] += _own_movement(features, suspects)
     return blame
 
 
-def _flips(features: Features, suspects: Ints) -> Floats:
-    """A moved activity trades places with all that it jumped over; the neighbours it left, with none."""
+def _own_movement(features: Features, suspects: Ints) -> Floats:
+    """A changed activity recurs more or less, or trades places with others. Its neighbours do neither."""
     sides, variants = features.sides, features.sides.log.variants
     row_of = np.full(len(sides.log.activities), -1)
     row_of[suspects] = np.arange(len(suspects))
     events = np.flatnonzero(row_of[variants.values] >= 0)
-    owners = np.searchsorted(variants.offsets, events, side="right") - 1
-    first = np.full((len(suspects), len(variants)), np.nan)
-    np.fmin.at(first, (row_of[variants.values[events]], owners), events.astype(np.float64))
-    weights = np.stack([sides.weights(sides.cases_before), sides.weights(sides.is_after)], axis=1)
-    shares = weights / weights.sum(axis=0)
-    ahead = np.array([(row < first) @ shares for row in first]).reshape(len(first), len(first), 2)
-    gain = ahead[..., 1] - ahead[..., 0]
-    traded = np.minimum(np.abs(gain), np.abs(gain.T)) * (gain * gain.T < 0)
-    return np.asarray(traded.sum(axis=1))
+    rows, owners = (
+        row_of[variants.values[events]],
+        np.searchsorted(variants.offsets, events, side="right") - 1,
+    )
+    before, after = sides.weights(sides.cases_before), sides.weights(sides.is_after)
+    gained = after / after.sum() - before / before.sum()
+    recurrence = np.minimum(np.abs(np.bincount(rows, gained[owners], len(suspects))), 1)
+    first = np.full(len(suspects) * len(variants), np.nan)
+    np.fmin.at(first, rows * len(variants) + owners, events.astype(np.float64))
+    first = first.reshape(len(suspects), len(variants))
+    ahead = np.einsum("abv,v->ab", first[:, None] < first, gained)
+    traded = np.minimum(np.abs(ahead), np.abs(ahead.T)) * (ahead * ahead.T < 0)
+    return np.asarray(recurrence + traded.sum(axis=1))
 
 
 def _gain_and_loss(features: Features, relations: Bools, blame: Floats, culprit: int) -> list[int]:

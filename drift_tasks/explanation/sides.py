@@ -12,10 +12,8 @@ import pyarrow as pa
 from drift_tasks.arrays import Bools, Floats, Ints, offsets_of
 from drift_tasks.eventlog import Cases, EventLog, Ragged, Span
 
-MAX_SIDE = 20_000
-"""Of a longer regime, the cases next to the change are read. A path taken by 0.5% is in 100 of them."""
 N_EXAMPLES = 3
-_FALSE_LINE_RATE = 0.001
+_FALSE_LINE_RATE = 0.02
 _MOSTLY = 0.85
 _MARGIN = 0.15
 """At both ends of a side, this share of cases may be touched by a change whose position is inexact."""
@@ -37,6 +35,10 @@ class Shifts:
     @property
     def high(self) -> Floats:
         return np.maximum(self.before, self.after)
+
+    @property
+    def size(self) -> Floats:
+        return np.abs(self.after - self.before)
 
     @property
     def significant(self) -> Bools:
@@ -99,12 +101,6 @@ class Sides:
         before, after = (self.weights(_core(cases)) for cases in (self.cases_before, self.cases_after))
         return count(before) / max(before.sum(), 1), count(after) / max(after.sum(), 1)
 
-    def mostly_within(self, parts: Bools, whole: Bools) -> Bools:
-        """For each set of variants in `parts`, whether nearly all of its cases lie in `whole`."""
-        counts = self.log.variant_counts
-        inside, total = (np.einsum("pv,v->p", parts, weights) for weights in (counts * whole, counts))
-        return np.asarray(inside >= _MOSTLY * total)
-
     def examples(self, variants: Bools, *, after: bool) -> tuple[str, ...]:
         """The ids of a few cases of these variants on one side, next to the change."""
         found = np.flatnonzero(variants[self.log.case_variants] & (self.is_after == after))
@@ -112,6 +108,11 @@ class Sides:
             found = finished
         nearest = found[:N_EXAMPLES] if after else found[-N_EXAMPLES:]
         return tuple(self.log.case_ids[index].as_py() for index in nearest.tolist())
+
+
+def mostly_within(parts: Bools, whole: Bools, log: EventLog) -> Bools:
+    """For each set of variants in `parts`, whether nearly all of its cases lie in `whole`."""
+    return np.asarray(parts @ (log.variant_counts * whole) >= _MOSTLY * (parts @ log.variant_counts))
 
 
 def _log_likelihood(hits: Ints, n: Ints | int) -> Floats:
