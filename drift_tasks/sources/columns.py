@@ -17,7 +17,7 @@ NO_TIMESTAMP = "none"
 # Names in a role's second group count only when none of the first is present.
 _USUAL_NAMES = {
     "case": (
-        "caseconceptname caseid case casekey casename casenumber caseno caseidentifier casecaseid traceid trace",
+        "caseconceptname caseid case casekey casename casenumber caseno caseidentifier traceid trace",
         "sessionid session processinstanceid instanceid id",
     ),
     "activity": (
@@ -31,7 +31,13 @@ _USUAL_NAMES = {
 }
 _LIFECYCLE_NAMES = ("lifecycletransition", "lifecycle")
 _TIME_IN_NAME = re.compile(r"(?i)time(?!out|zone)|stamp|(?<![a-z])(date|datum|zeit|ts|when)|(?<=_)at$")
-_TIME_IN_VALUE = r"^\d{1,4}[-/.]\w{1,3}[-/.]\d{2,4}($|[^.\d])|(^|[ T])\d\d?:\d\d($|[^:]|:\d\d($|[^:]))|^1\d{9}(\d{3})*(\.\d+)?$"
+_TIME_IN_VALUE = "|".join(
+    [
+        r"^\d{1,4}[-/.]\w{1,3}[-/.]\d{2,4}($|[^.\d])",  # A date, but no IP address.
+        r"(^|[ T])\d\d?:\d\d(:\d\d)?($|[^:])",  # A time of day, but no MAC address.
+        r"^1\d{9}(\d{3})*(\.\d+)?$",  # An epoch number.
+    ]
+)
 
 
 def _key(name: str) -> str:
@@ -120,8 +126,8 @@ class Columns:
 def refuse_late_times(names: Sequence[str], columns: Columns, where: object) -> None:
     if found := [name for name in _usual("timestamp", names) if name not in columns.selection()]:
         raise InputError(
-            f"{where} has times in {_listed(found)}, but the first events of the source have none. Give every "
-            f"event a time, or set `timestamp` to {NO_TIMESTAMP!r} to keep the order of the rows."
+            f"{where} has times in {_listed(found)}, but the first events of the source have none. Give "
+            f"every event a time, or set `timestamp` to {NO_TIMESTAMP!r} to keep the order of the rows."
         )
 
 

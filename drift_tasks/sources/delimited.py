@@ -1,6 +1,5 @@
 """CSV and TSV files."""
 
-import codecs
 import csv
 import io
 from collections.abc import Iterator
@@ -141,7 +140,7 @@ class DelimitedReader:
 
     def _parse(self, header: _Header, skip: Any) -> Iterator[pa.RecordBatch]:
         encoding = self.settings.encoding
-        with self.file.open() as stream, self.file.decoding(encoding):
+        with self.file.open_utf8(encoding) as stream:
             try:
                 yield from pa.csv.open_csv(
                     stream,
@@ -150,7 +149,6 @@ class DelimitedReader:
                         block_size=MAX_LINE_BYTES,
                         skip_rows=header.line,
                         column_names=header.names,
-                        encoding=codecs.lookup(encoding).name,
                     ),
                     pa.csv.ParseOptions(
                         delimiter=header.delimiter,
@@ -169,7 +167,7 @@ class DelimitedReader:
                 raise
 
     def _require_sound_quotes(self, header: _Header) -> None:
-        """Arrow lets a stray quote swallow the rows that follow. The standard library's strict parser objects."""
+        """Arrow lets a stray quote swallow the rows that follow, but the standard library objects."""
         with self.file.open_text(self.settings.encoding) as text:
             lines = islice(iter(lambda: text.readline(MAX_LINE_BYTES), ""), header.line, None)
             records, n_sound_lines = _records(lines, header.delimiter, strict=True), 0
@@ -180,8 +178,8 @@ class DelimitedReader:
                 if records.line_num - n_sound_lines <= 1 and "limit" in str(error):
                     raise line_too_long(self) from None
                 raise InputError(
-                    f"{self}, line {header.line + n_sound_lines + 1} opens a quote that is not properly closed. "
-                    'Close it, and write a quote within quotes as "".'
+                    f"{self}, line {header.line + n_sound_lines + 1} opens a quote that is not properly "
+                    'closed. Close it, and write a quote within quotes as "".'
                 ) from None
 
 

@@ -15,11 +15,24 @@ from great_expectations.data_context.types.base import (  # noqa: E402
     InMemoryStoreBackendDefaults,
     ProgressBarsConfig,
 )
+from great_expectations.expectations.expectation import (  # noqa: E402
+    ColumnMapExpectation,
+    ColumnPairMapExpectation,
+    MulticolumnMapExpectation,
+)
 
 
 def parse_suite(definition: dict[str, Any]) -> list[Any]:
     _frames()  # A suite looks for the current context.
     return list(gx.ExpectationSuite(name="suite", expectations=definition["expectations"]).expectations)
+
+
+def is_row_wise(expectation: Any) -> bool:
+    """Whether each row passes or fails on its own, so that batches add up."""
+    kinds = (ColumnMapExpectation, ColumnPairMapExpectation, MulticolumnMapExpectation)
+    name = expectation.expectation_type
+    compares_rows = any(word in name for word in ("to_be_unique", "creasing", "z_scores", "type"))
+    return isinstance(expectation, kinds) and not compares_rows
 
 
 def validate(frame: Any, expectations: Sequence[Any]) -> list[Any]:

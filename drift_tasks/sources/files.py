@@ -1,5 +1,6 @@
 """Finding a source's files, and opening them."""
 
+import codecs
 import io
 import lzma
 import re
@@ -8,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from typing import IO, Any
+from typing import IO
 from urllib.parse import unquote
 
 import pyarrow as pa
@@ -16,6 +17,7 @@ from pyarrow import fs
 
 from drift_tasks.errors import InputError
 from drift_tasks.location import Location
+from drift_tasks.sources.rows import UnreachableError
 
 _CODECS = {"gz": "gzip", "gzip": "gzip", "bz2": "bz2", "zst": "zstd", "lz4": "lz4", "xz": "xz", "zip": "zip"}
 _WILDCARD = re.compile(r"[*?\[]")
@@ -64,31 +66,43 @@ class File:
         try:
             with self.location.filesystem.open_input_file(self.location.path) as stream:
                 yield stream
+        except InputError:
+            raise
         except (OSError, EOFError, pa.ArrowInvalid, lzma.LZMAError, zipfile.BadZipFile) as error:
-            raise InputError(
+            raise _error_class(error)(
                 f"Cannot read {self}: {str(error)[:300].strip().rstrip('.')}. Check that the file is "
                 "readable, whole and of the format that its name says."
             ) from None
 
     @contextmanager
-    def open(self) -> Iterator[Any]:
+    def open(self) -> Iterator[pa.NativeFile]:
         """The bytes, decompressed."""
         with self.open_raw() as raw, ExitStack() as stack:
             if self.codec == "xz":
-                yield stack.enter_context(lzma.open(raw))
+                yield pa.input_stream(stack.enter_context(lzma.open(raw)))
             elif self.codec == "zip":
                 archive = stack.enter_context(zipfile.ZipFile(raw))
-                yield stack.enter_context(archive.open(self._only_member(archive)))
+                yield pa.input_stream(stack.enter_context(archive.open(self._only_member(archive))))
             else:
                 yield pa.CompressedInputStream(raw, self.codec) if self.codec else raw
 
     @contextmanager
-    def open_text(self, encoding: str, newline: str | None = None) -> Iterator[IO[str]]:
+    def open_utf8(self, encoding: str) -> Iterator[pa.NativeFile]:
+        """Bytes in UTF-8. A file that claims to be in it is passed on unchecked."""
         with self.open() as stream, self.decoding(encoding):
-            yield io.TextIOWrapper(stream, encoding, newline=newline)
+            yield pa.transcoding_input_stream(stream, encoding, "utf-8")
+
+    @contextmanager
+    def open_text(self, encoding: str) -> Iterator[IO[str]]:
+        with self.open() as stream, self.decoding(encoding):
+            yield io.TextIOWrapper(stream, encoding)
 
     @contextmanager
     def decoding(self, encoding: str) -> Iterator[None]:
+        try:
+            codecs.lookup(encoding)
+        except LookupError:
+            raise self.wrong_encoding(encoding, "no encoding has that name") from None
         try:
             yield
         except UnicodeError as error:
@@ -96,8 +110,8 @@ class File:
 
     def wrong_encoding(self, encoding: str, cause: object) -> InputError:
         return InputError(
-            f"{self} is not text in the encoding {encoding} ({cause}). Save it as UTF-8, or name its encoding "
-            "with `encoding`, such as cp1252 or utf-16."
+            f"{self} is not text in the encoding {encoding} ({cause}). Save it as UTF-8, or name its "
+            "encoding with `encoding`, such as cp1252 or utf-16."
         )
 
     def _only_member(self, archive: zipfile.ZipFile) -> str:
@@ -120,7 +134,9 @@ def find_files(location: Location) -> list[File]:
             fs.FileSelector(root, allow_not_found=True, recursive=True)
         )
     except OSError as error:
-        raise InputError(f"Cannot list {location}: {error}. Check the path and the access to it.") from None
+        raise _error_class(error)(
+            f"Cannot list {location}: {error}. Check the path and the access to it."
+        ) from None
     files = [
         File(Location(location.filesystem, info.path), info.size, info.path[len(root) + 1 :])
         for info in listed
@@ -144,6 +160,11 @@ def fixed_parts(location: Location) -> list[str]:
     return parts[: next((index for index, part in enumerate(parts) if _WILDCARD.search(part)), len(parts))]
 
 
+def _error_class(error: Exception) -> type[InputError]:
+    is_passing = re.search("NETWORK_CONNECTION|TIMEOUT|SLOW_DOWN|UNAVAILABLE|INTERNAL_FAILURE", str(error))
+    return UnreachableError if is_passing else InputError
+
+
 def _fits(parts: list[str], pattern: list[str]) -> bool:
     """Whether a path, or a folder above it, matches a glob."""
     if not pattern or not parts:
@@ -163,6 +184,6 @@ def _refuse_table_formats(files: list[File], location: Location) -> None:
         for f in files
     ):
         raise InputError(
-            f"{location} is a Delta, Hudi or Iceberg table, whose folder also holds replaced and deleted rows. "
-            "Read it with its own library and pass the Arrow table, or export it as Parquet."
+            f"{location} is a Delta, Hudi or Iceberg table, whose folder also holds replaced and deleted "
+            "rows. Read it with its own library and pass the Arrow table, or export it as Parquet."
         )

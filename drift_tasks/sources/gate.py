@@ -2,31 +2,28 @@
 
 import json
 from importlib import resources
-from typing import Any, NamedTuple
+from typing import Any
 
 import pyarrow as pa
 
 from drift_tasks.errors import InputError
 from drift_tasks.settings import ReadSettings
-from drift_tasks.sources.profile import UNUSABLE, Profile
+from drift_tasks.sources.profile import UNUSABLE, Profile, Verdict
 from drift_tasks.sources.source import Source
-
-
-class Verdict(NamedTuple):
-    """A row of the `quality` table."""
-
-    expectation: str
-    success: bool
-    unexpected_count: int | None
-    examples: list[str]
+from drift_tasks.tables import TABLES
 
 
 def require_usable(profile: Profile, source: Source, settings: ReadSettings) -> None:
-    """Stop at unusable rows past the tolerance, and at a log without events."""
+    """Stop at unusable rows past the tolerance, at a log without events, and where a user's suite says so."""
     if profile.n_rejected > settings.tolerance * profile.n_rows:
         raise InputError(_describe_unusable(profile, source, settings))
     if not profile.n_rows and not source.bounded:
         raise InputError(f"{source} is empty: it has no events. Check that the right log was exported.")
+    if failed := [check for check in source.suite_verdicts if check.is_critical and not check.success]:
+        raise InputError(
+            f"{source} fails your suite: {' '.join(map(_describe_failure, failed))} Mend the rows, or give "
+            "such an expectation the severity `warning`, which only records it."
+        )
 
 
 def preload() -> None:
@@ -51,15 +48,21 @@ def judge(
         )
         for check, result in zip(suite, validate(pd.DataFrame([counts]), suite), strict=True)
     ]
-    types = [pa.string(), pa.bool_(), pa.int64(), pa.list_(pa.string())]
-    schema = pa.schema(zip(Verdict._fields, types, strict=True))
-    return pa.Table.from_pylist([verdict._asdict() for verdict in verdicts], schema)
+    table = TABLES["quality"]
+    schema = pa.schema([field for field in table.schema if field.name in Verdict._fields])
+    return pa.Table.from_pylist([check._asdict() for check in (*verdicts, *source.suite_verdicts)], schema)
 
 
 def _built_in_suite() -> list[Any]:
     from drift_tasks.sources.expectations import parse_suite
 
     return parse_suite(json.loads(resources.files("drift_tasks.schemas").joinpath("suite.json").read_bytes()))
+
+
+def _describe_failure(check: Verdict) -> str:
+    count = f" in {check.unexpected_count:,} rows" if check.unexpected_count else ""
+    examples = f" ({'; '.join(check.examples)})" if check.examples else ""
+    return f"{check.expectation} is broken{count}{examples}."
 
 
 def _describe_unusable(profile: Profile, source: Source, settings: ReadSettings) -> str:
@@ -72,5 +75,6 @@ def _describe_unusable(profile: Profile, source: Source, settings: ReadSettings)
     spelling = " or give their spelling as `time_format`" if profile.counts["unreadable_time"] else ""
     return (
         f"{profile.n_rejected:,} of the {profile.n_rows:,} rows of {source} cannot be used{beyond}: "
-        f"{' '.join(causes)} Mend them{spelling}, or set `tolerance` to the share of rows that may be set aside."
+        f"{' '.join(causes)} Mend them{spelling}, or set `tolerance` to the share of rows that may be "
+        "set aside."
     )

@@ -7,6 +7,7 @@ from drift_tasks.errors import InputError
 MAX_ACTIVITIES = 10_000
 MAX_LINE_BYTES = 4 << 20
 MAX_XML_DEPTH = 100
+MAX_UNNAMED_TRACE_BYTES = 256 << 20
 
 _REMEDY = (
     "Name a column of event types with `activity`, or reduce messages to their templates before reading them."

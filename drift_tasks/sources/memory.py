@@ -21,7 +21,7 @@ def frame_to_table(frame: Any) -> pa.Table:
     levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
     frame = frame.reset_index(levels) if levels else frame
     columns = [frame.iloc[:, index] for index in range(frame.shape[1])]
-    # A column of objects may mix numbers with text, or zones with none. As text, each value keeps its meaning.
+    # Objects may mix numbers with text, or zones with none. As text, each value keeps its meaning.
     arrays = [pa.array(column.astype("string") if column.dtype == object else column) for column in columns]
     return pa.table(arrays, names=[str(name) for name in frame.columns])
 

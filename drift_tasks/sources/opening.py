@@ -1,6 +1,5 @@
 """From what a user names to a `Source`: its readers, its columns and the spelling of its times."""
 
-import codecs
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -39,10 +38,7 @@ _DATABASE_URL = re.compile(r"(?!(s3|gs|gcs|abfss?|hdfs|file|https?)://)[\w+]+://
 def open_source(
     source: Any, settings: ReadSettings, by: str | None = None, *, for_check: bool = False
 ) -> Source:
-    """Resolve a path, URI, database URL, `Location`, Arrow table or pandas frame, reading only its first rows.
-
-    A database returns every case that was active in the period, whole, which serves audits and checks alike.
-    """
+    """Resolve a path, URI, database URL, `Location`, Arrow table or pandas frame from its first rows."""
     settings = settings.only(ReadSettings)
     if isinstance(source, str) and _DATABASE_URL.match(source):
         return _open_database(source, settings, by)
@@ -74,18 +70,16 @@ def _open_database(url: str, settings: ReadSettings, by: str | None) -> Source:
 
     reader = SqlReader.of(url, settings)
     sample = reader.sample()
-    reader = replace(reader, names=tuple(sample.columns))
+    reader = replace(
+        reader, schema=pa.schema([(name, values.type) for name, values in sample.columns.items()])
+    )
     interpretation = _interpret([reader], settings, by, sample)
-    reader = reader.within_bounds(interpretation.columns, sample)
+    reader = reader.within_bounds(interpretation.columns)
     bounded = reader.bounds is not None
     return Source(reader.name, str(reader), (reader,), interpretation, is_ordered=False, bounded=bounded)
 
 
 def _open_files(location: Location, settings: ReadSettings, by: str | None) -> Source:
-    try:
-        codecs.lookup(settings.encoding)
-    except LookupError:
-        raise InputError(f"There is no encoding {settings.encoding!r}. Give one such as cp1252.") from None
     files = find_files(location)
     if files[0].relative_path:
         name = fixed_parts(location)[-1]
@@ -137,10 +131,6 @@ def _interpret(
         where = f"The column {columns.time!r} of {reader}"
         times = TimeReader.settle(
             sample.columns[columns.time], _whole_column(readers, columns.time), settings, where
-        )
-    elif timed := [name for name in ("session_gap", "lookback") if getattr(settings, name)]:
-        raise InputError(
-            f"`{timed[0]}` needs times, and {reader} has none. Name their column with `timestamp`."
         )
     return Interpretation(columns, times, _has_whole_sequence(sample, columns), settings)
 

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
+from typing import NamedTuple
 
 import pyarrow as pa
 
@@ -22,7 +23,18 @@ UNUSABLE = {
     "missing_sequence": "no usable sequence number",
     "missing_stream": "no value in the `by` column",
 }
-"""The checks that make a row unusable, with what such a row has. A row counts under the first that it fails."""
+"""The checks that make a row unusable, with what such a row has. A row counts under its first."""
+
+
+class Verdict(NamedTuple):
+    """A row of the `quality` table."""
+
+    expectation: str
+    success: bool
+    unexpected_count: int | None
+    examples: list[str]
+    is_critical: bool = False
+    """Whether a failure stops the run."""
 
 
 @dataclass

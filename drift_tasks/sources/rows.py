@@ -8,11 +8,16 @@ from typing import NamedTuple, Protocol
 import pyarrow as pa
 
 from drift_tasks.arrays import Bools
+from drift_tasks.errors import InputError
 
 BATCH_ROWS = 1 << 20
 PIECE_ROWS = 1 << 22
 SAMPLE_ROWS = 2_000
 REPEAT_MARK = " #"
+
+
+class UnreachableError(InputError, ConnectionError):
+    """A server did not let us in. Its address may be wrong, or a later try may succeed."""
 
 
 class Malformed(NamedTuple):

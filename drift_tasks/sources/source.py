@@ -10,7 +10,7 @@ import pyarrow as pa
 from drift_tasks.arrays import to_arrow
 from drift_tasks.sources.events import Interpretation
 from drift_tasks.sources.files import File
-from drift_tasks.sources.profile import Profile
+from drift_tasks.sources.profile import Profile, Verdict
 from drift_tasks.sources.rows import PIECE_ROWS, Reader, Rows, Select
 from drift_tasks.sources.vectors import text_array
 
@@ -56,7 +56,7 @@ class Piece:
     interpretation: Interpretation
 
     def read(self, profile: Profile) -> Iterator[pa.RecordBatch]:
-        """Events in source order: `case` and `activity`, and `time`, `sequence` and `stream` if there are any.
+        """Events in source order: `case`, `activity`, and `time`, `sequence` and `stream` if they exist.
 
         Only the activity is ever null, in the one row that stands for a case without events.
         """
@@ -87,6 +87,15 @@ class Source:
     @cached_property
     def estimated_rows(self) -> int:
         return sum(reader.estimated_rows for reader in self.readers)
+
+    @cached_property
+    def suite_verdicts(self) -> list[Verdict]:
+        """What the user's suite, if any, finds in a pass of its own over the rows."""
+        if (path := self.interpretation.settings.suite) is None:
+            return []
+        from drift_tasks.sources.user_suite import run_suite
+
+        return run_suite(path, self.readers)
 
     @cached_property
     def pieces(self) -> list[Piece]:

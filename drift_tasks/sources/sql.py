@@ -1,6 +1,6 @@
 """A table or query of any database that SQLAlchemy knows, streamed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
@@ -13,9 +13,10 @@ import sqlalchemy as sa
 
 from drift_tasks.errors import InputError
 from drift_tasks.settings import ReadSettings
+from drift_tasks.sources import postgres
 from drift_tasks.sources.columns import Columns
-from drift_tasks.sources.rows import SAMPLE_ROWS, Rows, Select
-from drift_tasks.sources.vectors import as_text, null_where, text_array
+from drift_tasks.sources.rows import SAMPLE_ROWS, Rows, Select, UnreachableError
+from drift_tasks.sources.vectors import as_text
 
 _FETCH_ROWS = 50_000
 _SECRET_OPTIONS = ("pass", "pwd", "secret", "token", "key", "odbc_connect")
@@ -24,15 +25,15 @@ _SECRET_OPTIONS = ("pass", "pwd", "secret", "token", "key", "odbc_connect")
 class Bounds(NamedTuple):
     keys: tuple[str, ...]
     time: str
-    since: datetime | None
-    until: datetime
+    moments: dict[str, datetime]
+    """`until`, and perhaps `since`."""
 
 
 @dataclass(frozen=True)
 class SqlReader:
     url: sa.URL = field(repr=False)
     settings: ReadSettings
-    names: tuple[str, ...] = ()
+    schema: pa.Schema = field(default_factory=lambda: pa.schema([]))
     bounds: Bounds | None = None
 
     @classmethod
@@ -71,7 +72,7 @@ class SqlReader:
     @property
     def estimated_rows(self) -> int:
         with self._connect() as connection:
-            rows = self._statement(self.names[:1]).subquery()
+            rows = self._statement(self.schema.names[:1], sa.bindparam).subquery()
             return int(connection.execute(sa.select(sa.func.count()).select_from(rows)).scalar_one())
 
     def sample(self) -> Rows:
@@ -80,7 +81,7 @@ class SqlReader:
             result = connection.execute(statement)
             return self._rows(_columns(list(result.keys()), result.all()))
 
-    def within_bounds(self, columns: Columns, sample: Rows) -> Self:
+    def within_bounds(self, columns: Columns) -> Self:
         """Have the database apply `as_of` and `lookback`, if its times are of a type that it can compare."""
         if columns.time is None and columns.sequence is None:
             raise InputError(
@@ -88,25 +89,46 @@ class SqlReader:
                 "its events with `timestamp` or `sequence`."
             )
         as_of, lookback = self.settings.as_of, self.settings.lookback
-        kind = sample.columns[columns.time].type if columns.time else pa.null()
+        kind = self.schema.field(columns.time).type if columns.time else pa.null()
         if not (as_of and columns.time and (pa.types.is_timestamp(kind) or pa.types.is_date(kind))):
             return self
         slack = timedelta(0)
         if getattr(kind, "tz", None) is None:
             # Wall-clock times are within a day of UTC. The exact cut follows once they are converted.
             as_of, slack = as_of.replace(tzinfo=None), timedelta(days=self.settings.timezone != "UTC")
-        since = as_of - lookback - slack if lookback else None
-        return replace(self, bounds=Bounds(columns.keys, columns.time, since, as_of + slack))
+        moments = {"until": as_of + slack} | ({"since": as_of - lookback - slack} if lookback else {})
+        return replace(self, bounds=Bounds(columns.keys, columns.time, moments))
 
     def read(self, select: Select) -> Iterator[Rows]:
-        names = list(select(self.names))
+        names = list(select(self.schema.names))
+        is_postgres = self.url.get_backend_name() == "postgresql"
+        return map(self._rows, self._copy(names) if is_postgres else self._fetch(names))
+
+    def _fetch(self, names: Sequence[str]) -> Iterator[dict[str, pa.Array]]:
+        statement = self._statement(names, sa.bindparam)
         with self._connect() as connection:
-            result = connection.execution_options(yield_per=_FETCH_ROWS).execute(self._statement(names))
-            for records in result.partitions():
-                yield self._rows(_columns(names, records))
+            for records in (
+                connection.execution_options(yield_per=_FETCH_ROWS).execute(statement).partitions()
+            ):
+                yield _columns(names, records)
+
+    def _copy(self, names: Sequence[str]) -> Iterator[dict[str, pa.Array]]:
+        rows = self._statement(names, postgres.bound).subquery()
+        # Enumerations, UUIDs and the like would arrive in their binary form.
+        columns = [
+            rows.c[name] if _is_plain(self.schema.field(name).type) else sa.cast(rows.c[name], sa.Text)
+            for name in names
+        ]
+        try:
+            for batch in postgres.stream(
+                self.url, sa.select(*columns), self.bounds.moments if self.bounds else {}
+            ):
+                yield dict(zip(names, batch.columns, strict=True))
+        except (postgres.Error, OSError, pa.ArrowException) as error:
+            raise self._failure(error, UnreachableError) from None
 
     def _relation(self, alias: str) -> Any:
-        columns = [sa.column(sa.quoted_name(name, None)) for name in self.names]
+        columns = [sa.column(sa.quoted_name(name, None)) for name in self.schema.names]
         if self.settings.table:
             schema, _, table = self.settings.table.rpartition(".")
             return sa.table(table, *columns, schema=schema or None).alias(alias)
@@ -114,7 +136,7 @@ class SqlReader:
         query = (self.settings.query or "").strip().rstrip(";").replace(":", r"\:")
         return sa.text(f"{query}\n").columns(*columns).subquery(alias)
 
-    def _statement(self, names: Sequence[str]) -> Any:
+    def _statement(self, names: Sequence[str], bind: Callable[[str, datetime], Any]) -> Any:
         """All events up to the upper bound, of every case or actor that was active since the lower one.
 
         A case's true first event is among them, so grouping can tell which cases started in the period.
@@ -124,7 +146,8 @@ class SqlReader:
         statement = sa.select(*(events.c[name] for name in names))
         if self.bounds is None:
             return statement
-        keys, time, since, until = self.bounds
+        keys, time, moments = self.bounds
+        since, until = (bind(name, moments[name]) if name in moments else None for name in ("since", "until"))
         statement = statement.where((events.c[time] <= until) | events.c[time].is_(None))
         if since is None:
             return statement
@@ -150,15 +173,23 @@ class SqlReader:
 
     @contextmanager
     def _connect(self) -> Iterator[sa.Connection]:
+        error_class: type[InputError] = InputError
         try:
-            with sa.create_engine(self.url, poolclass=sa.NullPool).connect() as connection:
+            engine = sa.create_engine(self.url, poolclass=sa.NullPool)
+            error_class = UnreachableError
+            with engine.connect() as connection:
+                error_class = InputError
                 yield connection.execution_options(postgresql_readonly=True)
         except (sa.exc.SQLAlchemyError, ImportError) as error:
-            cause = " ".join(str(getattr(error, "orig", None) or error).split("\n")[0].split())
-            raise InputError(
-                f"Cannot read {self}: {self._without_secrets(cause).rstrip('.')}. Check the URL, the access "
-                "and the table or query, and that the database's driver is installed."
-            ) from None
+            is_lost = getattr(error, "connection_invalidated", False)
+            raise self._failure(error, UnreachableError if is_lost else error_class) from None
+
+    def _failure(self, error: Exception, error_class: type[InputError]) -> InputError:
+        cause = self._without_secrets(str(getattr(error, "orig", None) or error)).partition("\n")[0]
+        return error_class(
+            f"Cannot read {self}: {' '.join(cause.split()).rstrip('.')}. Check the URL, the access and the "
+            "table or query, and that the database's driver is installed."
+        )
 
     def _without_secrets(self, text: str) -> str:
         options = self.url.normalized_query
@@ -168,6 +199,10 @@ class SqlReader:
         for secret in filter(None, [self.url.password, *secrets]):
             text = text.replace(secret, "***").replace(quote(secret, safe=""), "***")
         return text
+
+
+def _is_plain(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_temporal(kind))
 
 
 def _columns(names: Sequence[str], records: Sequence[Any]) -> dict[str, pa.Array]:

@@ -55,24 +55,20 @@ class TracesReader:
             if not len(lines):
                 continue
             # Blank lines are cases without events only where a case follows them.
-            if (blank_lines := _gaps(lines, n_cases)).size:
-                yield self._block_rows(_empty_cases(blank_lines, activities, lines), labels)
-            else:
-                yield self._block_rows(_Block(activities, lines), labels)
+            block, blank_lines = _Block(activities, lines), _gaps(lines, n_cases)
+            yield self._block_rows(_with_empty_cases(block, blank_lines), labels)
             n_cases = int(lines[-1]) + 1
         if labels is not None and n_cases < len(labels) <= next_line:
             nothing = text_array([]).dictionary_encode()
             yield self._block_rows(
-                _empty_cases(np.arange(n_cases, len(labels)), nothing, np.arange(0)), labels
+                _with_empty_cases(_Block(nothing, np.arange(0)), np.arange(n_cases, len(labels))), labels
             )
         elif labels is not None and n_cases != len(labels):
             raise self._labels_differ(len(labels))
 
     def _texts(self, block_bytes: int) -> Iterator[bytes]:
         """UTF-8 in blocks that end at a tab or a line break, so that a line may be of any length."""
-        encoding = codecs.lookup(self.settings.encoding).name
-        with self.file.open() as raw, self.file.decoding(encoding):
-            stream = raw if encoding == "utf-8" else codecs.EncodedFile(raw, "utf-8", encoding)
+        with self.file.open_utf8(self.settings.encoding) as stream:
             rest = stream.read(len(codecs.BOM_UTF8)).removeprefix(codecs.BOM_UTF8)
             while chunk := stream.read(block_bytes):
                 text = rest + chunk
@@ -140,13 +136,16 @@ class TracesReader:
 
 def _gaps(lines: Ints, first_line: int) -> Ints:
     """The lines from `first_line` on that hold no activity."""
-    is_gap = np.ones(lines[-1] + 1, np.bool_)
-    is_gap[lines] = False
-    return np.flatnonzero(is_gap[first_line:]) + first_line
+    is_gap = np.ones(max(lines[-1] + 1 - first_line, 0), np.bool_)
+    is_gap[lines[np.searchsorted(lines, first_line) :] - first_line] = False
+    return np.flatnonzero(is_gap) + first_line
 
 
-def _empty_cases(blank_lines: Ints, activities: pa.DictionaryArray, lines: Ints) -> _Block:
+def _with_empty_cases(block: _Block, blank_lines: Ints) -> _Block:
     """Add a row without an activity for each blank line."""
+    if not len(blank_lines):
+        return block
+    activities, lines = block
     slots = np.searchsorted(lines, blank_lines)
     codes = np.insert(to_numpy(activities.indices), slots, -1)
     with_nulls = pa.DictionaryArray.from_arrays(null_where(to_arrow(codes), codes < 0), activities.dictionary)

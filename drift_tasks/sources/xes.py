@@ -1,35 +1,47 @@
-"""XES files (IEEE 1849), streamed through expat.
+"""XES files (IEEE 1849), streamed. Event attributes are columns, and so are a trace's, as `case:key`.
 
-The standard gives a `global` element's values no meaning for events that exist, so they never fill a gap.
+A `global` element's values are placeholders such as UNKNOWN, so they never fill a gap.
 """
 
+import codecs
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from xml.parsers import expat
 
 import numpy as np
+import pyarrow as pa
 
 from drift_tasks.arrays import Ints, offsets_of, to_arrow
 from drift_tasks.errors import InputError
 from drift_tasks.settings import ReadSettings
 from drift_tasks.sources.files import File
-from drift_tasks.sources.limits import MAX_LINE_BYTES, MAX_XML_DEPTH, line_too_long
+from drift_tasks.sources.limits import MAX_LINE_BYTES, MAX_UNNAMED_TRACE_BYTES, MAX_XML_DEPTH, line_too_long
 from drift_tasks.sources.rows import Rows, Select
-from drift_tasks.sources.vectors import text_array
+from drift_tasks.sources.tags import Tags
+from drift_tasks.sources.vectors import null_where, text_array
 
-CASE, ACTIVITY, TIME, LIFECYCLE = (
-    "case:concept:name",
-    "concept:name",
-    "time:timestamp",
-    "lifecycle:transition",
-)
+NAME, TIME = "concept:name", "time:timestamp"
 _TRACE_PREFIX = "case:"
-_CHUNK_BYTES = 1 << 16
-_BATCH_EVENTS = 20_000
-_SAMPLE_EVENTS = 200
+CASE = _TRACE_PREFIX + NAME
+_BLOCK_BYTES = 1 << 21
+_SAMPLE_BYTES = 1 << 17
+_LOG, _TRACE, _EVENT, _EVENT_ATTRIBUTE = 1, 2, 3, 4
+"""The depths of the elements. Anything deeper describes an attribute, not the event."""
 
-Attributes = dict[str, str]
-Trace = tuple[Attributes, list[Attributes]]
+
+def with_standard_keys(settings: ReadSettings, sample: Rows) -> ReadSettings:
+    """In XES the standard's keys are meant, whatever other attributes are called."""
+    standard = {"case": CASE, "activity": NAME, "timestamp": TIME}
+    unset = {
+        role: key for role, key in standard.items() if key in sample.columns and not getattr(settings, role)
+    }
+    return settings.model_copy(update=unset)
+
+
+def attribute_name(key: str, sample: Rows) -> str:
+    """A trace's attribute needs its prefix only where events have one of the same key."""
+    return _TRACE_PREFIX + key if key not in sample.columns and _TRACE_PREFIX + key in sample.columns else key
 
 
 @dataclass(frozen=True)
@@ -45,166 +57,206 @@ class XesReader:
         return self.file.plain_size // 200
 
     def sample(self) -> Rows:
-        traces = next(self._traces(_SAMPLE_EVENTS))
-        return self._rows(traces, _names(traces), 1, _CaseIds(self.file))
+        return next(self._read(lambda names: dict.fromkeys(names, False), _SAMPLE_BYTES), Rows({}, str))
 
     def read(self, select: Select) -> Iterator[Rows]:
-        ids, first_trace = _CaseIds(self.file), 1
-        known: dict[str, None] = {}
-        for traces in self._traces(_BATCH_EVENTS):
-            known |= dict.fromkeys(_names(traces))
-            yield self._rows(traces, list(select(list(known))), first_trace, ids)
-            first_trace += len(traces)
+        return self._read(select, _BLOCK_BYTES)
 
-    def _traces(self, n_events: int) -> Iterator[list[Trace]]:
-        """Whole traces, in lists of about this many events."""
-        encoding = self.settings.encoding
-        parser = expat.ParserCreate(None if encoding == "utf-8" else encoding)
-        traces = _collect(parser, self.file)
-        n_bytes = n_counted = n_held = 0
+    def _read(self, select: Select, block_bytes: int) -> Iterator[Rows]:
+        tabulator = _Tabulator(self.file, self.settings.timestamp or TIME)
+        selected = [CASE, NAME]
+        for traces in self._blocks(block_bytes):
+            selected = list(select(list(dict.fromkeys([*selected, *traces.attributes]))))
+            yield tabulator.rows(traces, selected)
+
+    def _blocks(self, block_bytes: int) -> Iterator["_Traces"]:
+        checker = _Checker(self.file)
+        text, resumes = b"", False
+        with self.file.open_utf8(self._encoding()) as stream:
+            # Reading as much again as is held keeps rescanning linear.
+            while chunk := checker.checked(stream.read(max(block_bytes, len(text)))):
+                tags = self._tags(text + chunk)
+                end, text, is_split = _cut(tags)
+                if len(text) > MAX_UNNAMED_TRACE_BYTES:
+                    raise InputError(
+                        f"{self} has a trace of over {MAX_UNNAMED_TRACE_BYTES >> 20} MiB before its {NAME}, "
+                        "which is the limit. Put each trace's attributes before its events."
+                    )
+                if len(traces := _Traces(tags, end, resumes)):
+                    resumes = is_split
+                    yield traces
+        tags = self._tags(text)
+        if len(traces := _Traces(tags, len(tags.depths), resumes)):
+            yield traces
+
+    def _encoding(self) -> str:
+        """As XML has it: by the byte-order mark, or else the declaration."""
         with self.file.open() as stream:
-            while chunk := stream.read(_CHUNK_BYTES):
-                self._feed(parser, chunk)
-                n_bytes += len(chunk)
-                if n_bytes - parser.CurrentByteIndex > MAX_LINE_BYTES:
-                    raise line_too_long(self)
-                # The last trace may still be open.
-                n_held += sum(len(events) for _, events in traces[n_counted:-1])
-                n_counted = max(len(traces) - 1, 0)
-                if n_held >= n_events or n_counted >= _BATCH_EVENTS:
-                    yield traces[:-1]
-                    del traces[:-1]
-                    n_counted = n_held = 0
-            self._feed(parser, b"")
-        yield traces
+            head = stream.read(200)
+        if self.settings.encoding != "utf-8":
+            return self.settings.encoding
+        if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            return "utf-16"
+        declared = re.match(rb"""<\?xml[^>]*encoding\s*=\s*["']([\w.-]+)""", head)
+        return declared[1].decode() if declared else "utf-8"
 
-    def _feed(self, parser: expat.XMLParserType, chunk: bytes) -> None:
+    def _tags(self, text: bytes) -> Tags:
+        tags = Tags.of(text)
+        if len(tags.depths) and not tags.named(b"log", _LOG)[0]:
+            raise InputError(f"{self} is not XES: its root element is not <log>. Export the log as XES.")
+        if tags.depths.max(initial=0) > MAX_XML_DEPTH:
+            raise InputError(
+                f"{self} nests elements deeper than {MAX_XML_DEPTH}, which is the limit. Flatten it."
+            )
+        if tags.named(b"event", _TRACE).any():
+            raise InputError(f"{self} has an event outside any trace. Put each event in its case's trace.")
+        return tags
+
+
+class _Checker:
+    """Lets only well-formed XML without entities pass, and no file that ends early."""
+
+    def __init__(self, file: File) -> None:
+        self.file, self.n_bytes = file, 0
+        self.parser = expat.ParserCreate("utf-8")
+        self.parser.EntityDeclHandler = self.parser.AttlistDeclHandler = self._refuse_declaration
+
+    def checked(self, chunk: bytes) -> bytes:
         try:
-            parser.Parse(chunk, not chunk)
-        except InputError:
-            raise
-        except (expat.ExpatError, ValueError, LookupError) as error:
+            self.parser.Parse(chunk, not chunk)
+        except expat.ExpatError as error:
             cause = "is not well-formed XML in its declared encoding" if chunk else "is truncated"
-            raise InputError(f"{self} {cause} ({error}). Export or copy it again.") from None
+            raise InputError(f"{self.file} {cause} ({error}). Export or copy it again.") from None
+        self.n_bytes += len(chunk)
+        if self.n_bytes - self.parser.CurrentByteIndex > MAX_LINE_BYTES:
+            raise line_too_long(self.file)
+        return chunk
 
-    def _rows(self, traces: list[Trace], names: Sequence[str], first_trace: int, ids: "_CaseIds") -> Rows:
-        lengths = np.array([len(events) for _, events in traces], np.int64)
-        starts = offsets_of(np.maximum(lengths, 1))
+    def _refuse_declaration(self, name: str, *_: object) -> None:
+        raise InputError(
+            f"{self.file} declares {name!r} in a DOCTYPE, and no XML entity or default is expanded. "
+            "Remove the DOCTYPE."
+        )
+
+
+def _cut(tags: Tags) -> tuple[int, bytes, bool]:
+    """How many tags are of finished elements, the text to scan again, and whether a trace is split.
+
+    The last trace waits for the next block. One that fills a block is split instead, and its head repeated.
+    """
+    children = np.flatnonzero(tags.depths == _TRACE)
+    if not len(children):
+        return 0, tags.text, False
+    last = int(children[-1])
+    events = np.flatnonzero(tags.named(b"event", _EVENT))
+    if len(children) == 1 and len(events) > 1:
+        head = np.flatnonzero(tags.depths[: events[0]] == _EVENT)
+        if NAME in tags.by_key(head):
+            repeated = tags.text[: tags.starts[events[0]]]
+            return int(events[-1]), repeated + tags.text[tags.starts[events[-1]] :], True
+    return last, b"<log>" + tags.text[tags.starts[last] :], False
+
+
+class _Traces:
+    """The traces among the first `end` tags. `resumes` says that the first began in an earlier block."""
+
+    def __init__(self, tags: Tags, end: int, resumes: bool) -> None:
+        self.tags, self.resumes = tags, resumes
+        depths = tags.depths[:end]
+        is_trace = tags.named(b"trace", _TRACE)[:end]
+        in_trace = is_trace[_latest(depths <= _TRACE)]
+        is_event = tags.named(b"event", _EVENT)[:end] & in_trace
+        in_event = is_event[_latest(depths <= _EVENT)]
+        self.trace_of, self.event_of = np.cumsum(is_trace) - 1, np.cumsum(is_event) - 1
+        self.lengths = np.bincount(self.trace_of[is_event], minlength=np.count_nonzero(is_trace))
+        self.of_traces = tags.by_key(np.flatnonzero((depths == _EVENT) & in_trace & ~is_event))
+        self.of_events = tags.by_key(np.flatnonzero((depths == _EVENT_ATTRIBUTE) & in_event))
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    @property
+    def attributes(self) -> list[str]:
+        return [*self.of_events, *(_TRACE_PREFIX + key for key in self.of_traces)]
+
+    def trace_values(self, key: str) -> pa.Array:
+        return self._values(self.of_traces.get(key), self.trace_of, len(self))
+
+    def event_values(self, key: str) -> pa.Array:
+        return self._values(self.of_events.get(key), self.event_of, int(self.lengths.sum()))
+
+    def _values(self, found: Ints | None, owner_of: Ints, n_owners: int) -> pa.Array:
+        if found is None:
+            return pa.nulls(n_owners, pa.string())
+        indices = np.full(n_owners, -1)
+        indices[owner_of[found]] = np.arange(len(found))
+        return _take(self.tags.texts(self.tags.values[found]), indices)
+
+
+class _Tabulator:
+    """Turns one file's blocks into rows, one for each event and each trace without events."""
+
+    def __init__(self, file: File, time: str) -> None:
+        self.file, self.time = file, time
+        self.n_traces = self.n_last_events = 0
+        self.last_id, self.last_start = "", pa.nulls(1, pa.string())
+        self.taken: Ints = np.empty(0, np.int64)  # Sorted hashes of the names, at a tenth of their memory.
+
+    def rows(self, traces: _Traces, names: Sequence[str]) -> Rows:
+        first_trace, n_skipped = self.n_traces + 1 - traces.resumes, self.n_last_events * traces.resumes
+        starts = offsets_of(np.maximum(traces.lengths, 1))
         trace_of = np.repeat(np.arange(len(traces)), np.diff(starts))
-        events = list(_events(traces, self.settings.timestamp or TIME))
+        is_empty = (traces.lengths == 0)[trace_of]
+        event_of = np.where(is_empty, -1, np.cumsum(~is_empty) - 1)
         columns = {}
         for name in names:
             if name == CASE:
-                columns[name] = text_array(ids.of(traces, first_trace)).take(to_arrow(trace_of))
-            elif name.startswith(_TRACE_PREFIX):
-                values = [attributes.get(name.removeprefix(_TRACE_PREFIX), "") for attributes, _ in traces]
-                columns[name] = text_array(values).take(to_arrow(trace_of))
+                columns[name] = text_array(self._ids(traces, first_trace)).take(to_arrow(trace_of))
+            elif name.startswith(_TRACE_PREFIX) and name not in traces.of_events:
+                columns[name] = traces.trace_values(name.removeprefix(_TRACE_PREFIX)).take(to_arrow(trace_of))
+            elif name == self.time:
+                columns[name] = self._times(traces, trace_of, event_of)
             else:
-                columns[name] = text_array([event.get(name, "") for event in events])
+                columns[name] = _take(traces.event_values(name), event_of)
+        self.n_traces = first_trace + len(traces) - 1
+        self.n_last_events = int(traces.lengths[-1]) + (n_skipped if len(traces) == 1 else 0)
 
         def place(index: int) -> str:
             trace = trace_of[index]
-            return f"{self}, trace {first_trace + trace}, event {index - starts[trace] + 1}"
+            event = index - starts[trace] + 1 + (0 if trace else n_skipped)
+            return f"{self.file}, trace {first_trace + trace}, event {event}"
 
-        return Rows(columns, place, empty_cases=(lengths == 0)[trace_of])
+        return Rows(columns, place, empty_cases=is_empty)
 
+    def _times(self, traces: _Traces, trace_of: Ints, event_of: Ints) -> pa.Array:
+        """A trace without events takes the start of the one before, which keeps its position."""
+        times = pa.concat_arrays([self.last_start, traces.event_values(self.time)])
+        starts = np.maximum.accumulate((offsets_of(traces.lengths)[:-1] + 1) * (traces.lengths > 0))
+        self.last_start = times.take(to_arrow(starts[-1:]))
+        return times.take(to_arrow(np.where(event_of < 0, starts[trace_of], event_of + 1)))
 
-def with_standard_keys(settings: ReadSettings, sample: Rows) -> ReadSettings:
-    """In XES the standard's keys are meant, whatever other attributes are called."""
-    standard = {"case": CASE, "activity": ACTIVITY, "timestamp": TIME}
-    unset = {
-        role: key for role, key in standard.items() if key in sample.columns and not getattr(settings, role)
-    }
-    return settings.model_copy(update=unset)
-
-
-def attribute_name(key: str, sample: Rows) -> str:
-    """A trace's attribute needs its prefix only where events have one of the same key."""
-    return _TRACE_PREFIX + key if key not in sample.columns and _TRACE_PREFIX + key in sample.columns else key
-
-
-def _collect(parser: expat.XMLParserType, file: File) -> list[Trace]:
-    """Have the parser append to the returned list. `start` runs for every element, so it does little."""
-    traces: list[Trace] = []
-    closed: list[str] = []
-    depth = 0
-    in_trace = False
-    event: Attributes | None = None
-
-    def start(tag: str, attributes: Attributes) -> None:
-        nonlocal depth, in_trace, event
-        depth += 1 - len(closed)
-        closed.clear()
-        if depth == 4:
-            if event is not None:
-                event[attributes.get("key", "")] = attributes.get("value", "")
-        elif depth == 3:
-            event = None
-            if in_trace and (tag == "event" or tag.endswith(":event")):
-                event = {}
-                traces[-1][1].append(event)
-            elif in_trace:
-                traces[-1][0][attributes.get("key", "")] = attributes.get("value", "")
-        elif depth == 2:
-            in_trace = _is_trace(tag.rpartition(":")[2], file, parser.CurrentLineNumber)
-            if in_trace:
-                traces.append(({}, []))
-        elif depth == 1 and tag.rpartition(":")[2] != "log":
-            raise InputError(f"{file} is not XES: its root is <{tag}>, not <log>. Export the log as XES.")
-        elif depth > MAX_XML_DEPTH:
-            raise InputError(
-                f"{file} nests elements deeper than {MAX_XML_DEPTH}, which is the limit. Flatten it."
-            )
-
-    def refuse_entities(name: str, *_: object) -> None:
-        raise InputError(
-            f"{file} declares the XML entity {name!r}, and none is expanded. Remove its DOCTYPE."
-        )
-
-    parser.StartElementHandler = start
-    parser.EndElementHandler = closed.append  # A built-in, which costs a fraction of a Python call.
-    parser.EntityDeclHandler = refuse_entities
-    return traces
-
-
-def _is_trace(tag: str, file: File, line: int) -> bool:
-    if tag == "event":
-        raise InputError(
-            f"{file}, line {line} has an event outside any trace. Put each event in its case's trace."
-        )
-    return tag == "trace"
-
-
-def _names(traces: list[Trace]) -> list[str]:
-    of_traces = set().union(*(attributes for attributes, _ in traces))
-    of_events = set().union(*(event for _, events in traces for event in events))
-    return sorted({CASE, ACTIVITY, *of_events, *(_TRACE_PREFIX + key for key in of_traces)})
-
-
-def _events(traces: list[Trace], time: str) -> Iterator[Attributes]:
-    """A trace without events gets a stand-in with the start of the one before, which keeps its position."""
-    first: Attributes = {}
-    for _, events in traces:
-        first = events[0] if events else first
-        yield from events or [{time: first.get(time, "")}]
-
-
-class _CaseIds:
-    """Every trace is a case, so one whose name is missing or taken gets its number too."""
-
-    def __init__(self, file: File) -> None:
-        self.prefix = file.case_prefix
-        self.taken: Ints = np.empty(0, np.int64)  # Sorted hashes: a tenth of the memory of the names.
-
-    def of(self, traces: list[Trace], first_trace: int) -> list[str]:
-        names = [attributes.get(ACTIVITY, "").strip() for attributes, _ in traces]
+    def _ids(self, traces: _Traces, first_trace: int) -> list[str]:
+        """Every trace is a case, so one whose name is missing or taken gets its number too."""
+        names = [(name or "").strip() for name in traces.trace_values(NAME).to_pylist()]
         hashes, firsts = np.unique(np.array([hash(name) for name in names], np.int64), return_index=True)
         slots = np.searchsorted(self.taken, hashes)
         is_new = slots == np.searchsorted(self.taken, hashes, side="right")
         self.taken = np.insert(self.taken, slots[is_new], hashes[is_new])
-        free = set(firsts[is_new].tolist())
-        return [
-            self.prefix
-            + (name if name and index in free else f"{name} (trace {first_trace + index})".lstrip())
+        free, prefix = set(firsts[is_new].tolist()), self.file.case_prefix
+        ids = [
+            prefix + (name if name and index in free else f"{name} (trace {first_trace + index})".lstrip())
             for index, name in enumerate(names)
         ]
+        ids[0] = self.last_id if traces.resumes else ids[0]
+        self.last_id = ids[-1]
+        return ids
+
+
+def _latest(mask: np.typing.NDArray[np.bool_]) -> Ints:
+    """For each position, the last one up to it that is in the mask."""
+    return np.maximum.accumulate(np.arange(len(mask)) * mask)
+
+
+def _take(values: pa.Array, indices: Ints) -> pa.Array:
+    """With null at -1."""
+    return values.take(null_where(to_arrow(indices), indices < 0))

@@ -1,0 +1,45 @@
+"""PostgreSQL's rows through ADBC, which makes Arrow arrays twenty times as fast as a Python cursor."""
+
+from collections.abc import Iterator, Mapping
+from datetime import datetime
+from typing import Any
+from urllib.parse import quote, urlencode
+
+import pyarrow as pa
+import sqlalchemy as sa
+from adbc_driver_postgresql import dbapi
+
+Error = dbapi.Error
+
+
+def bound(name: str, moment: datetime) -> Any:
+    """Stands for a bound in a statement.
+
+    The driver holds the whole result of a statement with parameters in memory. So `stream` binds them to
+    settings of the transaction, which the statement reads.
+    """
+    setting = sa.literal_column(f"current_setting('drift_tasks.{name}')")
+    return sa.cast(setting, sa.DateTime(timezone=moment.tzinfo is not None))
+
+
+def stream(url: sa.URL, statement: Any, bounds: Mapping[str, datetime]) -> Iterator[pa.RecordBatch]:
+    # This style leaves a % in a query as it is.
+    query = str(
+        statement.compile(dialect=sa.make_url("postgresql://").get_dialect()(paramstyle="numeric_dollar"))
+    )
+    with dbapi.connect(_libpq_uri(url)) as connection, connection.cursor() as cursor:
+        for name, value in [
+            ("transaction_read_only", "on"),
+            *((f"drift_tasks.{name}", moment.isoformat()) for name, moment in bounds.items()),
+        ]:
+            cursor.execute("SELECT set_config($1, $2, true)", (name, value))
+            cursor.fetchall()
+        cursor.execute(query)
+        yield from cursor.fetch_record_batch()
+
+
+def _libpq_uri(url: sa.URL) -> str:
+    """Everything as options, since libpq and SQLAlchemy escape the other parts differently."""
+    options = url.translate_connect_args(username="user", database="dbname")
+    options |= {name: ",".join(values) for name, values in url.normalized_query.items()}
+    return f"postgresql://?{urlencode(options, quote_via=quote)}"

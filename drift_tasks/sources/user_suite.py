@@ -1,0 +1,144 @@
+"""A user's own Great Expectations suite, run on the source's rows."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from drift_tasks.errors import InputError
+from drift_tasks.location import Location
+from drift_tasks.sources.expectations import is_row_wise, parse_suite, validate
+from drift_tasks.sources.profile import N_EXAMPLES, Verdict
+from drift_tasks.sources.rows import Reader, Rows
+from drift_tasks.sources.vectors import decoded, is_blank, null_where
+
+_COLUMN_OPTIONS = ("column", "column_A", "column_B", "column_list")
+_VALUE_OPTIONS = ("min_value", "max_value", "value_set")
+
+
+def run_suite(path: str, readers: Sequence[Reader]) -> list[Verdict]:
+    """Expectations about single rows run batch by batch. The others need their columns whole, in memory."""
+    suite = _load(path)
+    tallies = [_Tally(expectation) for expectation in suite]
+    whole = [tally for tally in tallies if not is_row_wise(tally.expectation)]
+    held_names = {name for tally in whole for name in _names(tally.expectation)}
+    held = []
+    for rows in _read(readers, suite):
+        frame = _frame(rows)
+        for tally in tallies:
+            if tally not in whole:
+                tally.add(frame, rows, path)
+        held.append(frame[[name for name in frame if name in held_names]])
+    if whole and held:
+        frame = pd.concat(held, ignore_index=True)
+        # Expectations about the table see the name of every column.
+        frame = frame.reindex(columns=list(readers[0].sample().columns))
+        for tally in whole:
+            tally.add(frame, None, path)
+    return [tally.verdict() for tally in tallies]
+
+
+@dataclass(eq=False)
+class _Tally:
+    expectation: Any
+    n_judged: int = 0
+    n_unexpected: int = 0
+    success: bool = True
+    examples: list[str] = field(default_factory=list)
+
+    def add(self, frame: pd.DataFrame, rows: Rows | None, path: str) -> None:
+        if frame.index.empty and rows is not None:
+            return
+        (outcome,) = validate(_with_numbers(frame, self.expectation), [self.expectation])
+        if not outcome.success and not outcome.result and (causes := _errors(outcome.exception_info)):
+            raise InputError(
+                f"In the suite {path}, {self.description} cannot run: {causes[0]} Mend the suite."
+            )
+        result = outcome.result
+        self.n_judged += result.get("element_count", 0) - (result.get("missing_count") or 0)
+        self.n_unexpected += result.get("unexpected_count", 0)
+        mostly = getattr(self.expectation, "mostly", 1)
+        self.success = (
+            outcome.success if rows is None else self.n_judged - self.n_unexpected >= mostly * self.n_judged
+        )
+        if rows is not None:
+            examples = [rows.place(index) for index in result.get("partial_unexpected_index_list") or []]
+        elif "observed_value" in result:
+            examples = [] if self.success else [f"observed {str(result['observed_value'])[:200]}"]
+        else:
+            examples = []
+        self.examples = [*self.examples, *examples][:N_EXAMPLES]
+
+    @property
+    def description(self) -> str:
+        expectation = self.expectation
+        return str(
+            expectation.description or f"{expectation.expectation_type}({', '.join(_names(expectation))})"
+        )
+
+    def verdict(self) -> Verdict:
+        count = self.n_unexpected if self.n_judged else None
+        is_critical = self.expectation.severity.value == "critical"
+        return Verdict(self.description, bool(self.success), count, self.examples, is_critical)
+
+
+def _load(path: str) -> list[Any]:
+    location = Location.of(path)
+    try:
+        return parse_suite(json.loads(location.read_bytes()))
+    except Exception as error:  # Great Expectations raises errors of many unrelated classes.
+        cause = " ".join(str(error).split())[:300]
+        raise InputError(
+            f"Cannot use {location} as a suite: {cause}. Give the JSON of a Great Expectations suite, "
+            "as `suite.to_json_dict()` returns it."
+        ) from None
+
+
+def _read(readers: Sequence[Reader], suite: Sequence[Any]) -> Iterator[Rows]:
+    wanted = {name for expectation in suite for name in _names(expectation)}
+    needs_all = any(getattr(expectation, "row_condition", None) for expectation in suite)
+
+    def select(names: Sequence[str]) -> dict[str, bool]:
+        return dict.fromkeys([name for name in names if needs_all or name in wanted] or names[:1], False)
+
+    for reader in readers:
+        yield from reader.read(select)
+
+
+def _names(expectation: Any) -> list[str]:
+    given = (getattr(expectation, option, None) or [] for option in _COLUMN_OPTIONS)
+    return [name for names in given for name in ([names] if isinstance(names, str) else names)]
+
+
+def _frame(rows: Rows) -> pd.DataFrame:
+    columns = {name: decoded(values) for name, values in rows.columns.items()}
+    for name, values in columns.items():
+        if pa.types.is_string(values.type):
+            columns[name] = null_where(values, is_blank(values))
+    return pa.table(columns).to_pandas()
+
+
+def _with_numbers(frame: pd.DataFrame, expectation: Any) -> pd.DataFrame:
+    """Text formats have no types, so a column that is compared with numbers is read as numbers."""
+    given = [getattr(expectation, option, None) for option in _VALUE_OPTIONS]
+    values = [value for option in given for value in (option if isinstance(option, list) else [option])]
+    counts_text = any(word in expectation.expectation_type for word in ("length", "unique", "null"))
+    if counts_text or not any(type(value) in (int, float) for value in values):
+        return frame
+    texts = [
+        name for name in _names(expectation) if name in frame and pd.api.types.is_string_dtype(frame[name])
+    ]
+    # Infinity is outside every set and below no maximum, and its negative is above no minimum.
+    outside = float("inf") * (-1 if getattr(expectation, "max_value", None) is None else 1)
+    numbers = {name: pd.to_numeric(frame[name], errors="coerce") for name in texts}
+    return frame.assign(
+        **{name: n.mask(n.isna() & frame[name].notna(), outside) for name, n in numbers.items()}
+    )
+
+
+def _errors(info: Any) -> list[str]:
+    entries = [info] if "exception_message" in info else info.values()
+    return [entry["exception_message"] for entry in entries if entry["raised_exception"]]
