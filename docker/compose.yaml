@@ -61,7 +61,8 @@ services:
     command: [airflow, api-server, --port, "8080"]
     ports: ["127.0.0.1:${AIRFLOW_PORT:-8080}:8080"]
     healthcheck:
-      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8080/api/v2/version')"]
+      # The API that tasks call builds itself on its first request, for longer than a task would wait.
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8080/execution/health')"]
       interval: 10s
       retries: 20
 

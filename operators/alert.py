@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from copy import copy
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, cast
 
@@ -11,7 +12,7 @@ from airflow.sdk import Context
 from airflow.sdk.exceptions import AirflowFailException
 
 from .publishing import PublishedRunOperator
-from .report_link import ReportLink, offer_report
+from .report_link import ReportLink, offer_report, report_url
 
 if TYPE_CHECKING:
     from drift_tasks.store.alerts import Alert
@@ -62,5 +63,7 @@ def _notify(notifier: Notifier, context: Context, alert: Alert) -> None:
 
     The alert is a value in that context and never a template itself, since it holds text from the log.
     """
-    link = ReportLink().get_link(context["task"], ti_key=context["ti"])
-    copy(notifier)(cast("Context", {**context, "drift_alert": alert, "drift_report_url": link}))
+    link = report_url(context["ti"])
+    if "://" in link:  # Only with `[api] base_url` does the link lead anywhere from outside Airflow.
+        alert = replace(alert, report=link)
+    copy(notifier)(cast("Context", {**context, "drift_alert": alert}))

@@ -19,14 +19,11 @@ from .hook import DaskHook
 from .options import check_early, options_of, parse_rendered
 
 if TYPE_CHECKING:
-    from airflow.providers.openlineage.extractors import OperatorLineage
     from airflow.sdk import Context
     from jinja2 import Environment
 
     from drift_tasks.location import Location
     from drift_tasks.pipeline.cluster import Runner
-
-    from .lineage import Datasets
 
 
 class DriftTasksOperator(BaseOperator):
@@ -51,7 +48,6 @@ class DriftTasksOperator(BaseOperator):
         self.out = conceal(out)
         self.out_conn_id = out_conn_id
         self.settings = settings
-        self.datasets: Datasets | None = None
 
     @classmethod
     def settings_among(cls, options: dict[str, Any]) -> dict[str, Any]:
@@ -65,6 +61,8 @@ class DriftTasksOperator(BaseOperator):
     def execute(self, context: Context) -> Any:
         try:
             return self.perform(context)
+        except ConnectionError:
+            raise  # A source that cannot be reached may be back for the next try.
         except InputError as error:
             # The same input would fail the same way, so the task gives up its retries.
             raise AirflowFailException(str(error)) from None
@@ -72,9 +70,6 @@ class DriftTasksOperator(BaseOperator):
     @abstractmethod
     def perform(self, context: Context) -> Any:
         """Do the step and return its XCom."""
-
-    def get_openlineage_facets_on_complete(self, task_instance: object) -> OperatorLineage | None:
-        return self.datasets.to_openlineage() if self.datasets else None
 
     def locate(self, address: Address) -> Location:
         from .connections import locate
@@ -85,16 +80,23 @@ class DriftTasksOperator(BaseOperator):
     def out_folder(self) -> Location:
         return self.locate(self.out)
 
-    def staging_folder(self, staging: str | XComArg) -> Location:
-        """The folder that `PartitionLogOperator` returned, with the credentials that its XCom lacks."""
+    @property
+    def staging_area(self) -> Location:
         from drift_tasks.pipeline.staging import new_staging
 
+        return new_staging(self.out_folder).parent
+
+    def staging_folder(self, staging: str | XComArg) -> Location:
+        """The folder that `PartitionLogOperator` returned, with the credentials that its XCom lacks.
+
+        It will be deleted, and an XCom can be edited, so nothing outside the staging area passes for one.
+        """
         name = str(staging).rpartition("/")[2]
-        folder = new_staging(self.out_folder).parent / name
-        if str(folder) != staging or not name.strip("."):
+        folder = self.staging_area / name
+        if str(folder) != staging or not name.isalnum():
             raise InputError(
-                f"{staging!r} is no staging folder of {self.out_folder}. Give every task of an audit the same "
-                "`out`, and the output of its PartitionLogOperator as `staging`."
+                f"{staging!r} is no staging folder of {self.out_folder}. Give every task of an audit the "
+                "same `out`, and the output of its PartitionLogOperator as `staging`."
             )
         return folder
 

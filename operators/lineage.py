@@ -1,55 +1,67 @@
-"""What a step read and wrote, named as OpenLineage's conventions ask."""
+"""What a step read and wrote, named by OpenLineage's conventions.
 
-from __future__ import annotations
+Only Airflow's OpenLineage provider leads to this module, so it may import that provider's packages.
+"""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any
 
-if TYPE_CHECKING:
-    from airflow.providers.openlineage.extractors import OperatorLineage
-    from sqlalchemy import URL
+from airflow.providers.openlineage.extractors import OperatorLineage
+from openlineage.client.event_v2 import Dataset
+from openlineage_sql import parse  # type: ignore[import-untyped]
+from sqlalchemy import URL, NullPool, create_engine, inspect, make_url
 
-    from drift_tasks.store import Run
+from drift_tasks.location import Location
+from drift_tasks.settings import ReadSettings
+from drift_tasks.tables import TABLES
+
+from .addresses import without_credentials
 
 _DEFAULT_PORTS = {"postgres": 5432, "mysql": 3306, "mssql": 1433}
 
 
-class Name(NamedTuple):
-    namespace: str
-    name: str
+def of_staging(
+    source: str | Location, settings: ReadSettings, staging_area: Location
+) -> OperatorLineage[Any, Any]:
+    """The whole staging area is the dataset, since a run's own folder there never comes back."""
+    if settings.query:
+        tables = [(table.schema, table.name) for table in parse([settings.query]).in_tables]
+        inputs = _tables(str(source), tables)
+    elif settings.table:
+        schema, _, table = settings.table.rpartition(".")
+        inputs = _tables(str(source), [(schema, table)])
+    else:
+        inputs = [_file(without_credentials(str(source)))]
+    return OperatorLineage(inputs=inputs, outputs=[_file(staging_area)])
 
 
-@dataclass(frozen=True)
-class Datasets:
-    inputs: list[Name]
-    outputs: list[Name]
-
-    def to_openlineage(self) -> OperatorLineage:
-        """Only the OpenLineage provider calls this, so its packages are there."""
-        from airflow.providers.openlineage.extractors import OperatorLineage
-        from openlineage.client.event_v2 import Dataset
-
-        return OperatorLineage(
-            inputs=[Dataset(*name) for name in self.inputs], outputs=[Dataset(*name) for name in self.outputs]
-        )
+def of_publishing(staging_area: Location, out: Location) -> OperatorLineage[Any, Any]:
+    return OperatorLineage(inputs=[_file(staging_area)], outputs=[_file(out / table) for table in TABLES])
 
 
-def of_file(address: str) -> Name:
-    scheme, is_url, rest = address.partition("://")
+def of_loading(out: Location, database: str, schema: str | None, prefix: str) -> OperatorLineage[Any, Any]:
+    return OperatorLineage(
+        inputs=[_file(out / table) for table in TABLES],
+        outputs=_tables(database, [(schema, prefix + table) for table in TABLES]),
+    )
+
+
+def _file(address: str | Location) -> Dataset:
+    scheme, is_url, rest = str(address).partition("://")
     if not is_url:
-        return Name("file", address)
+        return Dataset("file", str(Location.of(address)))
     bucket, _, key = rest.partition("/")
-    return Name(f"{scheme}://{bucket}", key or "/")
+    return Dataset(f"{scheme}://{bucket}", key or "/")
 
 
-def of_table(url: URL, schema: str | None, table: str) -> Name:
+def _tables(database: str, tables: list[tuple[str | None, str]]) -> list[Dataset]:
+    url = make_url(database)
+    default_schema = inspect(create_engine(url, poolclass=NullPool)).default_schema_name
+    catalog = None if url.get_backend_name() == "mysql" else url.database  # There, a database is a schema.
+    names = (filter(None, (catalog, schema or default_schema, table)) for schema, table in tables)
+    return [Dataset(_namespace(url), ".".join(name)) for name in names]
+
+
+def _namespace(url: URL) -> str:
     scheme = url.get_backend_name().replace("postgresql", "postgres")
     port = url.port or _DEFAULT_PORTS.get(scheme)
-    namespace = f"{scheme}://{url.host or ''}" + (f":{port}" if port else "")
-    return Name(namespace, ".".join(part for part in (url.database, schema, table) if part))
-
-
-def of_results(run: Run) -> list[Name]:
-    from drift_tasks.tables import TABLES
-
-    return [of_file(str(run.out / table)) for table in TABLES]
+    return f"{scheme}://{url.host or ''}" + (f":{port}" if port else "")

@@ -9,12 +9,12 @@ from airflow.sdk import Asset, XComArg
 
 from drift_tasks.settings import MergeSettings
 
-from . import lineage
 from .base import DriftTasksOperator
 from .options import parse_rendered
 from .report_link import ReportLink, offer_report
 
 if TYPE_CHECKING:
+    from airflow.providers.openlineage.extractors import OperatorLineage
     from airflow.sdk import Context
 
     from drift_tasks.store import Run
@@ -40,10 +40,14 @@ class MergeResultsOperator(DriftTasksOperator):
         settings = parse_rendered(MergeSettings, self.settings)
         run = merge_results(self.staging_folder(self.staging), self.out_folder, settings)
         offer_report(run, self.out_conn_id, context)
-        self.datasets = lineage.of_publishing(run)
         _describe_outlets(self, run, context)
-        self.log.info("Published the run %s. Its report is %s.", run.run_id, run.report)
+        self.log.info("%r. Its report is %s.", run, run.report)
         return run.summary()
+
+    def get_openlineage_facets_on_complete(self, task_instance: object) -> OperatorLineage[Any, Any]:
+        from .lineage import of_publishing
+
+        return of_publishing(self.staging_area, self.out_folder)
 
 
 class PublishedRunOperator(DriftTasksOperator):
@@ -61,7 +65,8 @@ class PublishedRunOperator(DriftTasksOperator):
     def open_run(self) -> Run:
         from drift_tasks.store import open_run
 
-        return open_run(self.out_folder, str(self.run["run_id"]))
+        assert isinstance(self.run, Mapping), "Rendering has put the summary in place of the XComArg."
+        return open_run(self.out_folder, self.run["run_id"])
 
 
 class LoadWarehouseOperator(PublishedRunOperator):
@@ -83,7 +88,7 @@ class LoadWarehouseOperator(PublishedRunOperator):
         self.prefix = prefix
 
     def perform(self, context: Context) -> dict[str, int]:
-        from sqlalchemy import NullPool, create_engine, inspect
+        from sqlalchemy import NullPool, create_engine
 
         from drift_tasks.store import warehouse
 
@@ -92,10 +97,14 @@ class LoadWarehouseOperator(PublishedRunOperator):
         run = self.open_run()
         engine = create_engine(database_url(self.conn_id), poolclass=NullPool)
         n_rows = warehouse.load(run, engine, schema=self.schema, prefix=self.prefix)
-        schema = self.schema or inspect(engine).default_schema_name
-        self.datasets = lineage.of_loading(run, engine.url, schema, self.prefix)
         _describe_outlets(self, run, context)
         return n_rows
+
+    def get_openlineage_facets_on_complete(self, task_instance: object) -> OperatorLineage[Any, Any]:
+        from .connections import database_url
+        from .lineage import of_loading
+
+        return of_loading(self.out_folder, database_url(self.conn_id), self.schema, self.prefix)
 
 
 def _describe_outlets(operator: DriftTasksOperator, run: Run, context: Context) -> None:

@@ -12,7 +12,7 @@ from airflow.sdk.configuration import conf
 
 if TYPE_CHECKING:
     from airflow.sdk import BaseOperator, Context
-    from airflow.sdk.types import TaskInstanceKey
+    from airflow.sdk.types import RuntimeTaskInstanceProtocol, TaskInstanceKey
 
     from drift_tasks.location import Location
     from drift_tasks.store import Run
@@ -25,9 +25,14 @@ class ReportLink(BaseOperatorLink):
     name = "Drift report"
 
     def get_link(self, operator: BaseOperator, *, ti_key: TaskInstanceKey) -> str:
-        base = conf.get("api", "base_url", fallback="").rstrip("/")
-        task = {"run_id": ti_key.run_id, "task_id": ti_key.task_id, "map_index": ti_key.map_index}
-        return f"{base}{URL_PREFIX}/dags/{quote(ti_key.dag_id)}/report?{urlencode(task)}"
+        return report_url(ti_key)
+
+
+def report_url(task: TaskInstanceKey | RuntimeTaskInstanceProtocol) -> str:
+    base = conf.get("api", "base_url", fallback="").rstrip("/")
+    map_index = -1 if task.map_index is None else task.map_index
+    query = urlencode({"run_id": task.run_id, "task_id": task.task_id, "map_index": map_index})
+    return f"{base}{URL_PREFIX}/dags/{quote(task.dag_id)}/report?{query}"
 
 
 def offer_report(run: Run, out_conn_id: str | None, context: Context) -> None:

@@ -15,6 +15,7 @@ from .base import DaskOperator
 from .options import parse_rendered, time_of_run
 
 if TYPE_CHECKING:
+    from airflow.providers.openlineage.extractors import OperatorLineage
     from airflow.sdk import Context
 
     from drift_tasks.location import Location
@@ -65,6 +66,12 @@ class PartitionLogOperator(DaskOperator):
             discard(staging)  # A retry stages afresh, so nothing would ever read this one.
             raise
         return str(staging)
+
+    def get_openlineage_facets_on_complete(self, task_instance: object) -> OperatorLineage[Any, Any]:
+        from .lineage import of_staging
+
+        settings = parse_rendered(PartitionSettings, self.settings)
+        return of_staging(self._open_source(), settings, self.staging_area)
 
     def _open_source(self) -> str | Location:
         from .connections import database_url, locate

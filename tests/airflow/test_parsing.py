@@ -66,7 +66,7 @@ def test_a_templated_folder_gets_an_asset_named_after_the_group():
 
 
 def test_every_setting_reaches_an_operator():
-    templates = {name: "{{ params.x }}" for name in AuditSettings.model_fields}
+    templates = dict.fromkeys(AuditSettings.model_fields, "{{ params.x }}")
     with DAG("d") as dag:
         DriftAuditTaskGroup(**PLACES, **templates)
     assert {name for task in dag.tasks for name in task.settings} == set(templates)

@@ -1,0 +1,79 @@
+"""Connections, and the failures that are worth a retry."""
+
+import json
+from datetime import UTC, datetime
+from types import SimpleNamespace
+
+import pytest
+from airflow.sdk.exceptions import AirflowFailException
+from sqlalchemy import make_url
+
+from drift_tasks import simulation
+from drift_tasks.errors import InputError
+from drift_tasks.operators import DaskHook, MergeResultsOperator, PartitionLogOperator
+from drift_tasks.operators.connections import database_url, locate
+from drift_tasks.pipeline.staging import Staging
+from tests.services import HOST, free_ports
+
+NIGHT = datetime(2026, 1, 1, tzinfo=UTC)
+CONTEXT = {"dag_run": SimpleNamespace(run_type="manual", logical_date=None, run_after=NIGHT)}
+
+
+@pytest.fixture
+def define(monkeypatch):
+    return lambda **fields: monkeypatch.setenv("AIRFLOW_CONN_C", json.dumps(fields))
+
+
+@pytest.mark.parametrize(
+    ("fields", "scheduler"),
+    [
+        ({"host": "dask"}, "tcp://dask:8786"),
+        ({"host": "dask", "port": 1, "extra": {"tls_ca_file": "ca.pem", "tls_key": None}}, "tls://dask:1"),
+        ({"host": "tls://dask:2"}, "tls://dask:2"),
+    ],
+)
+def test_a_dask_connection_gives_an_address(define, fields, scheduler):
+    define(conn_type="dask", **fields)
+    assert DaskHook("c").cluster_options()["scheduler"] == scheduler
+
+
+def test_a_postgres_connection_keeps_its_password_and_its_demand_for_tls(define):
+    define(conn_type="postgres", host=HOST, login="a", password="p@/:%", extra={"sslmode": "verify-full"})
+    url = make_url(database_url("c"))
+    assert (url.password, dict(url.query)) == ("p@/:%", {"sslmode": "verify-full"})
+
+
+def test_a_connection_of_the_wrong_type_is_refused(define):
+    define(conn_type="dask", host=HOST)
+    with pytest.raises(InputError, match="no SQL database"):
+        database_url("c")
+    with pytest.raises(InputError, match="needs type aws"):
+        locate("s3://bucket/key", "c")
+    define(conn_type="unheard_of")
+    with pytest.raises(InputError, match="Install Airflow's provider"):
+        database_url("c")
+
+
+def test_a_source_on_s3_is_read_through_its_connection(define, s3, tmp_path):
+    extra = {"endpoint_url": s3.endpoint, "region_name": s3.region}
+    define(conn_type="aws", login=s3.access_key, password=s3.secret_key, extra=extra)
+    simulation.write(s3.location("airflow-in/a.parquet"), simulation.SimulationSettings(cases=100))
+    source = f"s3://{s3.bucket}/airflow-in/*.parquet"
+    partition = PartitionLogOperator(task_id="t", source=source, source_conn_id="c", out=tmp_path)
+    manifest = Staging(partition.staging_folder(partition.execute(CONTEXT))).manifest
+    assert (manifest.source, manifest.n_cases, manifest.as_of) == (source, 100, NIGHT)
+
+
+def test_a_database_that_is_down_keeps_its_retries(define, tmp_path):
+    define(conn_type="postgres", host=HOST, port=free_ports(1)[0], login="a")
+    with pytest.raises(ConnectionError):
+        PartitionLogOperator(task_id="t", source_conn_id="c", table="events", out=tmp_path).execute(CONTEXT)
+
+
+@pytest.mark.parametrize(
+    "staging", ["{out}/drifts", "{out}/_staging/..", "{out}/_staging/", "/other/_staging/a"]
+)
+def test_only_a_staging_folder_is_taken_for_one(tmp_path, staging):
+    merge = MergeResultsOperator(task_id="t", out=tmp_path, staging=staging.format(out=tmp_path))
+    with pytest.raises(AirflowFailException, match="no staging folder"):
+        merge.execute(CONTEXT)
