@@ -13,12 +13,16 @@ from drift_tasks.mining.rules import TEMPLATE_CODES
 from drift_tasks.mining.specification import Specification
 
 Range = tuple[Any, Any]
+Extremes = tuple[int, int, int]
+"""How often an activity occurs and, if it does, its first and last index."""
 
-_HOLDS = 2**31 - 1
-_BLOCK = 2**20
+_HOLDS, _SEARCH = 2**31 - 1, -2
+_COUNT, _FIRST, _LAST, _STOP = range(4)
+_BLOCK, _PAGE = 2**18, 64
 
 _INIT, _NOT_INIT, _END = (TEMPLATE_CODES[name] for name in ("Init", "NotInit", "End"))
 _EXISTS, _ABSENCE, _MAX_EXCESS = (TEMPLATE_CODES[name] for name in ("Exists", "Absence", "MaxExcess"))
+_RESP_EXISTENCE = TEMPLATE_CODES["RespExistence"]
 _CHOICE, _NOT_COEXISTENCE = TEMPLATE_CODES["Choice"], TEMPLATE_CODES["NotCoExistence"]
 _RESPONSE, _PRECEDENCE = TEMPLATE_CODES["Response"], TEMPLATE_CODES["Precedence"]
 _ALT_RESPONSE, _ALT_PRECEDENCE = TEMPLATE_CODES["AltResponse"], TEMPLATE_CODES["AltPrecedence"]
@@ -27,13 +31,14 @@ _NOT_SUCCESSION, _NOT_CHAIN = TEMPLATE_CODES["NotSuccession"], TEMPLATE_CODES["N
 
 
 class Offences(NamedTuple):
-    """An entry per variant and broken rule, by variant."""
+    """An entry per variant and broken rule, by variant and then by rule."""
 
     row: Codes
     """The index in the given list of variants."""
     rule: Codes
     event: Codes
     """The first offending event's index, or -1 in a case without events."""
+    activity: Codes
 
 
 def first_offences(
@@ -44,12 +49,13 @@ def first_offences(
     pending = np.zeros(len(variants), np.bool_) if pending is None else pending
     clauses, triggers = clauses_of(specification, log.activities)
     groups = offsets_of(np.bincount(triggers, minlength=len(log.activities) + 2))
-    capacity = len(specification) + min(_BLOCK, len(specification) * len(variants))
+    traces = log.variants.values, log.variants.offsets[variants], log.variants.lengths[variants]
+    earliest = np.full(len(specification), _HOLDS, np.int32)
+    places = np.empty(traces[2].max(initial=0), np.int32)
     row = 0
     while True:
-        out = np.empty((3, capacity), np.int32)
-        traces = log.variants.values, log.variants.offsets
-        row, used = _scan(traces, variants, pending, row, clauses, groups, len(specification), out)
+        out = np.empty((4, len(specification) + min(_BLOCK, len(specification) * len(variants))), np.int32)
+        row, used = _scan(traces, pending, row, clauses, groups, earliest, places, out)
         yield Offences(*out[:, :used])
         if row == len(variants):
             return
@@ -57,101 +63,134 @@ def first_offences(
 
 @kernel
 def _scan(
-    traces: tuple[Codes, Ints],
-    variants: Ints,
+    traces: tuple[Codes, Ints, Ints],
     pending: Bools,
     row: int,
     clauses: Codes,
     groups: Ints,
-    n_rules: int,
+    earliest: Codes,
+    places: Codes,
     out: Codes,
 ) -> tuple[int, int]:
     """Go on from a row until `out` may overflow. Only the clauses that a variant triggers are visited."""
-    codes, offsets = traces
-    longest = 0
-    for variant in variants[row:]:
-        longest = max(longest, offsets[variant + 1] - offsets[variant])
+    codes, starts, lengths = traces
     always = len(groups) - 2
-    count, end = np.zeros(always + 1, np.int32), np.zeros(always + 1, np.int32)
-    present, places = np.zeros(always + 1, np.int32), np.zeros(longest, np.int32)
-    entry = np.full(n_rules, -1, np.int32)
+    profile, present = np.zeros((always + 1, 4), np.int32), np.zeros(always + 1, np.int32)
+    touched = np.zeros(len(earliest) // _PAGE + 1, np.bool_)
     used = 0
-    while row < len(variants) and used + n_rules <= out.shape[1]:
-        trace, first_entry = codes[offsets[variants[row]] : offsets[variants[row] + 1]], used
-        n_present = _index(trace, count, end, places, present)
+    while row < len(starts) and used + len(earliest) <= out.shape[1]:
+        trace, is_pending = codes[starts[row] : starts[row] + lengths[row]], pending[row]
+        n_present = _index(trace, profile, places, present)
         present[n_present] = always
         for trigger in present[: n_present + 1]:
-            for i in range(groups[trigger], groups[trigger + 1]):
-                rule, template, a, b = clauses[i, 0], clauses[i, 1], clauses[i, 2], clauses[i, 3]
-                of_a, of_b = (end[a] - count[a], np.int64(end[a])), (end[b] - count[b], np.int64(end[b]))
-                event = _offence(template, places, of_a, of_b, clauses[i, 4], len(trace) - 1, pending[row])
-                if event == _HOLDS:
-                    continue
-                if entry[rule] < first_entry:
-                    entry[rule], out[0, used], out[1, used], out[2, used] = used, row, rule, event
-                    used += 1
-                out[2, entry[rule]] = min(out[2, entry[rule]], event)
+            for i in range(np.uint64(groups[trigger]), np.uint64(groups[trigger + 1])):
+                rule, template, n = np.uint32(clauses[i, 0]), clauses[i, 1], clauses[i, 4]
+                a, b = np.uint32(clauses[i, 2]), np.uint32(clauses[i, 3])
+                of_a = profile[a, _COUNT], profile[a, _FIRST], profile[a, _LAST]
+                of_b = profile[b, _COUNT], profile[b, _FIRST], profile[b, _LAST]
+                event = _by_extremes(template, of_a, of_b, n, len(trace) - 1, is_pending)
+                if event == _SEARCH:
+                    a_range = profile[a, _STOP] - np.int64(of_a[0]), np.int64(profile[a, _STOP])
+                    b_range = profile[b, _STOP] - np.int64(of_b[0]), np.int64(profile[b, _STOP])
+                    event = _by_search(template, places, a_range, b_range, n, len(trace) - 1, is_pending)
+                if event != _HOLDS:
+                    earliest[rule], touched[rule // _PAGE] = min(earliest[rule], event), True
+        used = _collect(row, trace, earliest, touched, out, used)
         for a in present[:n_present]:
-            count[a] = end[a] = 0
+            profile[a, _COUNT] = profile[a, _STOP] = 0
         row += 1
     return row, used
 
 
 @kernel
-def _index(trace: Codes, count: Codes, end: Codes, places: Codes, present: Codes) -> int:
-    """Group the events by activity: those of `a` are `places[end[a] - count[a] : end[a]]`, in order."""
-    for a in trace:
-        count[a] += 1
-    used = n_present = 0
+def _index(trace: Codes, profile: Codes, places: Codes, present: Codes) -> int:
+    """Group the events by activity: `places` lists those of each in order, up to its `_STOP`."""
+    n_present = 0
     for event in range(len(trace)):
-        a = trace[event]
-        if end[a] == 0:
-            end[a], present[n_present] = used, a
-            used += count[a]
-            n_present += 1
-        places[end[a]] = event
-        end[a] += 1
+        a = np.uint32(trace[event])
+        present[n_present] = a
+        n_present += profile[a, _COUNT] == 0
+        profile[a, _COUNT] += 1
+        profile[a, _LAST] = event
+    used = 0
+    for a in present[:n_present]:
+        profile[a, _STOP] = used
+        used += profile[a, _COUNT]
+    for event in range(len(trace)):
+        a = np.uint32(trace[event])
+        places[np.uint32(profile[a, _STOP])] = event
+        profile[a, _STOP] += 1
+    for a in present[:n_present]:
+        profile[a, _FIRST] = places[profile[a, _STOP] - profile[a, _COUNT]]
     return n_present
 
 
 @kernel
-def _offence(template: int, places: Codes, a: Range, b: Range, n: int, last: int, pending: bool) -> int:
-    """The first offence against a triggered clause, given the ranges of A and B in `places`."""
-    n_a, n_b = a[1] - a[0], b[1] - b[0]
-    first_a, first_b = places[a[0]] if n_a else _HOLDS, places[b[0]] if n_b else _HOLDS
-    last_a, last_b = places[a[1] - 1] if n_a else -1, places[b[1] - 1] if n_b else -1
-    event = _HOLDS
+def _collect(row: int, trace: Codes, earliest: Codes, touched: Bools, out: Codes, used: int) -> int:
+    """Move the offences to `out` in the order of the rules, skipping the pages of rules that have none."""
+    for page in range(len(touched)):
+        if touched[page]:
+            touched[page] = False
+            for rule in range(np.uint64(page * _PAGE), np.uint64(min(page * _PAGE + _PAGE, len(earliest)))):
+                event, entry = earliest[rule], np.uint64(used)
+                if event != _HOLDS:
+                    out[0, entry], out[1, entry], out[2, entry] = row, rule, event
+                    out[3, entry] = trace[event] if event >= 0 else 0
+                    earliest[rule] = _HOLDS
+                    used += 1
+    return used
+
+
+@kernel
+def _by_extremes(template: int, a: Extremes, b: Extremes, n: int, last: int, pending: bool) -> int:
+    """The first offence against a triggered clause, or `_SEARCH` if counts and extremes do not tell it."""
+    n_a, n_b = a[0], b[0]
+    first_a, first_b = a[1] if n_a else _HOLDS, b[1] if n_b else _HOLDS
+    last_a, last_b = a[2] if n_a else -1, b[2] if n_b else -1
+    # Further events can mend these. What never came is blamed on the last event.
+    if template == _CHOICE:
+        return _HOLDS if pending or n_a + n_b else last
+    if template == _RESP_EXISTENCE:
+        return _HOLDS if pending or n_b else first_a
+    if template == _RESPONSE:
+        return _HOLDS if pending or last_a < last_b else _SEARCH
+    if template == _EXISTS:
+        return _HOLDS if pending or n_a >= n else last
+    if template == _END:
+        return _HOLDS if pending or (n_a and last_a == last) else last
+    if template == _MAX_EXCESS:
+        return _HOLDS if pending or n_a <= n_b + n else _SEARCH
+    # Nothing can mend these.
+    if template == _PRECEDENCE:
+        return _HOLDS if first_a < first_b else first_b
     if template == _ABSENCE:
-        event = places[a[0] + n - 1] if n_a >= n else _HOLDS
-    elif template == _NOT_COEXISTENCE:
-        event = max(first_a, first_b)
-    elif template == _PRECEDENCE:
-        event = first_b if first_b < first_a else _HOLDS
-    elif template == _NOT_INIT:
-        event = 0 if first_a == 0 else _HOLDS
-    elif template == _INIT:
-        event = _HOLDS if first_a == 0 or (pending and last < 0) else min(0, last)
-    elif template == _NOT_SUCCESSION:
-        event = places[_after(places, b[0], b[1], first_a)] if first_a < last_b else _HOLDS
-    elif template in (_CHAIN_RESPONSE, _ALT_RESPONSE, _NOT_CHAIN):
-        event = _look_ahead(template, places, a, b, last, pending)
-    elif template in (_CHAIN_PRECEDENCE, _ALT_PRECEDENCE):
-        event = _look_back(template, places, a, b)
-    elif pending:  # Further events can mend each of the rest.
-        event = _HOLDS
-    elif template == _END:  # What never came is blamed on the last event.
-        event = last if n_a == 0 or last_a < last else _HOLDS
-    elif template == _EXISTS:
-        event = last if n_a < n else _HOLDS
-    elif template == _CHOICE:
-        event = last if n_a + n_b == 0 else _HOLDS
+        return _HOLDS if n_a < n else _SEARCH
+    if template == _NOT_COEXISTENCE:
+        return max(first_a, first_b)
+    if template == _INIT:
+        return _HOLDS if first_a == 0 or (pending and last < 0) else min(0, last)
+    if template == _NOT_INIT:
+        return _HOLDS if first_a else 0
+    return _HOLDS if template == _NOT_SUCCESSION and last_b < first_a else _SEARCH
+
+
+@kernel
+def _by_search(template: int, places: Codes, a: Range, b: Range, n: int, last: int, pending: bool) -> int:
+    """The first offence, from the ranges of A and B in `places`."""
+    n_b = b[1] - b[0]
+    if template == _ABSENCE:
+        index = a[0] + n - 1
     elif template == _MAX_EXCESS:
-        event = places[a[0] + n_b + n] if n_a > n_b + n else _HOLDS
+        index = a[0] + n_b + n
     elif template == _RESPONSE:
-        event = places[_after(places, a[0], a[1], last_b)] if last_b < last_a else _HOLDS
-    elif n_b == 0:  # RespExistence
-        event = first_a
-    return event
+        index = _after(places, a[0], a[1], places[b[1] - 1]) if n_b else a[0]
+    elif template == _NOT_SUCCESSION:
+        index = _after(places, b[0], b[1], places[a[0]])
+    elif template in (_CHAIN_PRECEDENCE, _ALT_PRECEDENCE):
+        return _look_back(template, places, a, b)
+    else:
+        return _look_ahead(template, places, a, b, last, pending)
+    return int(places[index])
 
 
 @kernel

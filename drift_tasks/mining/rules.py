@@ -66,7 +66,7 @@ class Rule:
     """A template applied to activities. The metrics are `None` in a rule that was not learned from a log.
 
     >>> Rule("Response", "order", "pay").sentence
-    "Every 'order' is later followed by 'pay'."
+    'Every “order” is later followed by “pay”.'
     """
 
     template: str
@@ -111,8 +111,8 @@ class Rule:
     def sentence(self) -> str:
         n = self.n or 0
         return TEMPLATES[self.template].sentence.format(
-            a=f"'{self.a}'",
-            b=f"'{self.b}'",
+            a=f"“{self.a}”",
+            b=f"“{self.b}”",
             n_times=_times(n),
             fewer_than_n="never occurs" if n == 1 else f"occurs at most {_times(n - 1)}",
             excess=f"at most {_times(n)} more than" if n else "at most as often as",

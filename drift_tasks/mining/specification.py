@@ -38,8 +38,8 @@ class Specification(Sequence[Rule]):
     """Rules that hold together. They name their activities, so they apply to any log.
 
     >>> print(Specification.of([Rule("Init", "order"), Rule("Absence", "pay", n=2)]))
-    Init(order): A case starts with 'order'.
-    Absence(pay, 2): 'pay' occurs at most once.
+    Init(order): A case starts with “order”.
+    Absence(pay, 2): “pay” occurs at most once.
     """
 
     names: tuple[str, ...]
@@ -154,7 +154,7 @@ class Specification(Sequence[Rule]):
         head = "<tr><th>rule</th><th>meaning</th><th>support</th></tr>"
         return f"<table><caption>{caption}</caption>{head}{rows}</table>"
 
-    def _takes(self, argument: str) -> Bools:
+    def takes(self, argument: str) -> Bools:
         """Which rules have the argument `a`, `b` or `n`."""
         return _TAKES[argument].take(self.rows["template"])
 
@@ -163,9 +163,9 @@ class Specification(Sequence[Rule]):
         rows, names = self.rows, texts(self.names)
         columns = {
             "template": texts(TEMPLATE_NAMES).take(to_arrow(rows["template"])),
-            "a": names.take(masked(rows["a"], self._takes("a"))),
-            "b": names.take(masked(rows["b"], self._takes("b"))),
-            "n": masked(rows["n"].astype(np.int64), self._takes("n")),
+            "a": names.take(masked(rows["a"], self.takes("a"))),
+            "b": names.take(masked(rows["b"], self.takes("b"))),
+            "n": masked(rows["n"].astype(np.int64), self.takes("n")),
         } | {metric: masked(rows[metric], ~np.isnan(rows[metric])) for metric in METRICS}
         if self.streams:
             codes = np.repeat(np.arange(len(self.streams)), [span.size for span in self.streams.values()])

@@ -87,7 +87,7 @@ def test_a_row_names_the_case_the_rule_and_the_event():
         "case_id": "2",
         "position": 2,
         "rule": "End(B)",
-        "description": "A case ends with 'B'.",
+        "description": "A case ends with “B”.",
         "event_index": 1,
         "event_activity": "A",
         "event_time": datetime(1970, 1, 1, 0, 0, 5, tzinfo=UTC),
@@ -99,7 +99,7 @@ def test_a_row_names_the_case_the_rule_and_the_event():
 def test_no_violations_are_an_empty_table_of_the_contract(traces, rules):
     table = check(EventLog.from_traces(traces), rules)
     assert len(table) == 0
-    assert all(field == TABLES["violations"].schema.field(field.name) for field in table.schema)
+    assert TABLES["violations"].conform(table).schema == TABLES["violations"].schema
 
 
 def test_an_offence_deep_in_a_case_of_a_million_events():

@@ -145,9 +145,9 @@ def test_rules_read_as_sentences_and_names_stay_text():
         [Rule("Absence", "<b>{a}", n=1), Rule("Exists", "pay", n=3), Rule("MaxExcess", "open", "close", 1)]
     )
     assert str(rules).splitlines() == [
-        "Absence(<b>{a}, 1): '<b>{a}' never occurs.",
-        "Exists(pay, 3): 'pay' occurs at least 3 times.",
-        "MaxExcess(open, close, 1): 'open' occurs at most once more than 'close'.",
+        "Absence(<b>{a}, 1): “<b>{a}” never occurs.",
+        "Exists(pay, 3): “pay” occurs at least 3 times.",
+        "MaxExcess(open, close, 1): “open” occurs at most once more than “close”.",
     ]
     assert "<b>" not in rules._repr_html_()
     assert rules[-1:].to_arrow().to_pylist() == [
