@@ -90,9 +90,6 @@ def _change(features: Features, feature: int) -> Change:
         clause = wording.activity_clause(change, names[source], *place)
     else:
         clause = wording.relation_clause(change, a, b)
-    # A step that all cases took is best shown by the cases that now go without it.
-    skipped = not rose and not structural and before > 1 - after
-    variants = features.variants_with(feature)
     return Change(
         rank=0,
         subject="activity" if features.is_activity[feature] else "relation",
@@ -103,7 +100,7 @@ def _change(features: Features, feature: int) -> Change:
         n=None,
         share_before=before,
         share_after=after,
-        example_case_ids=features.sides.examples(variants ^ skipped, after=bool(rose or skipped)),
+        example_case_ids=features.sides.examples(features.variants_with(feature), after=bool(rose)),
         description=wording.with_shares(clause, before, after),
     )
 

@@ -10,8 +10,8 @@ Figure = dict[str, Any]
 Stretch = tuple[float, float]
 
 INK, ACCENT, _GRID = "#1c2430", "#1d4ed8", "#e6e9ee"
-_MIN_LABELLED = 0.09
-"""A regime gets its name if it covers this much of the axis."""
+_MIN_LABELLED = 0.006
+"""A regime gets its name if it covers this much of the axis per letter."""
 
 
 class Regime(NamedTuple):
@@ -35,7 +35,7 @@ class Timeline(NamedTuple):
 
     def figure(self) -> Figure:
         lowest = min((value for value in (*self.fitness, *self.precision) if value >= 0), default=1)
-        bottom = min(lowest, 0.9) - 0.03
+        bottom = 1 - 1.1 * (1 - min(lowest, 0.96))
         top = 1 + 0.04 * (1 - bottom)
         gradual = [(start, end) for start, end in self.drifts if end > start]
         traces = [
@@ -49,7 +49,7 @@ class Timeline(NamedTuple):
         ]
         layout = chart_layout(by_time=self.by_time, height=290)
         layout["xaxis"]["range"] = _padded(self.extent)
-        layout["yaxis"] |= {"range": [bottom, top], "tickformat": ".0%", "domain": [0, 0.86]}
+        layout["yaxis"] |= {"range": [bottom, top], "tickformat": ".1~%", "domain": [0, 0.86]}
         layout["yaxis2"] = {"range": [0, 1], "visible": False, "fixedrange": True, "overlaying": "y"}
         layout["yaxis3"] = {"range": [0, 2], "visible": False, "fixedrange": True, "domain": [0.86, 1]}
         layout["shapes"] = [*map(self._strip, self.regimes), *(_rule(start) for start, _ in self.drifts)]
@@ -67,7 +67,9 @@ class Timeline(NamedTuple):
         }
 
     def _strip(self, regime: Regime) -> Figure:
-        roomy = regime.end - regime.start >= _MIN_LABELLED * (self.extent[1] - self.extent[0])
+        roomy = regime.end - regime.start >= _MIN_LABELLED * (len(regime.label) + 3) * (
+            self.extent[1] - self.extent[0]
+        )
         return {
             "type": "rect",
             "layer": "below",
@@ -77,7 +79,7 @@ class Timeline(NamedTuple):
             "y0": 0.885,
             "y1": 0.975,
             "fillcolor": "#eef1f5",
-            "line": {"width": 0},
+            "line": {"width": 2, "color": "white"},
             "label": {"text": regime.label if roomy else "", "font": {"size": 11, "color": "#4b5565"}},
         }
 
@@ -109,8 +111,8 @@ def _band(name: str, stretches: Sequence[Stretch], pattern: str, colour: str) ->
         "mode": "lines",
         "line": {"width": 0.6, "color": colour},
         "fill": "toself",
-        "fillpattern": {"shape": pattern, "fgcolor": colour, "bgcolor": "rgba(0,0,0,0)", "solidity": 0.15},
-        "opacity": 0.55,
+        "fillpattern": {"shape": pattern, "fgcolor": colour, "bgcolor": "rgba(0,0,0,0)", "solidity": 0.12},
+        "opacity": 0.45,
         "hoverinfo": "skip",
     }
 

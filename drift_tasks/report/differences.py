@@ -6,7 +6,9 @@ from typing import NamedTuple
 from drift_tasks.explanation.maps import MAX_ACTIVITIES, MAX_RELATIONS
 from drift_tasks.report.results import Row
 
-_MAX_SHOWN = 20
+_MAX_WHOLE = 20
+_MAX_PART = 12
+"""A process with too many common activities to show whole is shown around the change."""
 _MAX_STEPS = 34
 _MAX_MARKED = 12
 _COMMON = 0.05
@@ -54,10 +56,6 @@ def differences(
     activities = {name: shares for (name, _), shares in found.items() if name is not None}
     shown = _near_the_change(activities, steps)
     among = {step: shares for step, shares in steps.items() if set(step) <= {*shown, None}}
-    # Steps shift with the activities and other steps around them. Marking all would hide the cause.
-    among |= {
-        step: Shares(*s[:2]) for step, s in among.items() if s.change in ("rose", "fell") and not s.named
-    }
     chosen = _telling(among)
     # An activity too rare for the table is at least as common as its steps.
     known = {name: activities.get(name) or Shares(*_most_common(name, steps)) for name in shown}
@@ -86,13 +84,12 @@ def _compare(
 
 
 def _judge(before: float, after: float, sizes: tuple[int, int]) -> Shares:
+    """Mark what came or went. A shift drags many others along, so only those that are named get a mark."""
     low, high = sorted((before, after))
     pooled = (before * sizes[0] + after * sizes[1]) / sum(sizes)
     certain = (high - low) ** 2 > _MIN_Z**2 * pooled * (1 - pooled) * (1 / sizes[0] + 1 / sizes[1])
     if certain and high >= _COMMON and low <= min(high / 10, _COMMON):
         return Shares(before, after, "appeared" if after > before else "vanished")
-    if certain and high - low >= 2 * _COMMON:
-        return Shares(before, after, "rose" if after > before else "fell")
     return Shares(before, after)
 
 
@@ -109,7 +106,7 @@ def _near_the_change(activities: Mapping[str, Shares], steps: Mapping[Step, Shar
         for near, far in (step, step[::-1])
         if far in common
     ]
-    while len(shown) < _MAX_SHOWN:
+    while len(shown) < (_MAX_WHOLE if len({*common, *named}) <= _MAX_WHOLE else _MAX_PART):
         reach = [
             (distance[near] + cost, far) for near, far, cost in ties if near in distance and far not in shown
         ]
@@ -125,11 +122,12 @@ def _telling(steps: Mapping[Step, Shares]) -> dict[Step, Shares]:
     """The marked steps, the main way into and out of each activity, and other common steps while they fit."""
     ranked = sorted(steps, key=lambda step: steps[step].urgency, reverse=True)
     chosen = [step for step in ranked[:_MAX_MARKED] if steps[step].change]
-    by_share = sorted(steps, key=lambda step: -steps[step].high)
-    for end in (0, 1):
-        chosen += {step[end]: step for step in reversed(by_share) if step[0] != step[1]}.values()
+    for side, least in (("high", 0), ("before", _COMMON), ("after", _COMMON)):
+        rising = sorted(steps, key=lambda step: getattr(steps[step], side))
+        ways = [step for step in rising if step[0] != step[1] and getattr(steps[step], side) >= least]
+        chosen += [main for end in (0, 1) for main in {step[end]: step for step in ways}.values()]
     kept = dict.fromkeys(chosen)
-    for step in by_share:
+    for step in sorted(steps, key=lambda step: -steps[step].high):
         if len(kept) < _MAX_STEPS and steps[step].high >= 2 * _COMMON:
             kept[step] = None
     return {step: steps[step] for step in kept}

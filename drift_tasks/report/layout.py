@@ -30,7 +30,7 @@ class Layout(NamedTuple):
 
 
 def lay_out(widths: Sequence[float], padding: Sequence[float], arcs: Sequence[Arc]) -> Layout:
-    """Place nodes with room on both sides. The flow begins at node 0, and no arc joins a node to itself."""
+    """Place nodes with room on both sides. The flow runs from the first to the last, and has no self-loop."""
     downward = _break_cycles(len(widths), arcs)
     ranks = _rank(len(widths), downward)
     room = [width + 2 * free for width, free in zip(widths, padding, strict=True)]
@@ -76,6 +76,8 @@ def _rank(n: int, downward: Sequence[tuple[int, int]]) -> list[int]:
     while late := [(upper, lower) for upper, lower in downward if ranks[lower] <= ranks[upper]]:
         for upper, lower in late:
             ranks[lower] = max(ranks[lower], ranks[upper] + 1)
+    if ranks[-1]:
+        ranks[-1] = max(ranks[:-1]) + 1
     for node in sorted(range(n), key=lambda node: -ranks[node]):
         next_ranks = [ranks[lower] for upper, lower in downward if upper == node]
         if len(next_ranks) > sum(lower == node for _, lower in downward):
@@ -114,7 +116,7 @@ def _place(
     """Draw each node towards its neighbours. Heavy arcs and long ones pull harder, and so run straight."""
     pulls: list[list[tuple[int, float]]] = [[(node, 0.01)] for node in range(len(room))]
     for upper, lower, weight in links:
-        force = 2.0 if min(upper, lower) >= n_real else 0.3 + weight
+        force = 5.0 if min(upper, lower) >= n_real else 0.3 + weight
         pulls[upper].append((lower, force))
         pulls[lower].append((upper, force))
     forces = [sum(force for _, force in own) for own in pulls]

@@ -31,13 +31,14 @@ class Verdict(NamedTuple):
 
 
 def findings_of(results: Results) -> list[Finding]:
-    """The new before the known, drifts before the rest, and the latest first."""
+    """The new before the known, drifts before the rest, then the latest; across streams, the largest."""
     found = [*_changes(results, "drift"), *_changes(results, "episode"), *_silences(results)]
 
-    def urgency(finding: Finding) -> tuple[bool, int, float]:
+    def urgency(finding: Finding) -> tuple[bool, int, float, float]:
         time = finding.row.get("start_time") or finding.row.get("last_time")
         lateness = time.timestamp() if time else finding.row.get("start_position", 0)
-        return not finding.is_new, _KINDS.index(finding.kind), -lateness
+        touched = (finding.row.get("affected_share") or 0) * results.streams[finding.stream]["n_cases"]
+        return not finding.is_new, _KINDS.index(finding.kind), -touched * results.is_split, -lateness
 
     return sorted(found, key=urgency)
 

@@ -6,15 +6,15 @@ function draw(chart) {
   const { data, layout } = figures[chart.dataset.figure];
   Plotly.newPlot(chart, data, layout, { displayModeBar: false, responsive: true }).then(() =>
     chart.on("plotly_click", ({ points: [point] }) => {
-      if (point.data.name === "Drift") reveal(`${chart.closest("section").id}d${point.text}`);
+      if (point.data.name === "Drift") reveal(`${chart.closest(".stream").id}d${point.text}`);
     }),
   );
 }
 
 function reveal(id) {
-  const target = document.getElementById(id);
-  if (!target) return;
-  target.open = true;
+  const target = id ? document.getElementById(id) : null;
+  if (!target?.closest(".stream")) return;
+  target.open = target.closest(".stream").open = true;
   target.scrollIntoView();
 }
 
@@ -28,7 +28,7 @@ waiting.forEach((chart) => nearby.observe(chart));
 
 addEventListener("click", ({ target }) => reveal(target.closest("a")?.hash.slice(1)));
 addEventListener("beforeprint", () => {
+  document.querySelectorAll(".stream, .card").forEach((part) => (part.open = true));
   waiting.forEach(draw);
-  document.querySelectorAll(".card").forEach((card) => (card.open = true));
 });
 reveal(location.hash.slice(1));

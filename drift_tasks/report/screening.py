@@ -13,7 +13,7 @@ from drift_tasks.report.overview import Finding, Verdict, caveats
 from drift_tasks.report.results import Results, Row
 
 _N_BARS = 60
-_RULES_PER_CASE = 3
+_RULES_PER_CASE = 2
 
 
 class BrokenRule(NamedTuple):

@@ -44,7 +44,7 @@ def sections_of(
     for stream, (name, found) in zip(streams, own.items(), strict=True):
         drifts, episodes = ([f for f in found if f.kind == kind] for kind in ("drift", "episode"))
         figure = _figure(stream, conformance[name], regimes[name], drifts, episodes)
-        shown = [card for card in cards if card.drift.stream == name]
+        shown = sorted((c for c in cards if c.drift.stream == name), key=lambda card: -card.drift.number)
         sections.append(Section(stream, figure, shown, len(drifts), episodes))
     return sections
 
