@@ -1,8 +1,8 @@
 """Event logs with known drifts, and scores for the detectors that search them."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING
 
+from drift_tasks.lazy import lazy_exports
 from drift_tasks.simulation.settings import SimulationSettings
 
 if TYPE_CHECKING:
@@ -23,20 +23,12 @@ __all__ = [
     "write",
 ]
 
-# Imported on use, so that the command line can list the settings without loading NumPy or Arrow.
-_MODULES = {
-    "Score": "scoring",
-    "Simulated": "logs",
-    "Truth": "scenario",
-    "score_gradual": "scoring",
-    "score_sudden": "scoring",
-    "simulate": "logs",
-    "truth_location": "files",
-    "write": "files",
-}
-
-
-def __getattr__(name: str) -> object:
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+__getattr__ = lazy_exports(
+    __name__,
+    {
+        "files": ("truth_location", "write"),
+        "logs": ("Simulated", "simulate"),
+        "scenario": ("Truth",),
+        "scoring": ("Score", "score_gradual", "score_sudden"),
+    },
+)
