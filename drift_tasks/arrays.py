@@ -12,6 +12,10 @@ Codes = NDArray[np.int32]
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 
+_INTEGERS = {
+    pa.type_for_alias(name).id: np.dtype(name)
+    for name in (f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64))
+}
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MICROSECOND = timedelta(microseconds=1)
 
@@ -24,12 +28,16 @@ def to_arrow(values: NDArray[Any]) -> pa.Array:
 
 def to_numpy(values: pa.Array | pa.ChunkedArray) -> NDArray[Any]:
     """Copy Arrow integers without nulls to a writable array, so kernels compile for one array type."""
-    dtype = np.dtype(str(values.type))
-    chunks = values.chunks if isinstance(values, pa.ChunkedArray) else [values]
-    views = [
-        np.frombuffer(c.buffers()[1], dtype, len(c), c.offset * dtype.itemsize) for c in chunks if len(c)
-    ]
-    return np.concatenate(views) if views else np.empty(0, dtype)
+    dtype = _INTEGERS[values.type.id]
+    if not len(values):
+        return np.empty(0, dtype)
+    if isinstance(values, pa.ChunkedArray):
+        return np.concatenate([_view(chunk, dtype) for chunk in values.chunks if len(chunk)])
+    return _view(values, dtype).copy()
+
+
+def _view(values: pa.Array, dtype: np.dtype[Any]) -> NDArray[Any]:
+    return np.frombuffer(values.buffers()[1], dtype, len(values), values.offset * dtype.itemsize)
 
 
 def factorize(values: NDArray[Any]) -> tuple[NDArray[Any], Codes]:

@@ -33,6 +33,9 @@ _FAIL_ON_DRIFT = "exit with status 1 on a finding: a drift, an episode or a sile
 def run() -> int:
     """The entry point of a process of our own."""
     collect_rarely()
+    logger = logging.getLogger("drift_tasks")
+    logger.handlers, logger.propagate = [logging.StreamHandler()], False
+    logger.setLevel(logging.INFO)
     status = main()
     gc.freeze()  # Spares the exit a search of every object.
     return status
@@ -40,9 +43,6 @@ def run() -> int:
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
-    logger = logging.getLogger("drift_tasks")
-    logger.handlers, logger.propagate = [logging.StreamHandler()], False
-    logger.setLevel(logging.INFO)
     try:
         from drift_tasks import commands
 

@@ -96,7 +96,7 @@ class ReadSettings(Settings):
     activity: str | None = None
     """The column of activities. Usual names are recognised."""
     timestamp: str | None = None
-    """The column of event times. Usual names are recognised; a log may have none."""
+    """The column of event times. Usual names are recognised; `none` keeps the order of the rows."""
     sequence: str | None = None
     """A numeric column that orders the events of a case at equal times."""
     order: Literal["start", "end", "file"] = "start"
@@ -104,7 +104,7 @@ class ReadSettings(Settings):
     timezone: Annotated[str, AfterValidator(_known_zone)] = "UTC"
     """The zone of event times that carry no offset."""
     time_format: str | None = None
-    """A strptime pattern for event times, where their spelling is ambiguous."""
+    """How times are spelled: a strptime pattern, epoch_s, epoch_ms, epoch_us, epoch_ns or excel."""
     lifecycle: Literal["all", "complete"] = "all"
     """Keep all events, with any transition but `complete` joined to the name, or completions only."""
     session_keys: Annotated[tuple[str, ...], BeforeValidator(_column_list)] = ()

@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 
 from drift_tasks.arrays import Ints, offsets_of, to_arrow, to_numpy
-from drift_tasks.grouping import Grouping, Repeats
 from drift_tasks.hashing import hash_texts
 from drift_tasks.location import Location
 from drift_tasks.pipeline.cuts import Sample, sample_of
 from drift_tasks.pipeline.encoding import PieceReader, Recoder
+from drift_tasks.pipeline.grouping import Grouping, Repeats
 from drift_tasks.pipeline.rowfile import open_reader, open_writer, write_rows
 from drift_tasks.sources import Piece
 

@@ -7,7 +7,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from drift_tasks.arrays import Ints, to_numpy
-from drift_tasks.grouping import ORDER_COLUMNS
+from drift_tasks.pipeline.case_table import ORDER_COLUMNS
 
 Keys = NDArray[np.void]
 """Places in the order of all cases, which compare field by field."""

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from drift_tasks.arrays import MICROSECOND, Codes, to_arrow, to_micros, to_numpy
 from drift_tasks.errors import InputError
-from drift_tasks.grouping import NO_ACTIVITY, Grouping
+from drift_tasks.pipeline.grouping import NO_ACTIVITY, Grouping
 from drift_tasks.settings import ReadSettings
 from drift_tasks.sources import Piece, Profile, Source
 from drift_tasks.sources.gate import require_usable
@@ -17,7 +17,32 @@ from drift_tasks.tables import WHOLE_LOG
 
 MAX_STREAMS = 100_000
 _ROW_BITS = 40
-_CHUNK_ROWS = 500_000
+_CHUNK_ROWS = 200_000
+
+
+class Vocabulary:
+    """Numbers names in order of first appearance."""
+
+    def __init__(self) -> None:
+        self._names = pa.nulls(0, pa.string())
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names.to_pylist())
+
+    def encode(self, column: pa.DictionaryArray) -> Codes:
+        """Each row's number. Names of the column's dictionary that no row uses get none."""
+        indices, n_names, n_known = to_numpy(column.indices), len(column.dictionary), len(self)
+        if column.null_count:
+            indices[to_numpy(column.is_null().cast(pa.uint8())) > 0] = n_names
+        used = np.flatnonzero(np.bincount(indices)[:n_names])
+        merged = pa.concat_arrays([self._names, column.dictionary.take(to_arrow(used))]).dictionary_encode()
+        self._names = merged.dictionary
+        codes = np.full(n_names + 1, NO_ACTIVITY, np.int32)
+        codes[used] = to_numpy(merged.indices)[n_known:]
+        return codes.take(indices)
 
 
 @dataclass
@@ -27,8 +52,8 @@ class PieceReader:
     index: int
     source_name: str
     profile: Profile = field(default_factory=Profile)
-    activities: dict[str, int] = field(default_factory=dict)
-    streams: dict[str, int] = field(default_factory=dict)
+    activities: Vocabulary = field(default_factory=Vocabulary)
+    streams: Vocabulary = field(default_factory=Vocabulary)
     n_events: int = 0
     last_time: int | None = None
 
@@ -46,9 +71,9 @@ class PieceReader:
 
     def _encode(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         columns = dict(zip(batch.schema.names, batch.columns, strict=True))
-        columns["activity"] = to_arrow(_codes(columns["activity"], self.activities))
+        columns["activity"] = to_arrow(self.activities.encode(columns["activity"]))
         if "stream" in columns:
-            columns["stream"] = to_arrow(_codes(columns["stream"], self.streams))
+            columns["stream"] = to_arrow(self.streams.encode(columns["stream"]))
         _require_few(len(self.activities), len(self.streams), self.source_name)
         first_row = (self.index << _ROW_BITS) + self.n_events
         columns["row"] = to_arrow(np.arange(first_row, first_row + len(batch)))
@@ -67,11 +92,11 @@ class Recoder:
     streams: Codes
 
     def __call__(self, events: pa.Table) -> pa.Table:
-        activities = to_arrow(self.activities[to_numpy(events["activity"])])
+        activities = to_arrow(self.activities.take(to_numpy(events["activity"])))
         events = events.set_column(events.column_names.index("activity"), "activity", activities)
         if "stream" not in events.column_names:
             return events
-        streams = to_arrow(self.streams[to_numpy(events["stream"])])
+        streams = to_arrow(self.streams.take(to_numpy(events["stream"])))
         return events.set_column(events.column_names.index("stream"), "stream", streams)
 
 
@@ -115,20 +140,8 @@ def require_times(source: Source, settings: ReadSettings) -> None:
             )
 
 
-def _sorted_union(vocabularies: Iterable[dict[str, int]]) -> tuple[str, ...]:
+def _sorted_union(vocabularies: Iterable[Vocabulary]) -> tuple[str, ...]:
     return tuple(sorted(set().union(*vocabularies)))
-
-
-def _codes(column: pa.DictionaryArray, vocabulary: dict[str, int]) -> Codes:
-    """Each row's number in the vocabulary, which gains the names that are used and new."""
-    indices = to_numpy(column.indices)
-    if column.null_count:
-        indices[to_numpy(column.is_null().cast(pa.uint8())) > 0] = len(column.dictionary)
-    used = np.flatnonzero(np.bincount(indices)[: len(column.dictionary)])
-    codes = np.full(len(column.dictionary) + 1, NO_ACTIVITY, np.int32)
-    names = column.dictionary.take(to_arrow(used)).to_pylist()
-    codes[used] = [vocabulary.setdefault(name, len(vocabulary)) for name in names]
-    return codes[indices]
 
 
 def _require_few(n_activities: int, n_streams: int, source_name: str) -> None:

@@ -9,10 +9,10 @@ import pyarrow as pa
 
 from drift_tasks.arrays import Ints, offsets_of, to_numpy
 from drift_tasks.eventlog import Ragged, Span
-from drift_tasks.grouping import ORDER_COLUMNS, sort_cases, stream_spans
 from drift_tasks.hashing import hash_rows, hash_texts
 from drift_tasks.location import Location
 from drift_tasks.pipeline.buckets import Bucket
+from drift_tasks.pipeline.case_table import ORDER_COLUMNS, sort_cases, stream_spans
 from drift_tasks.pipeline.cluster import Runner
 from drift_tasks.pipeline.cuts import Keys, choose_cuts, keys_of
 from drift_tasks.pipeline.encoding import Census

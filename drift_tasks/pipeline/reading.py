@@ -6,7 +6,7 @@ import pyarrow as pa
 
 from drift_tasks.errors import InputError
 from drift_tasks.eventlog import EventLog
-from drift_tasks.grouping import stream_spans, to_log
+from drift_tasks.pipeline.case_table import stream_spans, to_log
 from drift_tasks.pipeline.encoding import Census, PieceReader, require_times
 from drift_tasks.settings import ReadSettings
 from drift_tasks.sources import open_source

@@ -18,8 +18,8 @@ from pydantic import BaseModel
 
 from drift_tasks.errors import DriftTasksError, InputError
 from drift_tasks.eventlog import EventLog, Span
-from drift_tasks.grouping import to_log
 from drift_tasks.location import Location
+from drift_tasks.pipeline.case_table import to_log
 from drift_tasks.pipeline.rowfile import read_all, read_rows, write_rows
 from drift_tasks.settings import PartitionSettings, Settings
 from drift_tasks.tables import TABLES

@@ -141,4 +141,4 @@ def test_c2d2_finds_the_nine_drifts_of_cb5k(cli, public_data, tmp_path):
     source = public_data / "drift" / "maaradji" / "cb5k.csv.gz"
     assert cli("audit", source, "--out", tmp_path, "--method", "c2d2", "--window", "100")[0] == 0
     found = pd.read_parquet(tmp_path / "drifts")["start_position"]
-    assert (found - range(500, 5000, 500)).abs().mean() <= 5
+    assert (found - list(range(500, 5000, 500))).abs().mean() <= 5

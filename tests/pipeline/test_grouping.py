@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from drift_tasks.eventlog import Ragged
-from drift_tasks.grouping import Grouping
 from drift_tasks.hashing import hash_texts
+from drift_tasks.pipeline.grouping import Grouping
 from drift_tasks.settings import ReadSettings
 
 SECOND = 1_000_000

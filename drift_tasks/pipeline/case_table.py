@@ -1,0 +1,56 @@
+"""Cases as an Arrow table, the form in which they are sorted and staged.
+
+Its columns are `stream`, `key` and `tie` (their order), `case_id`, `trace`, and perhaps `start`, `end` and
+`event_times`.
+"""
+
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+
+from drift_tasks.arrays import Ints, to_arrow, to_numpy
+from drift_tasks.eventlog import EventLog, Ragged, Span
+
+ORDER_COLUMNS = ("stream", "key", "tie")
+
+
+def sort_cases(cases: pa.Table, rows: Ints | None = None) -> pa.Table:
+    """These rows, or all, by stream and position."""
+    rows = np.arange(len(cases)) if rows is None else rows
+    streams, keys, ties = (to_numpy(cases[name])[rows] for name in ORDER_COLUMNS)
+    # A sort by one column is several times as fast as one by three, and most keys need no tie-break.
+    order = np.argsort(keys)
+    is_tied = np.zeros(len(order), np.bool_)
+    repeated = np.flatnonzero(np.diff(keys[order]) == 0)
+    is_tied[repeated] = is_tied[repeated + 1] = True
+    tied = order[is_tied]
+    order[is_tied] = tied[np.lexsort((ties[tied], keys[tied]))]
+    if streams.any():
+        order = order[np.argsort(streams[order], kind="stable")]
+    return cases.take(to_arrow(rows[order]))
+
+
+def stream_spans(cases: pa.Table) -> dict[int, Span]:
+    """The rows of each stream among sorted cases."""
+    streams = to_numpy(cases["stream"])
+    bounds = np.flatnonzero(np.diff(streams, prepend=-1, append=-1)).tolist()
+    return {int(streams[start]): Span(start, end) for start, end in pairwise(bounds)}
+
+
+def to_log(cases: pa.Table, activities: tuple[str, ...]) -> EventLog:
+    """The ordered cases of one stream, whose traces hold indices into `activities`."""
+
+    def whole(name: str) -> pa.Array:
+        column = cases[name]
+        return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+    names = cases.column_names
+    return EventLog(
+        activities,
+        *Ragged.from_arrow(whole("trace")).factorize(),
+        whole("case_id"),
+        to_numpy(cases["start"]) if "start" in names else None,
+        to_numpy(cases["end"]) if "end" in names else None,
+        Ragged.from_arrow(whole("event_times")) if "event_times" in names else None,
+    )
