@@ -28,15 +28,15 @@ _SPELLINGS = {
     "ChainResponse": "Chain Response",
     "AltResponse": "Alternate Response",
     "AltPrecedence": "Alternate Precedence",
-    "NotCoExistence": "Not Co-Existence",
-    "NotSuccession": "Not Succession",
-    "NotChainSuccession": "Not Chain Succession",
+    "NotCoExistence": "Not Responded Existence",
+    "NotSuccession": "Not Response",
+    "NotChainSuccession": "Not Chain Response",
 }
 _SYNONYMS = {
-    "Not Responded Existence": "NotCoExistence",
-    "Not Response": "NotSuccession",
+    "Not Co-Existence": "NotCoExistence",
+    "Not Succession": "NotSuccession",
     "Not Precedence": "NotSuccession",
-    "Not Chain Response": "NotChainSuccession",
+    "Not Chain Succession": "NotChainSuccession",
     "Not Chain Precedence": "NotChainSuccession",
 }
 _CONSTRAINT = re.compile(
@@ -79,7 +79,8 @@ def to_decl(specification: Specification) -> str:
             f"The .decl format cannot express {len(lost):,} of {len(rules):,} rules, such as {lost[0]}. "
             "They are weakened or left out. A .json file keeps them all."
         )
-    declared = [f"activity {name}" for name in activities if name in writable]
+    # Declare4Py takes a declaration with a colon for an attribute's and fails, but needs none.
+    declared = [f"activity {name}" for name in activities if name in writable and ":" not in name]
     notes = [f"# Weakened or left out: {str(rule)!r}" for rule in lost]
     return "".join(f"{line}\n" for line in (*declared, *dict.fromkeys(lines), *notes))
 

@@ -16,6 +16,8 @@ MAX_PAIRED_ACTIVITIES = 5_000
 
 _NONE = -1
 _CHAIN_RESPONSE, _CHAIN_PRECEDENCE, _SURROUND, _CHAIN_SUCCESSION, _ONLY_OPENS = range(2, 7)
+_ACTIVITY, _LAST, _STOP, _WEIGHT, _SAME_ACTIVITY = range(5)
+_QUEUED = 2**16
 
 
 class PairCounts(NamedTuple):
@@ -67,38 +69,53 @@ def _pairs_of(codes: Codes, log: EventLog) -> Codes:
 
 @kernel
 def _scan_pairs(codes: Codes, offsets: Ints, weights: Ints, indices: Codes, table: Codes) -> None:
+    """Each variant queues an entry per activity, in order of first occurrence."""
     other = table.shape[1]
-    present, lasts = np.zeros(other + 1, np.int32), np.zeros(other + 1, np.int32)
-    last, successor, predecessor = (
-        np.full(other + 1, _NONE, np.int32),
-        np.zeros(other + 1, np.int32),
-        np.zeros(other + 1, np.int32),
-    )
+    last = np.full(other + 1, _NONE, np.int32)
+    successor, predecessor = np.zeros(other + 1, np.int32), np.zeros(other + 1, np.int32)
+    queue = np.zeros((5, min(len(codes), _QUEUED) + other + 1), np.int32)
+    present, used = queue[_ACTIVITY], 0
     for variant in range(len(weights)):
         trace, weight = codes[offsets[variant] : offsets[variant + 1]], weights[variant]
-        n_present, before = 0, _NONE
+        start, before = used, _NONE
         for event in range(len(trace)):
             a = indices[trace[event]]
             after = indices[trace[event + 1]] if event + 1 < len(trace) else other
             if last[a] == _NONE:
-                present[n_present] = a
-                n_present += a != other
+                present[used] = a
+                used += a != other
                 successor[a], predecessor[a] = after, before
             else:
                 successor[a] = after if successor[a] == after else other
                 predecessor[a] = before if predecessor[a] == before or predecessor[a] == _NONE else other
             last[a], before = event, a
-        for i in range(n_present):
-            lasts[i] = last[present[i]]
-        for i in range(n_present):
-            a = present[i]
-            for j in range(i + 1, n_present):
-                table[np.uint32(lasts[j] < lasts[i]), np.uint32(a), np.uint32(present[j])] += weight
+        for entry in range(start, used):
+            a = present[entry]
+            queue[_LAST, entry], queue[_STOP, entry], queue[_WEIGHT, entry] = last[a], used, weight
             _add_chains(table, a, successor[a], predecessor, weight)
             if predecessor[a] == _NONE:
-                for b in present[:n_present]:
+                for b in present[start:used]:
                     table[_ONLY_OPENS, a, b] += weight
             last[a] = _NONE
+        if used > _QUEUED or variant == len(weights) - 1:
+            _add_orders(table, queue, used)
+            used = 0
+
+
+@kernel
+def _add_orders(table: Codes, queue: Codes, used: int) -> None:
+    """Pair each entry with its variant's later ones. Going by activity keeps the table's row in the cache."""
+    present, lasts = queue[_ACTIVITY], queue[_LAST]
+    latest = np.full(table.shape[1], _NONE, np.int32)
+    for entry in range(used):
+        queue[_SAME_ACTIVITY, entry], latest[present[entry]] = latest[present[entry]], entry
+    for a in range(len(latest)):
+        entry = latest[a]
+        while entry != _NONE:
+            last, weight = lasts[entry], queue[_WEIGHT, entry]
+            for later in range(np.uint64(entry + 1), np.uint64(queue[_STOP, entry])):
+                table[np.uint32(lasts[later] < last), a, np.uint32(present[later])] += weight
+            entry = queue[_SAME_ACTIVITY, entry]
 
 
 @kernel

@@ -65,6 +65,15 @@ def test_partitioning_changes_nothing(traces, support, size):
     assert mine(naive.Partitioned(log, size), float(support)) == mine(log, float(support))
 
 
+def test_a_log_that_fills_the_queue_equals_its_small_parts():
+    log = EventLog.from_traces("".join(order) for order in permutations("ABCDEFGH"))
+    log = log.take(np.random.default_rng(0).integers(len(log), size=30_000))
+    whole, parts = (
+        count_pairs(Cohort.of(cases), np.arange(8)) for cases in (log, naive.Partitioned(log, 999))
+    )
+    assert np.array_equal(whole, parts)
+
+
 def test_large_counts_are_gathered_in_rounds(monkeypatch):
     monkeypatch.setattr(cohort, "_BYTES_IN_FLIGHT", 1)
     log = EventLog.from_traces(naive.all_traces("CAB", 2))

@@ -74,6 +74,13 @@ def test_an_export_says_what_it_weakened(caplog):
     assert "2 of 3 rules" in caplog.text
 
 
+def test_a_name_with_a_colon_is_used_but_not_declared():
+    rules = [Rule("Response", "iam:CreateUser", "log in")]
+    exported = to_decl(Specification.of(rules))
+    assert exported == "activity log in\nResponse[iam:CreateUser, log in] | | |\n"
+    assert from_decl(exported) == rules
+
+
 def test_json_and_pickle_lose_nothing(tmp_path):
     log = EventLog.from_traces([['é "q"', "a,\nb", ""], ['é "q"', ""], ["", "z"]])
     parts = {"mined": mine(log, 0.1), "none": [], "screen": baseline(log), "own": naive.all_rules("AB")}
