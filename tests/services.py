@@ -130,9 +130,7 @@ def _program(name, product, *folders):
 def _running(command, folder, is_ready, stop, user=None):
     log = folder / "server.log"
     with log.open("wb") as output:
-        server = subprocess.Popen(
-            command, cwd=folder, user=user, stdout=output, stderr=output
-        )
+        server = subprocess.Popen(command, cwd=folder, user=user, stdout=output, stderr=output)
     try:
         deadline = time.monotonic() + 120
         while not is_ready():

@@ -17,11 +17,9 @@ from drift_tasks.sources.limits import MAX_ACTIVITIES, require_few_activities
 from drift_tasks.sources.profile import UNUSABLE, Profile
 from drift_tasks.sources.rows import Rows, Select
 from drift_tasks.sources.spellings import DAY, SECOND
-from drift_tasks.sources.times import TimeReader, Times
+from drift_tasks.sources.times import EARLIEST, LATEST, TimeReader, Times
 from drift_tasks.sources.vectors import as_names, as_text, from_mask, integers, is_blank, to_mask
 
-# Databases and spreadsheets write the years 1, 1899, 1900, 2999 and 9999 for "no date".
-_EARLIEST, _LATEST = (int(np.datetime64(year, "us").astype(np.int64)) for year in ("1901", "2900"))
 _COMPLETE = ("complete", "")
 _DECIMAL = r"^\s*-?\d+(\.\d*)?([eE][+-]?\d+)?\s*$"
 _WHOLE = r"^-?(\d{1,18}|[1-8]\d{18})$"
@@ -77,14 +75,14 @@ class Interpretation:
         # The first transition stands for a missing one.
         transitions = ["", *(name.strip().lower() for name in coded.dictionary.to_pylist())]
         is_partial = np.array([name not in _COMPLETE for name in transitions])
-        if not is_partial.any() or not len(activities.dictionary):
+        if not is_partial.any():
             return activities
         codes = (integers(coded.indices) + 1) * to_mask(coded.is_valid())
         if self.settings.lifecycle == "complete":
             batch.leave_out(is_partial[codes])
             return activities
         pairs, pair_codes = factorize(integers(activities.indices) * len(transitions) + codes)
-        names = activities.dictionary.to_pylist()
+        names = activities.dictionary.to_pylist() or [""]
         joined = [
             f"{names[name]}+{transitions[transition]}" if is_partial[transition] else names[name]
             for name, transition in zip(*np.divmod(pairs, len(transitions)), strict=True)
@@ -164,7 +162,7 @@ def _checked_times(batch: _Batch, times: Times, column: str) -> Ints:
         micros = np.where(times.is_read, micros, micros[times.is_read.argmax()] * times.is_read.any())
     tomorrow = int(time.time()) * SECOND + DAY
     if len(micros) and (micros.min() <= 0 or micros.max() > tomorrow):
-        batch.reject("impossible_time", (micros < _EARLIEST) | (micros >= _LATEST), column)
+        batch.reject("impossible_time", (micros < EARLIEST) | (micros >= LATEST), column)
         batch.note("doubtful_time", ((micros <= 0) | (micros > tomorrow)) & is_event, column)
     batch.note("unsure_time", times.is_unsure, column)
     return micros

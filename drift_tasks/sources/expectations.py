@@ -20,11 +20,12 @@ from great_expectations.expectations.expectation import (  # noqa: E402
     ColumnPairMapExpectation,
     MulticolumnMapExpectation,
 )
+from great_expectations.expectations.expectation_configuration import ExpectationConfiguration  # noqa: E402
 
 
 def parse_suite(definition: dict[str, Any]) -> list[Any]:
-    _frames()  # A suite looks for the current context.
-    return list(gx.ExpectationSuite(name="suite", expectations=definition["expectations"]).expectations)
+    """One by one, since `ExpectationSuite` drops an invalid expectation with only a log line."""
+    return [ExpectationConfiguration(**entry).to_domain_obj() for entry in definition["expectations"]]
 
 
 def is_row_wise(expectation: Any) -> bool:

@@ -5,7 +5,7 @@ import io
 import lzma
 import re
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -17,10 +17,12 @@ from pyarrow import fs
 
 from drift_tasks.errors import InputError
 from drift_tasks.location import Location
+from drift_tasks.sources.limits import MAX_LINE_BYTES, line_too_long
 from drift_tasks.sources.rows import UnreachableError
 
 _CODECS = {"gz": "gzip", "gzip": "gzip", "bz2": "bz2", "zst": "zstd", "lz4": "lz4", "xz": "xz", "zip": "zip"}
 _WILDCARD = re.compile(r"[*?\[]")
+_LINE_BREAK = re.compile(rb"\r\n?|\n")
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -91,6 +93,27 @@ class File:
         """Bytes in UTF-8. A file that claims to be in it is passed on unchecked."""
         with self.open() as stream, self.decoding(encoding):
             yield pa.transcoding_input_stream(stream, encoding, "utf-8")
+
+    def text_blocks(
+        self, encoding: str, block_bytes: int, separators: bytes = b"\n", skip_lines: int = 0
+    ) -> Generator[bytes, None, None]:
+        """UTF-8 without a byte-order mark, in blocks that end at a line break or another separator."""
+        with self.open_utf8(encoding) as stream:
+            rest = stream.read(len(codecs.BOM_UTF8)).removeprefix(codecs.BOM_UTF8)
+            if b"\0" in rest:
+                raise self.wrong_encoding(encoding, "it begins with zero bytes")
+            while text := rest + (chunk := stream.read(block_bytes)):
+                text += b"" if chunk or text.endswith(b"\n") else b"\n"
+                # A final \r waits, since \n may follow it.
+                end = max(text.rfind(b"\r", 0, -1), *map(text.rfind, separators)) + 1
+                text, rest = text[:end], text[end:]
+                if len(rest) > MAX_LINE_BYTES:
+                    raise line_too_long(self)
+                if skip_lines:
+                    *skipped, text = _LINE_BREAK.split(text, skip_lines)
+                    skip_lines -= len(skipped)
+                if end and not skip_lines:
+                    yield text
 
     @contextmanager
     def open_text(self, encoding: str) -> Iterator[IO[str]]:

@@ -10,7 +10,7 @@ from drift_tasks.settings import ReadSettings
 from drift_tasks.sources.files import File
 from drift_tasks.sources.limits import MAX_LINE_BYTES, line_too_long
 from drift_tasks.sources.rows import Malformed, Rows, Select
-from drift_tasks.sources.vectors import text_array
+from drift_tasks.sources.vectors import text_array, unpadded
 
 _BATCH_CHARACTERS = 1 << 23
 _SAMPLE_CHARACTERS = 1 << 19
@@ -84,13 +84,16 @@ class JsonLinesReader:
             lines.malformed.append(Malformed(f"{self}, line {number}", line, cause))
 
     def _rows(self, lines: _Lines, names: Sequence[str]) -> Rows:
-        columns = {name: text_array([_text(record.get(name)) for record in lines.records]) for name in names}
+        columns = {
+            name: unpadded(text_array([_text(record.get(name)) for record in lines.records]))
+            for name in names
+        }
         return Rows(columns, lambda index: f"{self}, line {lines.numbers[index]}", lines.malformed)
 
 
 def _flattened(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     """`{"user": {"name": ...}}` has the column `user.name`."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in record.items():
         flat |= _flattened(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
     return flat

@@ -144,8 +144,11 @@ def _first_sample(readers: Sequence[Reader]) -> tuple[Reader, Rows]:
 
 
 def _whole_column(readers: Sequence[Reader], name: str) -> Iterator[pa.Array]:
+    def select(names: Sequence[str]) -> dict[str, bool]:
+        return {find_column(name, names, reader): False}
+
     for reader in readers:
-        for rows in reader.read(lambda names, where=reader: {find_column(name, names, where): False}):
+        for rows in reader.read(select):
             yield rows.columns[find_column(name, list(rows.columns), reader)]
 
 

@@ -18,15 +18,13 @@ def bound(name: str, moment: datetime) -> Any:
     The driver holds the whole result of a statement with parameters in memory. So `stream` binds them to
     settings of the transaction, which the statement reads.
     """
-    setting = sa.literal_column(f"current_setting('drift_tasks.{name}')")
+    setting: Any = sa.literal_column(f"current_setting('drift_tasks.{name}')")
     return sa.cast(setting, sa.DateTime(timezone=moment.tzinfo is not None))
 
 
 def stream(url: sa.URL, statement: Any, bounds: Mapping[str, datetime]) -> Iterator[pa.RecordBatch]:
-    # This style leaves a % in a query as it is.
-    query = str(
-        statement.compile(dialect=sa.make_url("postgresql://").get_dialect()(paramstyle="numeric_dollar"))
-    )
+    dialect: Any = sa.make_url("postgresql://").get_dialect()
+    query = str(statement.compile(dialect=dialect(paramstyle="numeric_dollar")))  # Leaves any % alone.
     with dbapi.connect(_libpq_uri(url)) as connection, connection.cursor() as cursor:
         for name, value in [
             ("transaction_read_only", "on"),

@@ -128,7 +128,7 @@ class SqlReader:
             raise self._failure(error, UnreachableError) from None
 
     def _relation(self, alias: str) -> Any:
-        columns = [sa.column(sa.quoted_name(name, None)) for name in self.schema.names]
+        columns: list[Any] = [sa.column(name) for name in self.schema.names]
         if self.settings.table:
             schema, _, table = self.settings.table.rpartition(".")
             return sa.table(table, *columns, schema=schema or None).alias(alias)

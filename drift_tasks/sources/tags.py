@@ -48,7 +48,8 @@ class Tags:
 
     def named(self, name: bytes, depth: int) -> Bools:
         """For names of up to seven bytes."""
-        return np.logical_and(self.depths == depth, self.names == int.from_bytes(name))
+        found: Bools = (self.depths == depth) & (self.names == int.from_bytes(name))
+        return found
 
     def texts(self, spans: Codes) -> pa.Array:
         """The unescaped text of spans, which must be in order."""

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from drift_tasks.arrays import Bools, Ints, to_arrow
+from drift_tasks.arrays import Bools, Ints
 from drift_tasks.errors import InputError
 from drift_tasks.settings import ReadSettings
 from drift_tasks.sources.spellings import DAY, ORDERS, SECOND, Clock, read_formatted, read_iso, read_spelled
@@ -30,6 +30,8 @@ _NUMBER = r"^-?\d{1,19}(\.\d+)?$"
 _COMPACT_DATE = r"^(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d{6}(\.\d+)?)?$"
 _YEAR_LAST = r"^(\pL+,? )?\d\d?[-/. ]+\d\d?[-/. ]+\d\d"
 _FAR = 2**62
+EARLIEST, LATEST = (int(np.datetime64(year, "us").astype(np.int64)) for year in ("1901", "2900"))
+"""The plausible times. Programs write the years 1, 1899, 1900, 2999 and 9999 for "no date"."""
 
 
 class Times(NamedTuple):
@@ -67,11 +69,8 @@ class TimeReader:
         micros, is_read, is_local = self._clock(decoded(values))
         if self.timezone == "UTC" or not is_local.any():
             return Times(micros, is_read, np.zeros(len(micros), np.bool_))
-        wall = to_arrow(np.where(is_read, micros, 0)).cast(pa.timestamp("us"))
-        # Both choices keep the order of the wall clock: a repeated hour is taken as its first pass.
-        taken = integers(pc.assume_timezone(wall, self.timezone, ambiguous="earliest", nonexistent="latest"))
-        other = integers(pc.assume_timezone(wall, self.timezone, ambiguous="latest", nonexistent="earliest"))
-        return Times(np.where(is_local, taken, micros), is_read, is_local & (taken != other))
+        in_utc, is_unsure = _localize(micros, self.timezone)
+        return Times(np.where(is_local, in_utc, micros), is_read, is_local & is_unsure)
 
     def _clock(self, values: pa.Array) -> Clock:
         kind = values.type
@@ -110,6 +109,17 @@ class TimeReader:
         return Clock(rounded.astype(np.int64), is_read, np.full(len(values), is_excel))
 
 
+def _localize(micros: Ints, zone: str) -> tuple[Ints, Bools]:
+    """The wall clock's order is kept: a repeated hour is its first pass, and a skipped one its end."""
+    import pandas as pd  # Arrow knows no daylight saving past the zone's listed years, 2037 at best.
+
+    wall = pd.DatetimeIndex(np.clip(micros, EARLIEST - DAY, LATEST + DAY).view("datetime64[us]"))
+    in_utc = wall.tz_localize(zone, ambiguous="NaT", nonexistent="NaT")
+    if (is_unsure := in_utc.isna()).any():
+        in_utc = wall.tz_localize(zone, ambiguous=np.ones(len(wall), np.bool_), nonexistent="shift_forward")
+    return in_utc.asi8, is_unsure
+
+
 def _trimmed(values: pa.Array) -> pa.Array:
     texts = pc.utf8_trim_whitespace(as_text(values))
     return null_where(texts, is_blank(texts))
@@ -132,7 +142,7 @@ def _require_whole_dates(pattern: str) -> None:
 
 def _refuse_day_numbers(numbers: pa.Array, where: str) -> None:
     values = floats(numbers)
-    if len(values) and 2 * ((values > _EXCEL_1970) & (values < 3 * _EXCEL_1970)).sum() > 1.8 * len(values):
+    if len(values) and ((values > _EXCEL_1970) & (values < 3 * _EXCEL_1970)).mean() > 0.9:
         raise InputError(
             f"{where} holds numbers such as {numbers[0]}, which may be a spreadsheet's days or seconds. "
             "Set `time_format` to 'excel' or 'epoch_s'."

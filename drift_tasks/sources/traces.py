@@ -1,6 +1,5 @@
 """`.tab` files: a case on each line, with its activities between tabs."""
 
-import codecs
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -12,8 +11,8 @@ import pyarrow.compute as pc
 from drift_tasks.arrays import Ints, to_arrow, to_numpy
 from drift_tasks.errors import InputError
 from drift_tasks.settings import ReadSettings
+from drift_tasks.sources.columns import header_score
 from drift_tasks.sources.files import File
-from drift_tasks.sources.limits import MAX_LINE_BYTES, line_too_long
 from drift_tasks.sources.rows import Rows, Select
 from drift_tasks.sources.vectors import is_blank, null_where, text_array, text_scalar, to_mask
 
@@ -42,6 +41,12 @@ class TracesReader:
         return self.file.plain_size // 3
 
     def sample(self) -> Rows:
+        with self.file.open_text(self.settings.encoding) as text:
+            if header_score(text.readline(_SAMPLE_BYTES).split("\t"), ReadSettings()) > 1:
+                raise InputError(
+                    f"{self} begins with a header, but a .tab file holds a case on each line. "
+                    "For a table of events, end the file's name in .tsv."
+                )
         return next(self._rows(_SAMPLE_BYTES), Rows({}, str))
 
     def read(self, select: Select) -> Iterator[Rows]:
@@ -50,7 +55,8 @@ class TracesReader:
     def _rows(self, block_bytes: int) -> Iterator[Rows]:
         labels = self._read_labels()
         next_line = n_cases = 0
-        for text in self._texts(block_bytes):
+        # Blocks may end at a tab, so that a line may be of any length.
+        for text in self.file.text_blocks(self.settings.encoding, block_bytes, b"\t\n"):
             activities, lines, next_line = self._split(text, next_line)
             if not len(lines):
                 continue
@@ -65,20 +71,6 @@ class TracesReader:
             )
         elif labels is not None and n_cases != len(labels):
             raise self._labels_differ(len(labels))
-
-    def _texts(self, block_bytes: int) -> Iterator[bytes]:
-        """UTF-8 in blocks that end at a tab or a line break, so that a line may be of any length."""
-        with self.file.open_utf8(self.settings.encoding) as stream:
-            rest = stream.read(len(codecs.BOM_UTF8)).removeprefix(codecs.BOM_UTF8)
-            while chunk := stream.read(block_bytes):
-                text = rest + chunk
-                # A final \r waits, since \n may follow it.
-                end = max(text.rfind(b"\t"), text.rfind(b"\n"), text.rfind(b"\r", 0, -1)) + 1
-                text, rest = text[:end], text[end:]
-                if len(rest) > MAX_LINE_BYTES:
-                    raise line_too_long(self)
-                yield text
-            yield rest + b"\n" if rest and not rest.endswith(b"\n") else rest
 
     def _split(self, text: bytes, first_line: int) -> tuple[pa.DictionaryArray, Ints, int]:
         """The activities, each one's line, and the line that follows."""

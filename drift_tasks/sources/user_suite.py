@@ -50,7 +50,7 @@ class _Tally:
     examples: list[str] = field(default_factory=list)
 
     def add(self, frame: pd.DataFrame, rows: Rows | None, path: str) -> None:
-        if frame.index.empty and rows is not None:
+        if rows is not None and not len(rows):
             return
         (outcome,) = validate(_with_numbers(frame, self.expectation), [self.expectation])
         if not outcome.success and not outcome.result and (causes := _errors(outcome.exception_info)):

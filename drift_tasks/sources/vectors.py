@@ -63,6 +63,11 @@ def is_blank(texts: pa.Array) -> Bools:
     return ~to_mask(pc.invert(blank))
 
 
+def unpadded(texts: pa.Array) -> pa.Array:
+    """In files that people edit, or that have fixed widths, what surrounds a value is layout."""
+    return pc.utf8_trim(texts, " \t\r\n\0\xa0")
+
+
 def decoded(values: pa.Array) -> pa.Array:
     return values.dictionary_decode() if pa.types.is_dictionary(values.type) else values
 

@@ -1,0 +1,140 @@
+import json
+import subprocess
+import sys
+
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import drift_tasks as dt
+from drift_tasks.settings import ReadSettings
+from drift_tasks.sources import gate, memory, open_source
+from tests.sources.helpers import read_events, refusal, write
+
+DIRTY = """case,activity,time
+1,a,2024-01-01
+1,a,2024-01-01
+1,b,2024-01-01
+,a,2024-01-01
+2, ,
+2,a,
+2,a,soon
+2,a,2024-01-02
+"""
+ROWS = st.fixed_dictionaries(
+    {
+        "case": st.sampled_from(["1", "2", " ", None]),
+        "activity": st.sampled_from(["a", "", None]),
+        "lifecycle": st.sampled_from(["start", "complete", None]),
+        "time": st.sampled_from(["2024-01-01", "2024-06-01", "never", None]),
+    }
+)
+AMOUNTS = pa.table(
+    {"case": ["1", "1", "2", "2"], "activity": list("abab"), "amount": ["5", "500", "", "n/a"]}
+)
+
+
+def suite(folder, *expectations):
+    return str(write(folder, "suite.json", json.dumps({"name": "mine", "expectations": expectations})))
+
+
+def expect(kind, severity="warning", **options):
+    return {"type": f"expect_{kind}", "kwargs": options, "severity": severity}
+
+
+def test_unusable_rows_stop_the_run_with_their_count_and_places(tmp_path):
+    message = refusal(write(tmp_path, "log.csv", DIRTY))
+    assert message.startswith(f"4 of the 8 rows of {tmp_path}/log.csv")
+    for cause in (
+        "case id, first at line 5",
+        "activity, first at line 6",
+        "time, first at line 7",
+        "line 8 ('soon')",
+    ):
+        assert cause in message
+    assert "more than the tolerance of 0.49" in refusal(tmp_path / "log.csv", tolerance=0.49)
+
+
+def test_an_audit_publishes_the_checks_and_the_rejected_rows(tmp_path):
+    run = dt.audit(write(tmp_path, "log.csv", DIRTY), tmp_path / "out", tolerance=0.5)
+    quality = run.table("quality").to_pylist()
+    assert {row["expectation"]: row["unexpected_count"] for row in quality if not row["success"]} == {
+        "Every row has a case id": 1,
+        "Every row has an activity": 1,
+        "Every row has a time, if the log has times": 1,
+        "Every time is readable": 1,
+        "No event is a duplicate": 1,
+        "No events of a case are tied in time": 1,
+    }
+    last = run.table("rejected").to_pylist()[-1]
+    assert (last["place"], last["cause"]) == (f"{tmp_path}/log.csv, line 8", "an unreadable time")
+    assert json.loads(last["text"]) == {"case": "2", "activity": "a", "time": "soon"}
+    assert run.n_events == run.table("rejected").num_rows == 4
+
+
+@given(st.lists(ROWS, min_size=1, max_size=12))
+def test_every_row_is_used_or_accounted_for(rows):
+    table = pa.Table.from_pylist(rows)
+    events, profile = read_events(table, tolerance=0.5, as_of="2024-03-01", lifecycle="complete")
+    wanted = [row for row in rows if row["time"] != "2024-06-01" and row["lifecycle"] != "start"]
+    used = [
+        row for row in wanted if row["case"] in ("1", "2") and row["activity"] and row["time"] == "2024-01-01"
+    ]
+    assert [event["case"] for event in events] == [row["case"] for row in used]
+    assert (profile.n_rows, profile.n_left_out) == (len(rows), len(rows) - len(wanted))
+    assert profile.n_rejected == len(profile.rejected_table()) == len(wanted) - len(used)
+
+
+@pytest.mark.parametrize("batch_rows", [1, 100])
+def test_a_users_suite_is_judged_over_all_batches(tmp_path, monkeypatch, batch_rows):
+    monkeypatch.setattr(memory, "BATCH_ROWS", batch_rows)
+    path = suite(
+        tmp_path,
+        expect("column_values_to_be_between", column="amount", min_value=0, max_value=100),
+        expect("column_values_to_not_be_null", "critical", column="amount", mostly=0.75),
+        expect("column_values_to_be_unique", column="case"),
+        expect("table_row_count_to_be_between", min_value=4),
+        expect("column_to_exist", column="amount"),
+        expect("column_to_exist", column="absent"),
+    )
+    settings = ReadSettings(suite=path)
+    source, (_, profile) = open_source(AMOUNTS, settings), read_events(AMOUNTS)
+    gate.require_usable(profile, source, settings)
+    rows = gate.judge(profile, source, settings, 0, 0).to_pylist()[-6:]
+    assert [(row["success"], row["unexpected_count"]) for row in rows] == [
+        *((False, 2), (True, 1), (False, 4)),
+        *((True, None), (True, None), (False, None)),
+    ]
+    assert rows[0]["examples"] == ["row 2", "row 4"]
+
+
+def test_a_critical_expectation_stops_the_run(tmp_path):
+    path = suite(
+        tmp_path, expect("column_values_to_be_in_set", "critical", column="activity", value_set=["a"])
+    )
+    assert "is broken in 2 rows (row 2; row 4)" in refusal(AMOUNTS, suite=path)
+
+
+def test_a_suite_that_cannot_run_is_refused(tmp_path):
+    assert "absent" in refusal(
+        AMOUNTS, suite=suite(tmp_path, expect("column_values_to_not_be_null", column="absent"))
+    )
+    assert "as a suite" in refusal(AMOUNTS, suite=suite(tmp_path, expect("wonders")))
+    assert "as a suite" in refusal(AMOUNTS, suite=str(tmp_path / "absent.json"))
+
+
+def test_the_gate_is_quiet_and_opens_no_connection(tmp_path):
+    script = """
+import os, sys
+del os.environ["GX_ANALYTICS_ENABLED"]
+# The hook ends the process before any connection is made.
+sys.addaudithook(lambda event, _: event in ("socket.connect", "socket.getaddrinfo") and os._exit(9))
+from drift_tasks.settings import ReadSettings
+from drift_tasks.sources import Profile, gate, open_source
+gate.judge(Profile(), open_source(sys.argv[1], ReadSettings()), ReadSettings(), 0, 0)
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", script, write(tmp_path, "log.csv", DIRTY)], capture_output=True
+    )
+    assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"")
