@@ -36,9 +36,7 @@ if __name__ == "__main__":
     for title, (false_alarms, detected) in zip(
         ("least", "median", "most"), np.percentile(shares, [0, 50, 100], axis=0), strict=True
     ):
-        print(
-            f"hdfs, {RANDOM_HALVES} random halves, {title}: {detected:.1%} of abnormal, {false_alarms:.2%} of normal"
-        )
+        print(f"hdfs, random halves, {title}: {detected:.1%} of abnormal, {false_alarms:.2%} of normal")
     for name in ("sepsis", "adfa"):
         log = dt.read_log(folder / f"{name}.tab.gz")
         print(f"{name}, even positions: {screen(log, np.arange(len(log)) % 2 == 0)[0]:.1%} of normal")

@@ -5,8 +5,10 @@ python -m benchmarks.mining_speed FOLDER_OF_TAB_FILES
 
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
+import pandas as pd
 import pm4py
 import pyarrow as pa
 from pm4py.objects.log.obj import Event, EventLog, Trace
@@ -15,14 +17,6 @@ import drift_tasks as dt
 from benchmarks.speed.measure import DRIFT_TASKS, measure, python
 
 SUPPORT = 0.1
-PM4PY_TEMPLATES = {
-    "RespExistence": "responded_existence",
-    "CoExistence": "coexistence",
-    "Response": "response",
-    "Precedence": "precedence",
-    "Succession": "succession",
-    "ChainResponse": "chainresponse",
-}
 
 
 def cpu_seconds(work, repeat=7):
@@ -45,29 +39,30 @@ def time_mining(path):
     print(f"  whole process: Python {library}; command {command}")
 
 
+def pm4py_logs(log):
+    """pm4py takes both: the frame that its readers return, and its older objects, which it checks faster."""
+    traces = log.traces()
+    events = [(str(case), name) for case, trace in enumerate(traces) for name in trace]
+    frame = pd.DataFrame(events, columns=["case:concept:name", "concept:name"])
+    frame["time:timestamp"] = pd.to_datetime(frame.index, unit="s", utc=True)
+    objects = EventLog(Trace(Event({"concept:name": name}) for name in trace) for trace in traces)
+    return {"frame": frame, "objects": objects}
+
+
 def compare_with_pm4py(path):
-    log = dt.read_log(path)
-    theirs = EventLog(Trace(Event({"concept:name": name}) for name in trace) for trace in log.traces())
-    model = {}
-    discovery = cpu_seconds(lambda: model.update(pm4py.discover_declare(theirs)), repeat=1)
+    log, model = dt.read_log(path), {}
+    theirs = pm4py_logs(log)
+    discovery = cpu_seconds(lambda: model.update(pm4py.discover_declare(theirs["objects"])), repeat=1)
     mining = cpu_seconds(lambda: dt.mine(log, SUPPORT))
     print(f"pm4py.discover_declare {discovery:.1f} s: dt.mine is {discovery / mining:,.0f} times as fast")
-
-    mined = dt.mine(log, SUPPORT)
-    shared = [rule for rule in mined if rule.template in PM4PY_TEMPLATES]
-    same = {}
-    for rule in shared:
-        same.setdefault(PM4PY_TEMPLATES[rule.template], {})[rule.a, rule.b] = {"support": 0, "confidence": 0}
-    for title, their_rules, our_rules in (
-        ("each its own rules", model, mined),
-        ("the same rules", same, shared),
-    ):
-        n_theirs = sum(map(len, their_rules.values()))
-        slow = cpu_seconds(lambda rules=their_rules: pm4py.conformance_declare(theirs, rules), repeat=1)
-        fast = cpu_seconds(lambda rules=our_rules: dt.check(log, rules))
+    rules, n_theirs = dt.mine(log, SUPPORT), sum(map(len, model.values()))
+    for form, their_log in theirs.items():
+        slow = cpu_seconds(partial(pm4py.conformance_declare, their_log, model), repeat=3)
+        fast = cpu_seconds(lambda: dt.check(log, rules))
         print(
-            f"{title}: pm4py.conformance_declare {slow:.2f} s for {n_theirs}, dt.check {fast * 1e3:.1f} ms for "
-            f"{len(our_rules)}: {slow / n_theirs / (fast / len(our_rules)):,.0f} times as fast per rule"
+            f"pm4py.conformance_declare on its {form} {slow:.2f} s for {n_theirs} rules, "
+            f"dt.check {fast * 1e3:.1f} ms for {len(rules)}: "
+            f"{slow / n_theirs / (fast / len(rules)):,.0f} times as fast per rule"
         )
 
 

@@ -2,8 +2,8 @@
 
 python -m benchmarks.mining_wide SCRATCH_FOLDER
 
-Cases are 500 independent draws. Under the uniform law every activity is frequent at support 0.1, so all two million
-pairs are counted and give a rule: the worst case. Under Zipf's law about a third of the activities are.
+Cases are 500 independent draws. Under Zipf's law about 570 activities are frequent at support 0.1. Under the
+uniform law all are, so two million pairs are counted and each gives a rule: the worst case.
 """
 
 import sys

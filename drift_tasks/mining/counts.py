@@ -45,9 +45,10 @@ def count_activities(cohort: Cohort, codes: Codes | None = None) -> ActivityCoun
 def _activities_of(log: EventLog) -> ActivityCounts:
     """Counts by code, with a spare for names that the log lacks. `codes` is the order of appearance."""
     table = np.zeros((5, len(log.activities) + 1), np.int32)
-    table[3] = _NEVER
+    cases, starts, ends, least, most = table
+    least[:] = _NEVER
     appearance = _scan_activities(log.variants.values, log.variants.offsets, log.variant_counts, table)
-    return ActivityCounts(len(log), appearance, *table)
+    return ActivityCounts(len(log), appearance, cases, starts, ends, least, most)
 
 
 def _add_activities(earlier: ActivityCounts, later: ActivityCounts) -> ActivityCounts:

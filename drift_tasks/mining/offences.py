@@ -183,9 +183,9 @@ def _by_search(template: int, places: Codes, a: Range, b: Range, n: int, last: i
     elif template == _MAX_EXCESS:
         index = a[0] + n_b + n
     elif template == _RESPONSE:
-        index = _after(places, a[0], a[1], places[b[1] - 1]) if n_b else a[0]
+        index = _after(places, a[0], a[1], int(places[b[1] - 1])) if n_b else a[0]
     elif template == _NOT_SUCCESSION:
-        index = _after(places, b[0], b[1], places[a[0]])
+        index = _after(places, b[0], b[1], int(places[a[0]]))
     elif template in (_CHAIN_PRECEDENCE, _ALT_PRECEDENCE):
         return _look_back(template, places, a, b)
     else:
