@@ -1,93 +1,19 @@
 """What changed at each drift and episode, whichever detector found it."""
 
-from bisect import bisect_right
-from collections.abc import Sequence
-from datetime import datetime
+from typing import TYPE_CHECKING
 
-from drift_tasks.arrays import to_datetime
-from drift_tasks.detection.result import Detection
-from drift_tasks.eventlog import Cases, Span
-from drift_tasks.explanation import wording
-from drift_tasks.explanation.account import Account, account_of
-from drift_tasks.explanation.drifts import Drifts
-from drift_tasks.explanation.findings import Change, Drift, Episode
-from drift_tasks.explanation.sides import Sides
+from drift_tasks.lazy import lazy_exports
 
-__all__ = ["Change", "Drift", "Drifts", "Episode", "explain"]
+if TYPE_CHECKING:
+    from drift_tasks.explanation.drifts import Drifts
+    from drift_tasks.explanation.findings import Change, Drift, Episode
+    from drift_tasks.explanation.stream import explain
 
-_REACH = 10_000
-"""Of a longer regime, the cases next to the change are read. A path taken by 0.5% is in 50 of them."""
-_FAR_REACH = 200_000
-"""For a change that is too faint to show in those."""
+__all__ = ["MAX_MAP_ROWS", "Change", "Drift", "Drifts", "Episode", "explain"]
 
+MAX_MAP_ROWS = {"activity": 100, "relation": 400}
+"""What the `relations` table holds of one regime."""
 
-def explain(
-    cases: Cases, detection: Detection, pending_since: int | None = None, order: str = "start"
-) -> Drifts:
-    """Compare the cases before and after each drift, and those in each episode with those around it."""
-    stream = _Stream(cases, detection, pending_since, order)
-    drifts = tuple(map(stream.drift, detection.drifts))
-    episodes = tuple(map(stream.episode, detection.episodes))
-    return Drifts(drifts, episodes, detection, len(cases))
-
-
-class _Stream:
-    def __init__(self, cases: Cases, detection: Detection, pending_since: int | None, order: str) -> None:
-        self.cases = cases
-        self.episodes = detection.episodes
-        self.pending_since = pending_since
-        self.by_end = order == "end"
-        self.cuts = sorted({0, len(cases), *(position for drift in detection.drifts for position in drift)})
-
-    def drift(self, span: Span) -> Drift:
-        old, new = self._stretch_at(span.start - 1), self._stretch_at(span.end)
-        for reach in (_REACH, _FAR_REACH):
-            account = self._compare(
-                self._usual(Span(max(old.start, old.end - reach), old.end)),
-                self._usual(Span(new.start, min(new.end, new.start + reach))),
-            )
-            if account.is_clear or reach >= max(old.size, new.size):
-                break
-        return Drift(
-            *span,
-            *self._times_and_first_id(span),
-            shape="gradual" if span.size else "sudden",
-            kind=account.kind,
-            affected_share=account.affected_share,
-            summary=account.summary,
-            changes=account.changes,
-        )
-
-    def episode(self, span: Span) -> Episode:
-        regime, reach = self._stretch_at(span.start), _REACH // 2
-        around = Span(max(regime.start, span.start - reach), min(regime.end, span.end + reach))
-        account = self._compare(self._usual(around), [Span(span.start, min(span.end, span.start + _REACH))])
-        summary = wording.episode_summary(span.size, account.summary)
-        return Episode(*span, *self._times_and_first_id(span), summary, account.changes)
-
-    def _compare(self, before: Sequence[Span], after: Sequence[Span]) -> Account:
-        return account_of(Sides.read(self.cases, before, after, self.pending_since))
-
-    def _stretch_at(self, position: int) -> Span:
-        """The regime or gradual drift that holds a position, or the nearest one."""
-        index = min(max(bisect_right(self.cuts, position), 1), len(self.cuts) - 1)
-        return Span(self.cuts[index - 1], self.cuts[index])
-
-    def _usual(self, span: Span) -> list[Span]:
-        """A span without its episodes, unless they fill it."""
-        inside = [
-            episode for episode in self.episodes if episode.start < span.end and episode.end > span.start
-        ]
-        starts = [span.start, *(episode.end for episode in inside)]
-        ends = [*(episode.start for episode in inside), span.end]
-        return [Span(start, end) for start, end in zip(starts, ends, strict=True) if start < end] or [span]
-
-    def _times_and_first_id(self, span: Span) -> tuple[datetime | None, datetime | None, str]:
-        start_time, case_id = self._case_at(span.start)
-        return start_time, self._case_at(span.end)[0] if span.size else start_time, case_id
-
-    def _case_at(self, position: int) -> tuple[datetime | None, str]:
-        position = min(position, len(self.cases) - 1)
-        case = self.cases.slice(Span(position, position + 1))
-        times = case.end_times if self.by_end else case.start_times
-        return None if times is None else to_datetime(times[0]), case.case_ids[0].as_py()
+__getattr__ = lazy_exports(
+    __name__, {"drifts": ("Drifts",), "findings": ("Change", "Drift", "Episode"), "stream": ("explain",)}
+)

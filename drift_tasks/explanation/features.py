@@ -47,7 +47,8 @@ class Features:
     def without_noise(self, cases: Bools) -> Bools:
         """Those of the cases that take only steps which are common among them, if most do."""
         counts = self.relations.count(self.sides.weights(cases))
-        plain = cases & ~self.variants_with(counts < _RARE * cases.sum())[self.sides.log.case_variants]
+        rare = counts < max(_RARE, 1.5 * self.noise_floor) * cases.sum()
+        plain = cases & ~self.variants_with(rare)[self.sides.log.case_variants]
         return plain if 2 * plain.sum() >= cases.sum() else cases
 
     @cached_property
@@ -67,4 +68,5 @@ class Features:
         shifts = self.shifts
         major = shifts.strength >= MINOR * shifts.strength.max()
         major |= self.is_activity & (shifts.size >= _LARGE)
-        return shifts.significant & (major | (self.structural & (shifts.high > 2 * self.noise_floor)))
+        above_noise = self.structural & (shifts.high > 2 * self.noise_floor)
+        return np.asarray(shifts.significant & (major | above_noise))

@@ -7,10 +7,9 @@ import numpy as np
 
 from drift_tasks.arrays import Ints
 from drift_tasks.eventlog import Cases, EventLog, Span
+from drift_tasks.explanation import MAX_MAP_ROWS
 from drift_tasks.relations import PRESENT, endpoints, relations_of
 
-MAX_ACTIVITIES = 100
-MAX_RELATIONS = 400
 MIN_SHARE = 0.002
 
 
@@ -25,7 +24,10 @@ def common_relations(cases: Cases, span: Span, pending_since: int | None = None)
     sources, targets = endpoints(keys)
     common = np.argsort(-shares, kind="stable")[: np.count_nonzero(shares >= MIN_SHARE)]
     is_activity = targets[common] == PRESENT
-    activities, relations = common[is_activity][:MAX_ACTIVITIES], common[~is_activity][:MAX_RELATIONS]
+    activities, relations = (
+        common[is_activity][: MAX_MAP_ROWS["activity"]],
+        common[~is_activity][: MAX_MAP_ROWS["relation"]],
+    )
     rows = np.concatenate([activities, relations])
     names = cases.activities
     return {

@@ -15,7 +15,6 @@ from drift_tasks.eventlog import EventLog
 from drift_tasks.explanation.features import MINOR, Features
 from drift_tasks.explanation.sides import mostly_within
 from drift_tasks.mining import Rule, Specification, mine, satisfied
-from drift_tasks.mining.rules import TEMPLATES
 from drift_tasks.mining.specification import codes_among
 
 _MAX_RULES = 3
@@ -27,7 +26,6 @@ _MAX_CANDIDATES = 200
 _N_MINED, _N_PROBED, _N_TELLING = 400, 100, 20
 _NAMED = 4
 _GOLDEN = (5**0.5 - 1) / 2
-_TAKES_B, _TAKES_N = (np.array([name in t.arguments for t in TEMPLATES.values()]) for name in "bn")
 
 
 class MovedRule(NamedTuple):
@@ -93,9 +91,9 @@ def _interest(features: Features, lines: Sequence[int]) -> Ints:
 def _candidates(mined: Specification, interest: Ints) -> tuple[Specification, Ints]:
     """The rules that hold, by the interest of their activities, then from the most specific template."""
     rows = mined.rows
-    scores = interest[rows["a"]] + interest[rows["b"]] * _TAKES_B[rows["template"]]
+    scores = interest[rows["a"]] + interest[rows["b"]] * mined.takes("b")
     # Only a count can change without moving an activity or a relation.
-    relevant = (scores > 0) | _TAKES_N[rows["template"]]
+    relevant = (scores > 0) | mined.takes("n")
     holding = np.flatnonzero(relevant & (rows["confidence"] >= _MIN_CONFIDENCE))
     best = holding[np.lexsort((rows["template"][holding], -scores[holding]))[:_MAX_CANDIDATES]]
     return mined[best], scores[best]
@@ -107,7 +105,7 @@ def _distinct(rules: Specification, scores: Ints, probe: EventLog) -> Iterator[i
     excess = broken @ probe.variant_counts / len(probe) - (1 - rows["support"])
     found = np.flatnonzero(excess > MINOR * excess.max(initial=0))
     ranked = found[np.argsort(np.floor(np.log2(excess.max(initial=0) / excess[found])), kind="stable")]
-    arguments = np.stack([rows["a"], np.where(_TAKES_B[rows["template"]], rows["b"], rows["a"])], axis=1)
+    arguments = np.stack([rows["a"], np.where(rules.takes("b"), rows["b"], rows["a"])], axis=1)
     for _ in range(_MAX_RULES + 2):  # Some may fail on all cases.
         if not len(ranked):
             return

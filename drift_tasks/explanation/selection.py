@@ -59,7 +59,7 @@ def _one_per_branch(features: Features, activities: Ints) -> list[int]:
 
 def _unexplained(features: Features, relations: Bools, named: Bools) -> Bools:
     """Those of the relations that move as much once the named activities are deleted from all cases."""
-    is_named = np.append(named, [False, False])  # `EDGE` and `PRESENT` index from the end.
+    is_named: Bools = np.append(named, [False, False])  # `EDGE` and `PRESENT` index from the end.
     relations = relations & ~is_named[features.sources] & ~is_named[features.targets]
     if not (named.any() and relations.any()):
         return relations
@@ -101,9 +101,8 @@ def _own_movement(features: Features, suspects: Ints) -> Floats:
     before, after = sides.weights(sides.cases_before), sides.weights(sides.is_after)
     gained = after / after.sum() - before / before.sum()
     recurrence = np.minimum(np.abs(np.bincount(rows, gained[owners], len(suspects))), 1)
-    first = np.full(len(suspects) * len(variants), np.nan)
-    np.fmin.at(first, rows * len(variants) + owners, events.astype(np.float64))
-    first = first.reshape(len(suspects), len(variants))
+    first = np.full((len(suspects), len(variants)), np.nan)
+    np.fmin.at(first.ravel(), rows * len(variants) + owners, events.astype(np.float64))
     ahead = np.einsum("abv,v->ab", first[:, None] < first, gained)
     traded = np.minimum(np.abs(ahead), np.abs(ahead.T)) * (ahead * ahead.T < 0)
     return np.asarray(recurrence + traded.sum(axis=1))

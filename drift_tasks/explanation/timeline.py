@@ -4,12 +4,16 @@ Plotly reads markup in text, so no name from a log may enter a figure.
 """
 
 from collections.abc import Sequence
+from math import isfinite
 from typing import Any, NamedTuple
 
 Figure = dict[str, Any]
 Stretch = tuple[float, float]
 
-INK, ACCENT, _GRID = "#1c2430", "#1d4ed8", "#e6e9ee"
+ALERT = "#c2410c"
+_EPISODE = "#6d28d9"
+_MAX_NUMBERED = 50
+"""More drifts than this would hide each other's numbers."""
 _MIN_LABELLED = 0.006
 """A regime gets its name if it covers this much of the axis per letter."""
 
@@ -34,32 +38,34 @@ class Timeline(NamedTuple):
     by_time: bool = False
 
     def figure(self) -> Figure:
-        lowest = min((value for value in (*self.fitness, *self.precision) if value >= 0), default=1)
+        lowest = min(filter(isfinite, (*self.fitness, *self.precision)), default=1)
         bottom = 1 - 1.1 * (1 - min(lowest, 0.96))
         top = 1 + 0.04 * (1 - bottom)
         gradual = [(start, end) for start, end in self.drifts if end > start]
+        roomy = len(self.drifts) <= _MAX_NUMBERED
         traces = [
-            _band("Gradual drift", gradual, "/", "#c2410c"),
-            _band("Episode", self.episodes, ".", "#6d28d9"),
+            _band("Gradual drift", gradual, "/", ALERT),
+            _band("Episode", self.episodes, ".", _EPISODE),
             _band("Still running (pending)", self.pending, "x", "#8b95a3"),
-            self._series("Fitness", self.fitness, ACCENT, "solid"),
+            self._series("Fitness", self.fitness, "#1d4ed8", "solid"),
             self._series("Precision", self.precision, "#0f766e", "4px,2px"),
-            _markers("Drift", self.drifts, "circle", "#c2410c", numbered=True),
-            _markers("Episode start", self.episodes, "diamond", "#6d28d9", numbered=False),
+            _rules([start for start, _ in self.drifts]),
+            _markers("Episode start", self.episodes, "diamond", _EPISODE, numbered=False),
+            _markers("Drift", self.drifts, "circle", ALERT, numbered=roomy),
         ]
         layout = chart_layout(by_time=self.by_time, height=290)
         layout["xaxis"]["range"] = _padded(self.extent)
         layout["yaxis"] |= {"range": [bottom, top], "tickformat": ".1~%", "domain": [0, 0.86]}
         layout["yaxis2"] = {"range": [0, 1], "visible": False, "fixedrange": True, "overlaying": "y"}
         layout["yaxis3"] = {"range": [0, 2], "visible": False, "fixedrange": True, "domain": [0.86, 1]}
-        layout["shapes"] = [*map(self._strip, self.regimes), *(_rule(start) for start, _ in self.drifts)]
+        layout["shapes"] = [self._strip(regime) for regime in self.regimes] if roomy else []
         return {"data": [trace for trace in traces if trace["x"]], "layout": layout}
 
     def _series(self, name: str, values: Sequence[float], colour: str, dash: str) -> Figure:
         return {
             "name": name,
             "x": list(self.places),
-            "y": [round(value, 4) if value >= 0 else None for value in values],
+            "y": [round(value, 4) if isfinite(value) else None for value in values],
             "mode": "lines" if len(values) > 1 else "markers",
             "line": {"color": colour, "width": 1.8, "dash": dash},
             "hovertemplate": "%{x}<br>%{y:.1%}",
@@ -76,8 +82,8 @@ class Timeline(NamedTuple):
             "x0": regime.start,
             "x1": regime.end,
             "yref": "paper",
-            "y0": 0.885,
-            "y1": 0.975,
+            "y0": 0.868,
+            "y1": 0.964,
             "fillcolor": "#eef1f5",
             "line": {"width": 2, "color": "white"},
             "label": {"text": regime.label if roomy else "", "font": {"size": 11, "color": "#4b5565"}},
@@ -89,11 +95,11 @@ def chart_layout(*, by_time: bool, height: int) -> Figure:
     return {
         "height": height,
         "margin": {"l": 44, "r": 12, "t": 4, "b": 28},
-        "font": {"family": "Inter, system-ui, sans-serif", "size": 12, "color": INK},
+        "font": {"family": "Inter, system-ui, sans-serif", "size": 12, "color": "#1c2430"},
         "plot_bgcolor": "white",
         "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "traceorder": "normal"},
         "xaxis": {"showgrid": False, "zeroline": False, "ticks": "outside", "automargin": True, **across},
-        "yaxis": {"gridcolor": _GRID, "zeroline": False, "fixedrange": True, "automargin": True},
+        "yaxis": {"gridcolor": "#e6e9ee", "zeroline": False, "fixedrange": True, "automargin": True},
     }
 
 
@@ -121,7 +127,7 @@ def _markers(name: str, stretches: Sequence[Stretch], symbol: str, colour: str, 
     return {
         "name": name,
         "x": [start for start, _ in stretches],
-        "y": [1 if numbered else 0.1] * len(stretches),
+        "y": [0.8 if numbered else 0.1] * len(stretches),
         "yaxis": "y3",
         "mode": "markers+text" if numbered else "markers",
         "text": [str(number) for number in range(1, len(stretches) + 1)],
@@ -133,6 +139,14 @@ def _markers(name: str, stretches: Sequence[Stretch], symbol: str, colour: str, 
     }
 
 
-def _rule(place: float) -> Figure:
-    line = {"color": "#c2410c", "width": 1.2}
-    return {"type": "line", "x0": place, "x1": place, "yref": "paper", "y0": 0, "y1": 0.89, "line": line}
+def _rules(places: Sequence[float]) -> Figure:
+    return {
+        "name": "Drift start",
+        "x": [x for place in places for x in (place, place, None)],
+        "y": [0, 1, None] * len(places),
+        "yaxis": "y2",
+        "mode": "lines",
+        "line": {"color": ALERT, "width": 1.4},
+        "showlegend": False,
+        "hoverinfo": "skip",
+    }

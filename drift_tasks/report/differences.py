@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from drift_tasks.explanation.maps import MAX_ACTIVITIES, MAX_RELATIONS
+from drift_tasks.explanation import MAX_MAP_ROWS
 from drift_tasks.report.results import Row
 
 _MAX_WHOLE = 20
@@ -46,12 +46,8 @@ def differences(
     before: Sequence[Row], after: Sequence[Row], sizes: tuple[int, int], changes: Sequence[Row]
 ) -> Differences:
     """Compare two regimes' rows of `relations`, given their numbers of cases and the drift's `changes`."""
-    tables = (before, after, changes)
-    found = _compare(
-        *([r for r in rows if r["subject"] == "activity"] for rows in tables), sizes, MAX_ACTIVITIES
-    )
-    steps = _compare(
-        *([r for r in rows if r["subject"] == "relation"] for rows in tables), sizes, MAX_RELATIONS
+    found, steps = (
+        _compare(subject, (before, after, changes), sizes) for subject in ("activity", "relation")
     )
     activities = {name: shares for (name, _), shares in found.items() if name is not None}
     shown = _near_the_change(activities, steps)
@@ -67,12 +63,11 @@ def _most_common(name: str, steps: Mapping[Step, Shares]) -> tuple[float, float]
     return max(shares.before for shares in own), max(shares.after for shares in own)
 
 
-def _compare(
-    before: Sequence[Row], after: Sequence[Row], changes: Sequence[Row], sizes: tuple[int, int], cap: int
-) -> dict[Step, Shares]:
+def _compare(subject: str, tables: Sequence[Sequence[Row]], sizes: tuple[int, int]) -> dict[Step, Shares]:
+    before, after, changes = ([row for row in rows if row["subject"] == subject] for rows in tables)
     old, new = ({(row["a"], row["b"]): row["share"] for row in rows} for rows in (before, after))
     # What a full table lacks may be as common as its last row.
-    unseen = max(min(side.values()) if len(side) >= cap else 0 for side in (old, new))
+    unseen = max(min(side.values()) if len(side) >= MAX_MAP_ROWS[subject] else 0 for side in (old, new))
     compared = {
         key: _judge(old.get(key, 0), new.get(key, 0), sizes)
         for key, share in (old | new).items()

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from drift_tasks.arrays import Bools, Codes, Ints, factorize, to_arrow, to_numpy
 from drift_tasks.explanation.formats import count
-from drift_tasks.explanation.timeline import Figure, chart_layout
+from drift_tasks.explanation.timeline import ALERT, Figure, chart_layout
 from drift_tasks.report.overview import Finding, Verdict, caveats
 from drift_tasks.report.results import Results, Row
 
@@ -85,7 +85,7 @@ class Violations:
             "x": (places.min() + step // 2 + step * np.arange(len(heights))).tolist(),
             "y": heights.tolist(),
             "width": 0.85 * step,
-            "marker": {"color": "#c2410c"},
+            "marker": {"color": ALERT},
             "hovertemplate": "Around %{x}<br>Cases: %{y:,}<extra></extra>",
         }
         layout = chart_layout(by_time=by_time, height=190)

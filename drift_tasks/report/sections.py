@@ -11,9 +11,6 @@ from drift_tasks.report.overview import Finding
 from drift_tasks.report.process_map import ProcessMap, process_map
 from drift_tasks.report.results import Results, Row
 
-_MAX_MARKS = 500
-"""The episodes and regimes of one timeline. More would only blacken it, and slowly."""
-
 
 class Card(NamedTuple):
     drift: Finding
@@ -74,7 +71,7 @@ def _cards(results: Results, drifts: Sequence[Finding], regimes: dict[str, list[
     return cards
 
 
-def millis(moment: datetime) -> int:
+def _millis(moment: datetime) -> int:
     return round(moment.timestamp() * 1000)
 
 
@@ -90,22 +87,22 @@ def _figure(
 
     def stretch(row: Row) -> Stretch:
         if by_time and row["start_time"] and row["end_time"]:
-            return millis(row["start_time"]), millis(row["end_time"])
+            return _millis(row["start_time"]), _millis(row["end_time"])
         return row["start_position"], row["end_position"]
 
-    places = [millis(time) for time in times] if by_time else [row["position"] for row in points]
+    places = [_millis(time) for time in times] if by_time else [row["position"] for row in points]
     bands = [Regime(*stretch(row), _regime_label(row)) for row in regimes if row["n_cases"]]
     edges = [*places, *(edge for band in bands for edge in band[:2])]
     end = max(edges)
-    pending = millis(stream["pending_since"] or times[0]) if by_time else end - stream["n_pending"]
+    pending = _millis(stream["pending_since"] or times[0]) if by_time else end - stream["n_pending"]
     return Timeline(
         extent=(min(edges), end),
         places=places,
         fitness=[_number(row["fitness"]) for row in points],
         precision=[_number(row["precision"]) for row in points],
-        regimes=bands if len(bands) <= _MAX_MARKS else [],
+        regimes=bands,
         drifts=[stretch(drift.row) for drift in sorted(drifts, key=lambda drift: drift.number)],
-        episodes=[stretch(episode.row) for episode in episodes[:_MAX_MARKS]],
+        episodes=[stretch(episode.row) for episode in episodes],
         pending=[(max(pending, min(edges)), end)] if stream["n_pending"] else [],
         by_time=by_time,
     ).figure()

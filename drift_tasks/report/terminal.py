@@ -5,7 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 import pyarrow as pa
 from rich import box
-from rich.console import Console
+from rich.cells import cell_len
+from rich.console import Console, Group
+from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
@@ -19,6 +21,8 @@ from drift_tasks.tables import WHOLE_LOG
 
 _MAX_RULES = 40
 _MAX_LINE = 2000
+_MIN_SENTENCE = 55
+_GAP = 3
 _PIPE_WIDTH = 240
 """In a log file or a pipe, a sentence should stay on one line."""
 _STYLES = {"alert": "bold red", "notice": "bold blue", "calm": "bold green", "unknown": "bold"}
@@ -100,17 +104,37 @@ def _say(line: str, style: str = "") -> None:
 
 
 def _show(listings: Iterable[Listing], remedy: str = "--json prints all") -> None:
+    console = _console()
     for titles, rows, n_left_out in listings:
-        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-        for title in titles:
-            table.add_column(title, justify="right" if title in _FIGURES else "left", overflow="fold")
-        for row in rows:
-            table.add_row(*map(Text, row))
         if rows:
-            _console().line()
-            for line in _console().render_lines(table, pad=False):
+            console.line()
+            widths = [max(map(cell_len, column)) + _GAP for column in zip(titles, *rows, strict=True)]
+            fits = console.width - sum(widths[:-1]) >= min(widths[-1], _MIN_SENTENCE)
+            for line in console.render_lines(
+                _table(titles, rows) if fits else _stack(titles, rows), pad=False
+            ):
                 text = Text.assemble(*((segment.text, segment.style or "") for segment in line))
                 text.rstrip()
-                _console().print(text)
+                console.print(text)
         if n_left_out:
             _say(f"And {n_left_out:,} more; {remedy}.", "dim")
+
+
+def _table(titles: Sequence[str], rows: Sequence[Sequence[str]]) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for title in titles:
+        table.add_column(title, justify="right" if title in _FIGURES else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*map(Text, row))
+    return table
+
+
+def _stack(titles: Sequence[str], rows: Sequence[Sequence[str]]) -> Group:
+    """Where a table would squeeze its sentences, each goes below its facts."""
+    parts: list[Text | Padding] = []
+    for *facts, sentence in rows:
+        named = (
+            f"{t} {fact}" if t in _FIGURES else fact for t, fact in zip(titles, facts, strict=False) if fact
+        )
+        parts += [Text(" | ".join(named), "bold"), Padding.indent(Text(sentence), _GAP)]
+    return Group(*parts)

@@ -1,0 +1,101 @@
+"""Which cases an explanation compares."""
+
+from collections import Counter
+from dataclasses import replace
+from datetime import UTC, datetime
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import drift_tasks as dt
+from drift_tasks.eventlog import EventLog, Span
+from drift_tasks.explanation import MAX_MAP_ROWS
+from drift_tasks.explanation.maps import common_relations
+from tests.explanation.logs import HOUR, draw, explained, hourly, lines, rules
+
+
+@pytest.mark.parametrize("method", ["multiscale", "c2d2", "crier", "r-crier"])
+def test_every_method_explains_its_drifts(method):
+    log = EventLog.from_traces(draw(["ABD", "ACD"], 400) + draw(["ABXD", "ACXD"], 400))
+    (drift,) = dt.detect(log, method, **({} if method == "multiscale" else {"window": 50}))
+    assert lines(drift) == [("appeared", "X", None)]
+
+
+def test_each_drift_is_judged_by_the_regimes_next_to_it():
+    log = hourly(["AB"] * 100 + draw(["AB", "AXB"], 50) + ["AXB"] * 100 + ["AXBY"] * 100)
+    gradual, sudden = explained(log, (100, 150), 250)
+    assert [(c.a, c.share_before, c.share_after) for c in (gradual.changes[0], sudden.changes[0])] == [
+        ("X", 0, 1),
+        ("Y", 0, 1),
+    ]
+    assert (gradual.shape, sudden.shape, gradual.start_case_id) == ("gradual", "sudden", "100")
+    assert gradual.start_time == datetime(1970, 1, 5, 4, tzinfo=UTC)
+    assert gradual.end_time == datetime(1970, 1, 7, 6, tzinfo=UTC)
+    assert explained(log, 250, order="end")[0].start_time == datetime(1970, 1, 11, 10, 10, tzinfo=UTC)
+
+
+@pytest.mark.parametrize("drifts", [[(100, 200)], [(100, 150), (150, 180)], [(0, 100)]])
+def test_a_gradual_drift_stands_in_for_a_regime_without_cases(drifts):
+    found = explained(hourly(["AB"] * 100 + ["AXB"] * 100), *drifts)
+    assert lines(found[0]) == [("appeared", "X", None)]
+
+
+def test_an_episode_is_compared_with_its_regime_and_kept_out_of_the_drift():
+    log = EventLog.from_traces(["AB"] * 100 + ["AEB"] * 40 + ["AB"] * 100 + ["AXB"] * 200)
+    found = explained(log, 240, episodes=[(100, 140)])
+    assert lines(found[0]) == [("appeared", "X", None)]
+    (episode,) = found.episodes
+    assert (
+        episode.summary == "For 40 cases only: “E” appeared between “A” and “B” (from 0% to 100% of cases)."
+    )
+    assert (episode.start_case_id, episode.changes[0].example_case_ids) == ("100", ("100", "101", "102"))
+
+
+@pytest.mark.parametrize("n_finished", [0, 100])
+def test_pending_cases_show_what_is_new_and_never_what_they_lack(n_finished):
+    log = hourly(["ABCD"] * 300 + ["AXBCD"] * n_finished + draw(["AX", "AXB"], 200))
+    (drift,) = explained(log, 300, pending_since=(300 + n_finished) * HOUR)
+    assert lines(drift) == [("appeared", "X", None)]
+    assert drift.changes[0].share_after == 1
+    assert not any({"C", "D"} & set(rule) for rule in rules(drift))
+
+
+def test_new_behaviour_in_pending_cases_alone_is_named():
+    log = hourly(["ABC"] * 320 + ["AX"] * 100)
+    assert lines(explained(log, 300, pending_since=320 * HOUR)[0]) == [("appeared", "X", None)]
+
+
+@pytest.mark.parametrize("one_in", [200, 5000])
+def test_a_rare_path_in_huge_regimes_is_named(one_in):
+    small = EventLog.from_traces(["ABD", "ACD", "AXD"])
+    variants = [0, 1] * 150_000 + ([2, 1] + [0, 1] * (one_in // 2 - 1)) * (300_000 // one_in)
+    log = small.take(np.array(variants))
+    (drift,) = explained(log, 300_000)
+    assert lines(drift) == [("appeared", "X", None)]
+    assert drift.affected_share == pytest.approx(1 / one_in)
+
+
+class _InPieces(EventLog):
+    def split(self, span):
+        return [Span(*piece) for piece in pairwise([*range(span.start, span.end, 3), span.end])]
+
+
+@given(st.lists(st.text("ABC", max_size=5), min_size=1, max_size=20), st.integers(0, 20))
+def test_common_relations_agree_with_counting_by_hand(traces, n_finished):
+    log, finished = hourly(traces), traces[1:n_finished]
+    counts = Counter(("activity", a, None) for trace in finished for a in set(trace))
+    counts.update(("relation", *step) for trace in finished for step in set(pairwise([None, *trace, None])))
+    for cases in (log, _InPieces(**vars(replace(log)))):
+        found = common_relations(cases, Span(1, len(log)), n_finished * HOUR)
+        shares = {row[:3]: row[3] for row in zip(*found.values(), strict=True)}
+        assert shares == {key: n / len(finished) for key, n in counts.items()}
+
+
+def test_common_relations_are_bounded_and_keep_the_most_common():
+    log = EventLog.from_traces([[f"a{i}" for i in range(500)], ["z"], ["z"]])
+    found = common_relations(log, Span(0, 3))
+    assert Counter(found["subject"]) == MAX_MAP_ROWS
+    assert found["a"][0] == "z"
