@@ -50,6 +50,7 @@ def _environment(folder: Path) -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if not name.startswith(theirs)} | {
         "AIRFLOW_HOME": str(folder / "airflow-home"),
         "AIRFLOW__CORE__DAGS_FOLDER": str(resources.files("drift_tasks.dags")),
+        "AIRFLOW__CORE__DEFAULT_TASK_RETRY_DELAY": "1",
         "AIRFLOW__CORE__LOAD_EXAMPLES": "false",
         "DRIFT_TASKS_EXAMPLES": str(folder),
     }

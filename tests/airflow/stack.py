@@ -170,6 +170,7 @@ def _environment(folder, api_port, dask_port, database, tls):
         "AIRFLOW__DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": "3600",
         "AIRFLOW__DATABASE__SQL_ALCHEMY_CONN": database.replace("://", "+psycopg://"),
         "AIRFLOW__OPENLINEAGE__EXECUTION_TIMEOUT": "120",
+        "AIRFLOW__OPENLINEAGE__SELECTIVE_ENABLE": "true",
         "AIRFLOW__OPENLINEAGE__TRANSPORT": json.dumps(lineage),
         "AIRFLOW__WORKERS__EXECUTION_API_TIMEOUT": "120",
         "AIRFLOW_CONN_DASK_DEFAULT": json.dumps(dask),

@@ -17,8 +17,6 @@ from drift_tasks.store import list_runs, open_run
 from drift_tasks.tables import TABLES
 from tests.airflow.stack import running_stack, wait_for
 
-pytestmark = pytest.mark.xdist_group("airflow")
-
 NIGHT = datetime(2025, 3, 1, tzinfo=UTC)
 # The drift is at case 1,200, on about 10 February; the log goes on beyond NIGHT.
 LOG = simulation.SimulationSettings.parse(cases=2400, drifts=1, period="80d")
@@ -273,7 +271,8 @@ def test_the_screening_example_learns_once_and_screens_each_night(stack):
     assert {task["task_id"]: task["state"] for task in second.tasks()}["baseline.learn"] == "skipped"
     for run in (first, second):
         found = open_run(stack.folder / "screening", run.xcom("screening.merge")["run_id"])
-        assert 0 < len(found.table("violations")["case_id"].unique()) < 0.1 * found.n_cases
+        # Of a day's 300 sessions, about 15 are tampered with.
+        assert 3 <= len(found.table("violations")["case_id"].unique()) <= 40
 
 
 def test_airflow_knows_the_provider_and_tests_its_connection(stack):

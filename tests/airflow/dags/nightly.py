@@ -5,6 +5,7 @@ import os
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+from airflow.providers.openlineage.utils.selective_enable import enable_lineage
 from airflow.sdk import DAG, Asset, BaseNotifier, task
 
 from drift_tasks.operators import DriftAuditTaskGroup
@@ -29,7 +30,7 @@ class FileNotifier(BaseNotifier):
             print(json.dumps(self.text), file=file)
 
 
-with DAG("nightly", schedule="@daily", start_date=NIGHT, end_date=NIGHT, catchup=True):
+with DAG("nightly", schedule="@daily", start_date=NIGHT, end_date=NIGHT, catchup=True) as nightly:
     DriftAuditTaskGroup(
         source_conn_id="database",
         table="events",
@@ -42,7 +43,7 @@ with DAG("nightly", schedule="@daily", start_date=NIGHT, end_date=NIGHT, catchup
         notifiers=[FileNotifier("chat"), FileNotifier("mail", down_at_first=True)],
         default_args={"retries": 1, "retry_delay": timedelta(0)},
     )
-
+enable_lineage(nightly)
 
 with DAG("downstream", schedule=[Asset(OUT)]):
 
