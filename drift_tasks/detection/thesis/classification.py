@@ -2,8 +2,11 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from drift_tasks.detection.thesis.noise import likely_at_most
 from drift_tasks.detection.thesis.reference import Sublog
+from drift_tasks.detection.thesis.stream import Sample
 from drift_tasks.eventlog import Span
 
 _MOST_SUBLOGS = 6
@@ -23,18 +26,26 @@ def classify_drifts(sublogs: list[Sublog]) -> Iterator[Span]:
 
 
 def _is_gradual(*sublogs: Sublog) -> bool:
-    """Whether each inner sublog mixes the behaviour of the outer two, and holds nothing else but noise."""
     old, *inner, new = sublogs
-    noise = old.reference.stream.noise
-    for span, _ in inner:
-        fits_old, fits_new = old.reference.misfits(span) == 0, new.reference.misfits(span) == 0
-        mimics = likely_at_most(_MIMICRY * noise * span.size)
-        if min((fits_old & ~fits_new).sum(), (fits_new & ~fits_old).sum()) <= mimics:
-            return False
-        r = max(noise, _unfit_share(old), _unfit_share(new))
-        if (~fits_old & ~fits_new).sum() > likely_at_most(r * span.size):
-            return False
-    return True
+    return all(_is_mixture(span, old, new) for span, _ in inner)
+
+
+def _is_mixture(span: Span, old: Sublog, new: Sublog) -> bool:
+    """Whether both behaviours occur in these cases, and nothing else does but noise."""
+    stream = old.reference.stream
+    fits_old, fits_new = old.reference.misfits(span) == 0, new.reference.misfits(span) == 0
+    # A model may allow more than its cases showed, so an old case is also known by a path that vanished.
+    vanished = old.reference.is_path & old.reference.is_present & ~new.reference.is_present
+    is_old = fits_old & (~fits_new | Sample(stream, np.arange(*span)).shows_any(vanished))
+    is_new = fits_new & ~fits_old
+    # A pure regime may begin and end with stragglers of its neighbours.
+    edge = span.size // 4 if span.size > old.reference.window.size else 0
+    middle = slice(edge, span.size - edge)
+    mimics = likely_at_most(_MIMICRY * stream.noise * (span.size - 2 * edge))
+    if min(is_old[middle].sum(), is_new[middle].sum()) <= mimics:
+        return False
+    r = max(stream.noise, _unfit_share(old), _unfit_share(new))
+    return bool((~fits_old & ~fits_new).sum() <= likely_at_most(r * span.size))
 
 
 def _unfit_share(sublog: Sublog) -> float:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from drift_tasks.arrays import Floats, Ints
+from drift_tasks.arrays import Floats
 from drift_tasks.compiled import kernel
 from drift_tasks.detection.thesis.conformance import Series
 from drift_tasks.detection.thesis.stream import Sample
@@ -19,6 +19,8 @@ from drift_tasks.eventlog import Span
 _LOOKBACK = 8
 """How many windows of cases are tested."""
 _FALSE_ALARMS = 0.002
+_FURTHER_RISE = 3.0
+"""The log-likelihood ratio that moves an accepted point outwards, along the tail of a gradual drift."""
 
 
 class ChangePoint(NamedTuple):
@@ -29,42 +31,48 @@ class ChangePoint(NamedTuple):
 
 def pinpoint_appearance(series: Series, end: int) -> ChangePoint | None:
     """Where the cases before `end` began to fit worse, if that has lasted for a window."""
-    reference, window = series.reference, series.reference.window
-    positions = _tested(window, end)
+    reference, window, n = series.reference, series.reference.window, series.reference.window.size
+    positions = np.arange(max(window.start, end - _LOOKBACK * n), end)
     misfits = series.misfits[positions - window.start]
-    if not misfits[-window.size :].any():
+    if not misfits[-n:].any():
         return None
-    signals = [misfits / misfits.max()]
+    unfit = misfits / misfits.max()
+    split, ratio = _best_rise(unfit)
     # Noise is scattered, while a drift repeats the same new relations. Those cases alone stand out more.
-    recent = Sample(reference.stream, positions[-window.size :])
-    if (is_new := ~reference.is_present & (recent.counts >= reference.needed)).any():
-        signals.append(signals[0] * Sample(reference.stream, positions).shows_any(is_new))
-    split, ratio = max(map(_best_rise, signals), key=lambda found: found[1])
-    if ratio <= _threshold(window, end) or len(positions) - split < window.size:
+    is_new = ~reference.is_present & (Sample(reference.stream, positions[-n:]).counts >= reference.needed)
+    if is_new.any():
+        novel = unfit * Sample(reference.stream, positions).shows_any(is_new)
+        if (found := _best_rise(novel))[1] >= ratio:
+            split, ratio = found
+            while (found := _best_rise(novel[:split]))[1] > _FURTHER_RISE:
+                split = found[0]
+    if ratio <= _threshold(window, end) or len(positions) - split < n:
         return None
     return ChangePoint(int(positions[split]), int(positions[split]))
 
 
 def pinpoint_vanishing(series: Series, end: int) -> ChangePoint | None:
     """Where the finished cases before `end` stopped taking the paths that are now absent."""
-    reference, window = series.reference, series.reference.window
-    positions = _tested(window, end)
+    reference, window, n = series.reference, series.reference.window, series.reference.window.size
+    # The cases before the reference show how common a path was that has only a few stragglers in it.
+    positions = np.arange(max(0, window.start - n, end - _LOOKBACK * n), end)
     positions = positions[reference.stream.finished[positions]]
-    recent = Sample(reference.stream, positions[-window.size :])
+    if len(positions) <= n or positions[-n] <= window.start:
+        return None
+    recent = Sample(reference.stream, positions[-n:])
     is_absent = reference.is_path & reference.is_present & (recent.counts < reference.needed)
-    if len(positions) <= window.size or not is_absent.any():
+    if not is_absent.any():
         return None
-    lacks = ~Sample(reference.stream, positions).shows_any(is_absent)
-    split, ratio = _best_rise(lacks.astype(np.float64))
-    # Old cases that took none of these paths may still follow. They are kept out of the next model.
-    margin = window.size // 2
-    if ratio <= _threshold(window, end) or len(positions) - split < margin + window.size:
+    lacks = 1.0 - Sample(reference.stream, positions).shows_any(is_absent)
+    split, ratio = _best_rise(lacks)
+    while (found := _best_rise(lacks[split:]))[1] > _FURTHER_RISE:
+        split += found[0]
+    if positions[split] <= window.start:
+        split = 1 + int(np.flatnonzero((lacks == 0) & (positions < window.end)).max(initial=split))
+    # Old cases that took none of these paths may follow. Half a window keeps them out of the next model.
+    if ratio <= _threshold(window, end) or len(positions) - split < 3 * n // 2:
         return None
-    return ChangePoint(int(positions[split]), int(positions[split + margin]))
-
-
-def _tested(window: Span, end: int) -> Ints:
-    return np.arange(max(window.start, end - _LOOKBACK * window.size), end)
+    return ChangePoint(max(int(positions[split]), window.start + 1), int(positions[-n]))
 
 
 def _threshold(window: Span, end: int) -> float:
