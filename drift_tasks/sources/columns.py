@@ -21,8 +21,8 @@ _USUAL_NAMES = {
         "sessionid session processinstanceid instanceid id",
     ),
     "activity": (
-        "conceptname activity activityname activityen activitylabel eventname event",
-        "eventtype action task taskname activityde step operation",
+        "conceptname activity activityname activityen activitylabel eventname",
+        "event eventtype action task taskname activityde step operation",
     ),
     "timestamp": (
         "timetimestamp timestamp completetimestamp eventtime eventtimestamp time datetime ts",
@@ -133,6 +133,11 @@ def refuse_late_times(names: Sequence[str], columns: Columns, where: object) -> 
 
 def _only_usual(role: str, sample: Rows, where: object) -> str | None:
     found = _usual(role, list(sample.columns))
+    if role == "timestamp" and found and _holds_small_numbers(sample.columns[found[0]]):
+        # Small numbers under the name `time` are durations if another column has dates.
+        found += [
+            name for name, values in sample.columns.items() if name not in found and _holds_times(values)
+        ]
     values = [as_text(sample.columns[name]) for name in found]
     # pm4py's exports hold a column under both its old and its standard name.
     if not all(other.equals(values[0]) for other in values[1:]):
@@ -159,6 +164,10 @@ def _refuse_unrecognised_times(sample: Rows, columns: Columns, where: object) ->
             f"{where} has no time column of a usual name, but {_listed(found)} may hold times. Name the "
             f"events' time with `timestamp`, or set it to {NO_TIMESTAMP!r} to keep the order of the rows."
         )
+
+
+def _holds_small_numbers(values: pa.Array) -> bool:
+    return bool(2 * matches(as_text(values), r"^\d{1,7}(\.\d+)?$").sum() > len(values))
 
 
 def _holds_times(values: pa.Array) -> bool:

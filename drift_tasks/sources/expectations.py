@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Sequence
 from functools import cache
+from threading import Lock
 from typing import Any
 
 os.environ["GX_ANALYTICS_ENABLED"] = "false"
@@ -21,6 +22,8 @@ from great_expectations.expectations.expectation import (  # noqa: E402
     MulticolumnMapExpectation,
 )
 from great_expectations.expectations.expectation_configuration import ExpectationConfiguration  # noqa: E402
+
+_LOCK = Lock()
 
 
 def parse_suite(definition: dict[str, Any]) -> list[Any]:
@@ -42,10 +45,10 @@ def validate(frame: Any, expectations: Sequence[Any]) -> list[Any]:
         expectation.copy(update={"id": None, "meta": {"index": i}})
         for i, expectation in enumerate(expectations)
     ]
-    batch = _frames().get_batch({"dataframe": frame})
-    results = batch.validate(
-        gx.ExpectationSuite(name="suite", expectations=numbered), result_format="SUMMARY"
-    ).results
+    with _LOCK:  # The context holds one current batch.
+        batch = _frames().get_batch({"dataframe": frame})
+        suite = gx.ExpectationSuite(name="suite", expectations=numbered)
+        results = batch.validate(suite, result_format="SUMMARY").results
     return sorted(results, key=lambda result: result.expectation_config.meta["index"])
 
 

@@ -152,24 +152,18 @@ def find_files(location: Location) -> list[File]:
         if info.type == fs.FileType.File:
             return [File(location, info.size)]
         n_fixed = len(parts) if info.type == fs.FileType.Directory else len(fixed_parts(location))
-        root, pattern = "/".join(parts[:n_fixed]), parts[n_fixed:]
-        listed = location.filesystem.get_file_info(
-            fs.FileSelector(root, allow_not_found=True, recursive=True)
-        )
+        root = "/".join(parts[:n_fixed])
+        listed = {info.path: info.size for info in _expand(location.filesystem, root, parts[n_fixed:])}
     except OSError as error:
         raise _error_class(error)(
             f"Cannot list {location}: {error}. Check the path and the access to it."
         ) from None
     files = [
-        File(Location(location.filesystem, info.path), info.size, info.path[len(root) + 1 :])
-        for info in listed
-        if info.type == fs.FileType.File
+        File(Location(location.filesystem, path), size, path[len(root) + 1 :])
+        for path, size in listed.items()
     ]
-    if not pattern:
-        _refuse_table_formats(files, location)
-    found = [
-        f for f in files if not _is_hidden(f.relative_path) and _fits(f.relative_path.split("/"), pattern)
-    ]
+    _refuse_table_formats(files, location)
+    found = [file for file in files if not _is_hidden(file.relative_path)]
     if not found:
         raise InputError(f"There is no file at {location}: it does not exist or is empty. Check the path.")
     return sorted(
@@ -188,13 +182,18 @@ def _error_class(error: Exception) -> type[InputError]:
     return UnreachableError if is_passing else InputError
 
 
-def _fits(parts: list[str], pattern: list[str]) -> bool:
-    """Whether a path, or a folder above it, matches a glob."""
-    if not pattern or not parts:
-        return not pattern
-    if pattern[0] == "**":
-        return _fits(parts, pattern[1:]) or _fits(parts[1:], pattern)
-    return fnmatchcase(parts[0], pattern[0]) and _fits(parts[1:], pattern[1:])
+def _expand(filesystem: fs.FileSystem, folder: str, pattern: list[str]) -> Iterator[fs.FileInfo]:
+    """The files that match a glob or lie in a folder that does. Other folders are not entered."""
+    listed = filesystem.get_file_info(fs.FileSelector(folder, allow_not_found=True, recursive=not pattern))
+    if pattern[:1] == ["**"]:
+        yield from _expand(filesystem, folder, pattern[1:])
+    for info in listed:
+        if pattern and not fnmatchcase(info.base_name, pattern[0]):
+            continue
+        if info.type == fs.FileType.File and len(pattern) <= 1:
+            yield info
+        elif info.type == fs.FileType.Directory and pattern:
+            yield from _expand(filesystem, info.path, pattern if pattern[0] == "**" else pattern[1:])
 
 
 def _is_hidden(path: str) -> bool:

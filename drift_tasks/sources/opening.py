@@ -11,7 +11,7 @@ import pyarrow as pa
 from drift_tasks.errors import InputError
 from drift_tasks.location import Location
 from drift_tasks.settings import ReadSettings
-from drift_tasks.sources import xes
+from drift_tasks.sources import traces, xes
 from drift_tasks.sources.columns import Columns, find_column
 from drift_tasks.sources.delimited import DelimitedReader
 from drift_tasks.sources.events import Interpretation, read_sequence
@@ -23,7 +23,6 @@ from drift_tasks.sources.parquet import ParquetReader, is_parquet
 from drift_tasks.sources.rows import Reader, Rows
 from drift_tasks.sources.source import HiveReader, Source
 from drift_tasks.sources.times import TimeReader
-from drift_tasks.sources.traces import TracesReader
 from drift_tasks.sources.vectors import as_text
 
 _TEXT_READERS: dict[str, type[DelimitedReader | JsonLinesReader | xes.XesReader]] = {
@@ -93,7 +92,14 @@ def _open_files(location: Location, settings: ReadSettings, by: str | None) -> S
         for file in files
         for reader in _readers(file, settings)
     )
-    return Source(name or "log", str(location), readers, _interpret(readers, settings, by))
+    interpretation = _interpret(readers, settings, by)
+    own_keys = {xes.XesReader: (xes.CASE,), traces.TracesReader: (traces.CASE,)}
+    contiguous = all(own_keys.get(_format_of(reader)) == interpretation.columns.keys for reader in readers)
+    return Source(name or "log", str(location), readers, interpretation, has_contiguous_cases=contiguous)
+
+
+def _format_of(reader: Reader) -> type:
+    return type(reader.reader if isinstance(reader, HiveReader) else reader)
 
 
 def _is_beside_the_log(file: File) -> bool:
@@ -103,7 +109,7 @@ def _is_beside_the_log(file: File) -> bool:
 def _readers(file: File, settings: ReadSettings) -> Sequence[Reader]:
     if file.suffix == "tab":
         labels = find_files(Location.of(settings.labels))[0] if settings.labels else None
-        return [TracesReader(file, settings, labels)]
+        return [traces.TracesReader(file, settings, labels)]
     if file.suffix in _TEXT_READERS:
         return [_TEXT_READERS[file.suffix](file, settings)]
     if file.suffix == "parquet" or is_parquet(file):
@@ -120,7 +126,7 @@ def _interpret(
     reader, sample = (readers[0], sample) if sample is not None else _first_sample(readers)
     if not sample.columns:
         raise InputError(f"{reader} is empty: it has no events. Check that the right log was exported.")
-    is_xes = isinstance(getattr(reader, "reader", reader), xes.XesReader)
+    is_xes = _format_of(reader) is xes.XesReader
     named = xes.with_standard_keys(settings, sample) if is_xes else settings
     by = xes.attribute_name(by, sample) if is_xes and by else by
     columns = Columns.recognise(sample, named, by, reader)

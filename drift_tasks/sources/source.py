@@ -76,6 +76,8 @@ class Source:
     is_ordered: bool = True
     bounded: bool = False
     """Whether a database applies the time bounds, so that a quiet period has no rows."""
+    has_contiguous_cases: bool = False
+    """Whether each case's events follow one another within one piece, as in XES and `.tab` files."""
 
     def __str__(self) -> str:
         return self.identity

@@ -16,6 +16,7 @@ from drift_tasks.sources.files import File
 from drift_tasks.sources.rows import Rows, Select
 from drift_tasks.sources.vectors import is_blank, null_where, text_array, text_scalar, to_mask
 
+CASE = "case"
 _BLOCK_BYTES = 1 << 21
 _SAMPLE_BYTES = 1 << 13
 _TAB, _NEWLINE = b"\t\n"
@@ -104,7 +105,7 @@ class TracesReader:
         if prefix := self.file.case_prefix:
             ids = pc.binary_join_element_wise(text_scalar(prefix), ids, text_scalar(""))
         cases = pa.DictionaryArray.from_arrays(to_arrow((lines - lines[0]).astype(np.int32)), ids, safe=False)
-        columns = {"case": cases, "activity": activities}
+        columns = {CASE: cases, "activity": activities}
         if labels is not None:
             if lines[-1] >= len(labels):
                 raise self._labels_differ(len(labels))

@@ -24,7 +24,7 @@ from drift_tasks.sources.vectors import null_where, text_array
 NAME, TIME = "concept:name", "time:timestamp"
 _TRACE_PREFIX = "case:"
 CASE = _TRACE_PREFIX + NAME
-_BLOCK_BYTES = 1 << 21
+_BLOCK_BYTES = 1 << 20
 _SAMPLE_BYTES = 1 << 17
 _LOG, _TRACE, _EVENT, _EVENT_ATTRIBUTE = 1, 2, 3, 4
 """The depths of the elements. Anything deeper describes an attribute, not the event."""

@@ -59,6 +59,11 @@ def test_an_unrecognised_time_column_never_gives_file_order_silently(column):
     assert cases(table(**column), timestamp="none") == {"1": ("b", "a")}
 
 
+def test_durations_named_time_do_not_outrank_dates():
+    assert "'time', 'created_at'" in refusal(table(time=[0.2, 0.1], created_at=TIMES))
+    assert cases(table(time=[2, 1])) == {"1": ("a", "b")}
+
+
 def test_addresses_are_not_taken_for_times():
     log = table(ip=["10.0.10.12"] * 2, mac=["00:11:22:33:44:55"] * 2, update=["x"] * 2, raw=[b"\xff"] * 2)
     assert not dt.read_log(log).has_times

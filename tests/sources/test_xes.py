@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import drift_tasks as dt
-from drift_tasks.sources import xes
+from drift_tasks.settings import ReadSettings
+from drift_tasks.sources import open_source, xes
 from tests.sources.helpers import cases, read_events, refusal, write
 
 NAMES = st.text("ab<>&\"'/=\té😀 ", min_size=1, max_size=5).filter(str.strip)
@@ -101,6 +102,13 @@ def test_the_traces_of_two_files_stay_apart(tmp_path):
     for name in "ab":
         write(tmp_path, f"{name}.xes", log(trace("1", event(name))))
     assert cases(tmp_path) == {"a.xes/1": ("a",), "b.xes/1": ("b",)}
+
+
+def test_an_event_attribute_may_be_the_case(tmp_path):
+    path = write(tmp_path, "log.xes", log(trace("1", event("a"), event("b")), trace("2", event("a"))))
+    assert cases(path, case="concept:name") == {"a": ("a", "a"), "b": ("b",)}
+    assert not open_source(path, ReadSettings(case="concept:name")).has_contiguous_cases
+    assert open_source(path, ReadSettings()).has_contiguous_cases
 
 
 def test_a_traces_attribute_splits_streams(tmp_path):
