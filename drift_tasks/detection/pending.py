@@ -17,8 +17,13 @@ _FEWEST_WITNESSES = 50
 _SAMPLES, _SAMPLE_SIZE = 8, 8192
 
 
-def pending_since(cases: Cases, as_of: int | None, longest: timedelta | None) -> int | None:
-    """The time from which cases are pending, in microseconds. `as_of` is by default the last event's time."""
+def pending_since(
+    cases: Cases, as_of: int | None, longest: timedelta | None, *, cautious: bool = False
+) -> int | None:
+    """The time from which cases are pending, in microseconds. `as_of` is by default the last event's time.
+
+    Be `cautious` where a single unfinished case would mislead, as in checking rules.
+    """
     if not cases.has_times or not len(cases):
         return None
     if as_of is None:
@@ -28,11 +33,29 @@ def pending_since(cases: Cases, as_of: int | None, longest: timedelta | None) ->
     starts, ends = np.concatenate(cases.map(_times, _samples(len(cases))), axis=1)
     oldest_first = np.argsort(starts, kind="stable")
     ages, durations = as_of - starts[oldest_first], (ends - starts)[oldest_first]
+    horizon = _horizon(ages, durations)
+    if cautious:
+        horizon = max(horizon, min(_beyond_all(durations), int(ages[len(ages) // 2])))
+    return as_of - horizon + 1
+
+
+def _horizon(ages: Ints, durations: Ints) -> int:
     horizon = _duration_quantile(ages, durations, _FINISHED)
     large_cohort = int(ages[int((1 - _LARGE_COHORT) * len(ages))])
-    if horizon > large_cohort:
-        horizon = max(large_cohort, _duration_quantile(ages, durations, _MOSTLY_FINISHED))
-    return as_of - horizon + 1
+    if horizon <= large_cohort:
+        return horizon
+    # An extraction that stopped taking in new cases was waiting for the others to finish.
+    has_drained = ages[-1] > _duration_quantile(ages, durations, 0.75)
+    return (
+        large_cohort
+        if has_drained
+        else max(large_cohort, _duration_quantile(ages, durations, _MOSTLY_FINISHED))
+    )
+
+
+def _beyond_all(durations: Ints) -> int:
+    """Past the longest duration by as much again as it is past the median, for tails not yet seen."""
+    return int(2 * durations.max() - np.median(durations))
 
 
 def _duration_quantile(ages: Ints, durations: Ints, share: float) -> int:

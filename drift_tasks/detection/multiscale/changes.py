@@ -1,17 +1,18 @@
 """Classification: which points bound an episode, and which belong to one and the same drift."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 
-from drift_tasks.arrays import Floats
+from drift_tasks.arrays import Bools, Floats
 from drift_tasks.detection.multiscale.evidence import Evidence, Sample
+from drift_tasks.detection.multiscale.search import Point
 from drift_tasks.detection.multiscale.timeline import Timeline
 from drift_tasks.eventlog import Span
 
-_RARE = 0.1
-"""Behaviour has appeared or vanished if one side shows it this much less often than the other."""
+_SECOND_END = 3.0
+"""An episode picks its end as well as its start, which raises the bar."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +27,8 @@ class Segment:
 class Change:
     before: Segment
     after: Segment
+    rising: Bools | None = None
+    """If pending cases are the witnesses, the only relations that they can speak for."""
 
     @property
     def span(self) -> Span:
@@ -38,16 +41,23 @@ class Classifier:
     evidence: Evidence
     timeline: Timeline
 
-    def classify(self, edges: list[int]) -> tuple[list[Segment], list[tuple[Change, Change]]]:
+    def classify(self, points: list[Point]) -> tuple[list[Segment], list[tuple[Change, Change]]]:
         """The regimes, and the change into and out of each episode."""
         span = self.timeline.settled
-        ends = pairwise([span.start, *edges, span.end])
+        ends = pairwise([span.start, *(point.edge for point in points), span.end])
         segments = [Segment(Span(start, end), self.evidence.sample(start, end)) for start, end in ends]
-        segments, episodes = self._without_episodes(segments)
-        return self._without_transitions(segments), episodes
+        informed = replace(self, evidence=self.evidence.knowing(sorted({point.relation for point in points})))
+        segments, excursions = informed._without_episodes(segments)
+        return informed._without_transitions(segments), [e for e in excursions if self._stands_out(*e)]
+
+    def _stands_out(self, into: Change, out_of: Change) -> bool:
+        around = _joined(into.before, out_of.after).sample
+        return bool(
+            (self.evidence.between(around, into.after.sample) > self.evidence.bars + _SECOND_END).any()
+        )
 
     def differ(self, one: Sample, other: Sample) -> bool:
-        return bool((self.evidence.between(one, other) > self.evidence.bars).any())
+        return bool(self.evidence.excess(one, other).max() > 0)
 
     def _strength(self, one: Sample, other: Sample) -> float:
         return float(self.evidence.between(one, other).max())
@@ -109,9 +119,9 @@ class Classifier:
 
     def _is_mixture(self, before: Sample, middle: Sample, after: Sample) -> bool:
         """Whether the middle could have been drawn from the outer two."""
-        weights = self.evidence.between(before, after)
-        if not (weights > self.evidence.bars).any():
+        if not self.differ(before, after):
             return False
+        weights = self.evidence.between(before, after)
         changed = weights > weights.max() / 4
         progress = (middle.shares - before.shares)[changed] / (after.shares - before.shares + 1e-12)[changed]
         share = float(np.clip(np.average(progress, weights=weights[changed]), 0, 1))

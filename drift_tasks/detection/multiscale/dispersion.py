@@ -9,11 +9,14 @@ from drift_tasks.detection.multiscale.evidence import Evidence
 from drift_tasks.detection.multiscale.search import Point
 from drift_tasks.eventlog import Span
 
-_ISOLATED_POINTS = 6
-"""The edges of three episodes. Short stretches that come more often are how the process runs."""
+_EPISODES = 3
+"""Short stretches that come more often than this are how the process runs."""
 _SIGNIFICANT = 4.0
 _FEWEST_WINDOWS = 12
-_MOST_PAIRS = 512
+_MOST_PAIRS = 384
+_OVERLAP = 1.5
+"""Pairs share windows, so this many are worth one."""
+_PARTS = 8
 _SAFETY = 1.3
 """Runs have heavier tails than their variance suggests, and windows cut the longest of them short."""
 
@@ -25,29 +28,38 @@ def steady_stretches(points: list[Point], span: Span, longest_batch: float) -> l
     for point in sorted(points, key=lambda point: -point.margin):
         is_apart = all(abs(point.edge - cut) >= 0.75 * longest_batch for cut in cuts)
         (cuts if is_apart else crowded).append(point.edge)
-    return [Span(*ends) for ends in pairwise(sorted([*span, *cuts, *crowded[: _ISOLATED_POINTS // 2]]))]
+    return [Span(*ends) for ends in pairwise(sorted([*span, *cuts, *crowded[:_EPISODES]]))]
 
 
 def overdispersion(evidence: Evidence, stretches: list[Span], longest: float) -> Floats:
     """Per relation, how much more neighbouring windows of up to `longest` blocks differ than by chance."""
-    own, shared = np.ones(len(evidence.bars)), 1.0
-    n_blocks = sum(stretch.size for stretch in stretches)
-    own_z, shared_z = np.zeros(len(own)), 0.0
-    width = 1
-    while width == 1 or width <= min(1.4 * longest, n_blocks / _FEWEST_WINDOWS):
-        observed, expected, spread = _contrasts(evidence, _splits(stretches, width), width)
-        ratio = np.divide(observed, expected, out=np.ones(len(own)), where=expected > 0)
-        # Relations move together, so the stream's ratio is credited with one relation's precision.
-        freedom = np.divide(expected**2, spread, out=np.zeros(len(own)), where=spread > 0)
-        pooled = observed.sum() / expected.sum() if expected.any() else 1.0
+    own, own_z = np.ones(len(evidence.bars)), np.zeros(len(evidence.bars))
+    shared, shared_z = 1.0, 0.0
+    widest = min(1.4 * longest, sum(stretch.size for stretch in stretches) / _FEWEST_WINDOWS)
+    for width in 2 ** np.arange(int(np.log2(max(widest, 1))) + 1):
+        squares, variances = _contrasts(evidence, _splits(stretches, width), width)
+        expected = variances.sum(axis=0, dtype=float)
+        ratio = np.divide(squares.sum(axis=0), expected, out=np.ones(len(own)), where=expected > 0)
+        freedom = expected**2 / (_OVERLAP * np.einsum("pr,pr->r", variances, variances) + 1e-12)
         own, own_z = np.maximum(own, ratio), np.maximum(own_z, _z_score(ratio, freedom))
+        # Relations move together, so the stream's ratio is credited with one relation's precision.
+        pooled = _widespread(squares.sum(axis=1), variances.sum(axis=1))
         shared = max(shared, pooled)
-        shared_z = max(shared_z, float(_z_score(np.array(pooled), freedom.max(initial=0))))
-        width *= 2
+        shared_z = max(shared_z, float(_z_score(np.array(pooled), freedom.max())))
     if shared_z < _SIGNIFICANT - 1:
         return np.where(own_z > _SIGNIFICANT, _SAFETY * own, 1.0)
     # A rare relation has too few runs to show its own.
     return _SAFETY * np.maximum(np.where(own_z > _SIGNIFICANT / 2, own, 1.0), shared)
+
+
+def _widespread(squares: Floats, variances: Floats) -> float:
+    """The ratio over all pairs, unless a few stretches such as transitions account for it."""
+    if not variances.any():
+        return 1.0
+    parts = np.arange(len(squares)) * _PARTS // len(squares)
+    observed, expected = np.bincount(parts, squares), np.bincount(parts, variances)
+    ratios = np.sort(observed[expected > 0] / expected[expected > 0])
+    return float(min(observed.sum() / expected.sum(), max(ratios[len(ratios) // 2], 1) ** 2))
 
 
 def _splits(stretches: list[Span], width: int) -> Ints:
@@ -57,21 +69,16 @@ def _splits(stretches: list[Span], width: int) -> Ints:
     return splits[:: -(-len(splits) // _MOST_PAIRS) or 1]
 
 
-def _contrasts(evidence: Evidence, splits: Ints, width: int) -> tuple[Floats, Floats, Floats]:
-    """Summed over the pairs: the squared difference, its hypergeometric variance, and that squared."""
-    before = (evidence.hits[:, splits] - evidence.hits[:, splits - width]).astype(np.float32)
-    both = (evidence.hits[:, splits + width] - evidence.hits[:, splits - width]).astype(np.float32)
-    m = (evidence.cases[:, splits] - evidence.cases[:, splits - width]).astype(np.float32)[..., None]
-    n = (evidence.cases[:, splits + width] - evidence.cases[:, splits - width]).astype(np.float32)[..., None]
-    n = np.maximum(n, 2)
-    variance = both * (n - both) * (m * (n - m) / (n * n * (n - 1)))
-    squares = np.where(variance > 0, (before - both * (m / n)) ** 2, 0)
-    overlapping = 1.5 if width > 1 else 1.25
-    return (
-        squares.sum(axis=(0, 1), dtype=float),
-        variance.sum(axis=(0, 1), dtype=float),
-        overlapping * (variance**2).sum(axis=(0, 1), dtype=float),
-    )
+def _contrasts(evidence: Evidence, splits: Ints, width: int) -> tuple[Floats, Floats]:
+    """Pairs by relations: the squared difference between the windows, and its hypergeometric variance."""
+    first, cases = evidence.hits[:, splits - width], evidence.cases[..., None]
+    before = (evidence.hits[:, splits] - first).astype(np.float32)
+    both = (evidence.hits[:, splits + width] - first).astype(np.float32)
+    m = (cases[:, splits] - cases[:, splits - width]).astype(np.float32)
+    n = np.maximum(cases[:, splits + width] - cases[:, splits - width], 2).astype(np.float32)
+    variances = both * (n - both) * (m * (n - m) / (n * n * (n - 1)))
+    squares = (before - both * (m / n)) ** 2 * (variances > 0)
+    return squares.sum(axis=0), variances.sum(axis=0)
 
 
 def _z_score(ratio: Floats, freedom: Floats) -> Floats:

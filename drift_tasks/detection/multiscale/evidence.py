@@ -52,7 +52,7 @@ class Evidence:
     dispersion: Floats
     """Per relation, how many cases are worth one independent case."""
     bars: Floats
-    """Per relation, the evidence that confirms a change."""
+    """Per relation, the evidence that confirms a change between the shortest windows."""
 
     @classmethod
     def of(cls, counts: Codes, sizes: Ints, strata: Ints, floor: Floor) -> Self:
@@ -69,8 +69,18 @@ class Evidence:
         return cls(hits, cases, floor, np.ones(n_relations), np.full(n_relations, bar))
 
     def dispersed(self, dispersion: Floats) -> Self:
-        """Fewer independent cases weigh less, but also offer fewer places for a false alarm."""
-        return replace(self, dispersion=dispersion, bars=self.bars - np.log(dispersion / self.dispersion) / 2)
+        """Cases in runs weigh less, and their windows count as shorter."""
+        return replace(self, dispersion=dispersion, bars=self.bars + np.log(dispersion / self.dispersion) / 2)
+
+    def knowing(self, changing: list[int]) -> Self:
+        """A relation that is known to change no longer has to be picked out of all the others."""
+        bars = self.bars.copy()
+        bars[changing] -= 0.7 * math.log(len(bars) / max(len(changing), 1))
+        return replace(self, bars=bars)
+
+    def only(self, relations: Ints) -> Self:
+        hits = self.hits.take(relations, axis=2)
+        return replace(self, hits=hits, dispersion=self.dispersion[relations], bars=self.bars[relations])
 
     def sample(self, start: int, end: int) -> Sample:
         hits, cases = self.hits[:, end] - self.hits[:, start], self.cases[:, end] - self.cases[:, start]
@@ -80,14 +90,18 @@ class Evidence:
         """Per relation, the evidence that two samples differ."""
         return log_ratios(one, other, self.floor) / self.dispersion
 
-    def margins(self, windows: Ints, relations: Ints, least: float, *, rises_only: bool = False) -> Floats:
+    def excess(self, one: Sample, other: Sample) -> Floats:
+        """Per relation, by how much that evidence passes the bar."""
+        return self.between(one, other) - self.bars + _relief(one.cases.sum(), other.cases.sum())
+
+    def margins(self, windows: Ints, least: float, *, rises_only: bool = False) -> Floats:
         """Per row of block edges (start, end, start, end), by how much its best relation passes the bar.
 
         Margins under `least` are returned as `least`, which spares most of the logarithms.
         """
         margins = np.full(len(windows), least, float)
         test = (self.floor.share, self.floor.cohens_h, rises_only)
-        _margins(self.hits, self.cases, windows, relations, self.dispersion, self.bars, test, margins)
+        _margins(self.hits, self.cases, windows, self.dispersion, self.bars, test, margins)
         return margins
 
 
@@ -95,6 +109,12 @@ def log_ratios(one: Sample, other: Sample, floor: Floor) -> Floats:
     ratios = np.zeros(one.hits.shape[1])
     _log_ratios(*one, *other, floor.share, floor.cohens_h, ratios)
     return ratios
+
+
+@kernel
+def _relief(m: float, n: float) -> float:
+    """A stream holds fewer long windows than short ones, so their bar is lower."""
+    return 0.85 * math.log(max(min(m, n) / _CASES_PER_PLACE, 1.0))
 
 
 @kernel
@@ -130,30 +150,37 @@ def _margins(
     hits: Codes,
     cases: Ints,
     windows: Ints,
-    relations: Ints,
     dispersion: Floats,
     bars: Floats,
     test: tuple[float, float, bool],
     margins: Floats,
 ) -> None:
     share, cohens_h, rises_only = test
-    ratios = np.zeros(len(relations))
+    ratios, promising = np.zeros(len(bars)), np.zeros(len(bars), np.bool_)
     for row in range(len(windows)):
         a, b, c, d = windows[row, 0], windows[row, 1], windows[row, 2], windows[row, 3]
+        before = after = 0.0
+        for stratum in range(len(cases)):
+            before += cases[stratum, b] - cases[stratum, a]
+            after += cases[stratum, d] - cases[stratum, c]
+        relief, n_promising = _relief(before, after), 0
         for stratum in range(len(cases)):
             m, n = float(cases[stratum, b] - cases[stratum, a]), float(cases[stratum, d] - cases[stratum, c])
-            scale = m * n / max(m + n, 1.0) / len(cases)
+            scale, slack = m * n / max(m + n, 1.0) / len(cases), margins[row] - relief
             at_a, at_b, at_c, at_d = hits[stratum, a], hits[stratum, b], hits[stratum, c], hits[stratum, d]
-            for index in range(len(relations)):
-                f = relations[index]
+            for f in range(len(bars)):
                 k, j = float(at_b[f] - at_a[f]), float(at_d[f] - at_c[f])
                 rise = j * m - k * n
                 # Pearson's statistic bounds the ratio from above, and needs no logarithm.
-                needed = (bars[f] + margins[row]) * dispersion[f] * scale * (k + j) * (m + n - k - j)
-                if rise * rise > needed and (rise > 0 or not rises_only):
-                    ratios[index] += _log_ratio(k, m, j, n, share, cohens_h)
-        for index in range(len(relations)):
-            if ratios[index] > 0:
-                f = relations[index]
-                margins[row] = max(margins[row], ratios[index] / dispersion[f] - bars[f])
-                ratios[index] = 0.0
+                needed = max(bars[f] + slack, 0.0) * dispersion[f] * scale * (k + j) * (m + n - k - j)
+                promising[f] = rise * rise > needed
+                n_promising += promising[f]
+            for f in range(len(bars) if n_promising else 0):
+                if promising[f]:
+                    k, j = float(at_b[f] - at_a[f]), float(at_d[f] - at_c[f])
+                    if j * m > k * n or not rises_only:
+                        ratios[f] += _log_ratio(k, m, j, n, share, cohens_h)
+        for f in range(len(bars) if n_promising else 0):
+            if ratios[f] > 0:
+                margins[row] = max(margins[row], ratios[f] / dispersion[f] - bars[f] + relief)
+                ratios[f] = 0.0

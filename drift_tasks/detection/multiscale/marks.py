@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from drift_tasks.arrays import Floats, Ints
 from drift_tasks.detection.multiscale.blocks import columns_of, tasks
-from drift_tasks.detection.multiscale.evidence import Evidence, Sample
+from drift_tasks.detection.multiscale.changes import Change
+from drift_tasks.detection.multiscale.evidence import Evidence
 from drift_tasks.eventlog import Cases, EventLog, Span
 from drift_tasks.relations import relations_of
 
@@ -37,10 +38,11 @@ class Marks:
     """Two rows, the cases' starts and ends. Only for a zone that is small enough."""
 
 
-def marker_of(
-    evidence: Evidence, keys: Ints, before: Sample, after: Sample, zone: Span, usable: Floats | float = 1.0
-) -> Marker:
-    ratios = evidence.between(before, after) * usable
+def marker_of(evidence: Evidence, keys: Ints, change: Change, zone: Span) -> Marker:
+    before, after = change.before.sample, change.after.sample
+    ratios = evidence.between(before, after)
+    if change.rising is not None:
+        ratios[~change.rising] = 0
     least = min(ratios.max(), max(np.log(len(keys)) + 1, ratios.max() / 50))
     chosen = np.sort(np.argsort(-ratios, kind="stable")[: min(_MOST_RELATIONS, (ratios >= least).sum())])
     old, new = ((s.hits.sum(axis=0)[chosen] + 0.5) / (s.cases.sum() + 1) for s in (before, after))

@@ -1,10 +1,12 @@
 """The newest cases: the pending ones can show that behaviour appeared, never that it vanished."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from drift_tasks.arrays import Bools, Ints
 from drift_tasks.detection.multiscale.changes import Change, Segment
-from drift_tasks.detection.multiscale.evidence import Evidence
+from drift_tasks.detection.multiscale.evidence import Evidence, Sample
 from drift_tasks.detection.multiscale.search import scales
 from drift_tasks.detection.multiscale.timeline import Timeline
 from drift_tasks.eventlog import Span
@@ -13,74 +15,114 @@ from drift_tasks.relations import EDGE, endpoints
 _OVERDUE = 0.1
 """Cases still running past the pending cohort are taken to be at most this many per pending case."""
 _PERSISTENCE = 3.0
-_PLACES = 48
+"""The evidence that is asked of one relation at one place, both chosen beforehand."""
+_PLACES = 32
 
 
-def rise_among_pending(
-    evidence: Evidence, timeline: Timeline, keys: Ints, regimes: list[Segment]
-) -> tuple[Change, Bools] | None:
-    """A lasting rise that only the pending cases confirm, and the relations that show it."""
-    usable = _can_rise(evidence, timeline, keys, regimes)
-    windows = _windows(timeline, regimes[-1].span.start)
-    margins = evidence.margins(windows, np.flatnonzero(usable), 0.0, rises_only=True)
-    if not margins.any():
-        return None
-    a, b, c, d = windows[margins.argmax()].tolist()
-    before, after = evidence.sample(a, b), evidence.sample(c, d)
-    usable &= after.shares > before.shares
-    n_blocks = len(timeline.edges) - 1
-    lasted = next(
-        (e for e in range(c, n_blocks + 1) if timeline.lasts(*timeline.positions(Span(c, e)))), None
-    )
-    if lasted is None or not timeline.lasts(*timeline.positions(Span(a, c))):
-        return None
-    # An episode among the pending cases is over by then.
-    leading = (evidence.between(before, after) * usable).argmax()
-    later = evidence.sample(max(lasted - 1, c), max(d, min(2 * lasted - c, n_blocks)))
-    is_higher = later.shares[leading] > before.shares[leading]
-    if not is_higher or evidence.between(before, later)[leading] < _PERSISTENCE:
-        return None
-    return Change(Segment(Span(a, c), before), Segment(Span(c, d), after)), usable
+@dataclass(frozen=True, eq=False)
+class Newest:
+    evidence: Evidence
+    timeline: Timeline
+    keys: Ints
 
+    def established(self, regimes: list[Segment]) -> list[Segment]:
+        """The regimes, but for a last one that the finished cases do not yet vouch for."""
+        if len(regimes) < 2:
+            return regimes
+        change = Change(*regimes[-2:])
+        since = self.timeline.positions(Span(change.span.start, self.timeline.settled.end))
+        is_young = self.timeline.has_young_tail and not self.timeline.lasts(*since)
+        return regimes[:-1] if is_young or self._is_truncation(change) or self._has_faded(change) else regimes
 
-def is_truncation(evidence: Evidence, timeline: Timeline, keys: Ints, change: Change) -> bool:
-    """Whether a few overdue cases, which lack their last events, explain the last change."""
-    before, after = change.before.sample, change.after.sample
-    changed = evidence.between(before, after) > evidence.bars
-    rise = after.shares - before.shares
-    if (changed & (rise > 0) & ~_is_ending(keys)).any():
-        return False
-    n_pending = timeline.n_cases - timeline.edges[timeline.settled.end]
-    n_cases = after.cases.sum()
-    return bool(np.abs(rise[changed]).max(initial=0) * n_cases <= _OVERDUE * min(n_pending, n_cases))
+    def rises(self, regimes: list[Segment]) -> list[Change]:
+        """The lasting rise, if any, that only the pending cases confirm."""
+        if not self.timeline.has_young_tail:
+            return []
+        usable, windows = self._can_rise(regimes), self._windows(regimes[-1].span.start)
+        margins = self.evidence.only(np.flatnonzero(usable)).margins(windows, 0.0, rises_only=True)
+        if not margins.any():
+            return []
+        first, finished, split, last = windows[margins.argmax()].tolist()
+        before, after = self.evidence.sample(first, finished), self.evidence.sample(split, last)
+        usable &= after.shares > before.shares
+        leading = int((self.evidence.between(before, after) * usable).argmax())
+        earlier = Span(first, split)
+        if not self.timeline.lasts(*self.timeline.positions(earlier)) or not self._persists(
+            before, split, leading
+        ):
+            return []
+        return [Change(Segment(earlier, before), Segment(Span(split, last), after), usable)]
 
+    @property
+    def _n_blocks(self) -> int:
+        return len(self.timeline.edges) - 1
 
-def _is_ending(keys: Ints) -> Bools:
-    is_ending: Bools = endpoints(keys)[1] == EDGE
-    return is_ending
+    @property
+    def _is_ending(self) -> Bools:
+        is_ending: Bools = endpoints(self.keys)[1] == EDGE
+        return is_ending
 
+    def _is_truncation(self, change: Change) -> bool:
+        """Whether a few overdue cases, which lack their last events, explain a change."""
+        before, after = change.before.sample, change.after.sample
+        changed, rise = self.evidence.excess(before, after) > 0, after.shares - before.shares
+        if not changed.any() or (changed & (rise > 0) & ~self._is_ending).any():
+            return False
+        n_pending = self.timeline.n_cases - self.timeline.edges[self.timeline.settled.end]
+        n_cases = after.cases.sum()
+        return bool(np.abs(rise[changed]).max() * n_cases <= _OVERDUE * min(n_pending, n_cases))
 
-def _can_rise(evidence: Evidence, timeline: Timeline, keys: Ints, regimes: list[Segment]) -> Bools:
-    """A running case seems to end anywhere, and what rose a moment ago may still be on its way up."""
-    usable = ~_is_ending(keys)
-    n_pending = len(timeline.edges) - 1 - timeline.settled.end
-    if (
-        len(regimes) > 1
-        and regimes[-1].span.size < 4 * n_pending + regimes[-1].span.start - regimes[-2].span.end
-    ):
-        before, after = regimes[-2].sample, regimes[-1].sample
-        usable &= (after.shares <= before.shares) | (evidence.between(before, after) < _PERSISTENCE)
-    return usable
+    def _has_faded(self, change: Change) -> bool:
+        """Whether the change is an episode whose end is too recent to have been confirmed."""
+        start, end = change.after.span
+        lasted = self._lasted(start)
+        if lasted is None or end > 3 * lasted - 2 * start:
+            return False
+        leading = self.evidence.between(change.before.sample, change.after.sample).argmax()
+        middle = max(min(lasted, (start + end) // 2), start + 1)
+        old, early, late = (
+            change.before.sample,
+            self.evidence.sample(start, middle),
+            self.evidence.sample(middle, end),
+        )
+        return bool(
+            self.evidence.between(early, late)[leading]
+            > _PERSISTENCE
+            > self.evidence.between(old, late)[leading]
+        )
 
+    def _lasted(self, start: int) -> int | None:
+        """The block edge by which a change at `start` has lasted."""
+        edges = self.timeline.edges
+        ends = range(start + 1, len(edges))
+        return next((end for end in ends if self.timeline.lasts(edges[start], edges[end])), None)
 
-def _windows(timeline: Timeline, start: int) -> Ints:
-    """Finished cases against later ones. The youngest have shown least, so windows also stop short of them."""
-    settled, n_blocks = timeline.settled.end, len(timeline.edges) - 1
-    n_pending = n_blocks - settled
-    back = [settled - size for size in scales(settled - start) if settled - size > start]
-    splits = np.array([*back, *range(settled, n_blocks, -(-n_pending // _PLACES))])
-    ends = np.minimum(splits[:, None] + scales(n_blocks - splits.min()), n_blocks)
-    splits = np.broadcast_to(splits[:, None], ends.shape)[ends > settled]
-    return np.stack(
-        [np.full(len(splits), start), np.minimum(splits, settled), splits, ends[ends > settled]], axis=1
-    )
+    def _persists(self, before: Sample, split: int, relation: int) -> bool:
+        """An episode among the pending cases would be over by the time that a drift has lasted."""
+        lasted = self._lasted(split)
+        if lasted is None:
+            return False
+        later = self.evidence.sample(lasted - 1, min(3 * lasted - 2 * split, self._n_blocks))
+        is_higher = later.shares[relation] > before.shares[relation]
+        return bool(is_higher and self.evidence.between(before, later)[relation] >= _PERSISTENCE)
+
+    def _can_rise(self, regimes: list[Segment]) -> Bools:
+        """A running case seems to end anywhere, and what rose a moment ago may still be on its way up."""
+        usable = ~self._is_ending
+        if len(regimes) > 1:
+            change = Change(*regimes[-2:])
+            before, after = change.before.sample, change.after.sample
+            if change.after.span.size < 4 * (self._n_blocks - self.timeline.settled.end) + change.span.size:
+                usable &= (after.shares <= before.shares) | (
+                    self.evidence.between(before, after) < _PERSISTENCE
+                )
+        return usable
+
+    def _windows(self, start: int) -> Ints:
+        """Finished cases against later ones. The youngest show least, so windows also stop short of them."""
+        settled, n_blocks = self.timeline.settled.end, self._n_blocks
+        back = [settled - size for size in scales(settled - start) if settled - size > start]
+        splits = np.array([*back, *range(settled, n_blocks, -(-(n_blocks - settled) // _PLACES))])
+        ends = np.minimum(splits[:, None] + scales(n_blocks - splits.min()), n_blocks)
+        splits, ends = np.broadcast_to(splits[:, None], ends.shape)[ends > settled], ends[ends > settled]
+        return np.stack([np.full(len(splits), start), np.minimum(splits, settled), splits, ends], axis=1)

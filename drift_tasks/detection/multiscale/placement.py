@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from drift_tasks.arrays import Bools, Ints
+from drift_tasks.arrays import Ints
 from drift_tasks.detection.multiscale.changes import Change
 from drift_tasks.detection.multiscale.evidence import Evidence
 from drift_tasks.detection.multiscale.marks import N_GRADES, Marker, Marks, mark_cases, marker_of
@@ -25,64 +25,64 @@ class Placer:
     strata: Ints
 
     def place(
-        self, cases: Cases, drifts: list[Change], steps: list[tuple[Change, Bools | None]]
-    ) -> tuple[list[Span], list[int]]:
-        """The transition of each drift, and the position of each change that is taken to be sudden."""
-        markers = [self._marker(change, None) for change in drifts] + [self._marker(*step) for step in steps]
+        self, cases: Cases, changes: list[Change], excursions: list[tuple[Change, Change]]
+    ) -> tuple[list[Span], list[Span]]:
+        """The drifts and the episodes, in positions."""
+        everything = changes + [change for excursion in excursions for change in excursion]
+        markers = [marker_of(self.evidence, self.keys, change, self._zone(change)) for change in everything]
         marks = mark_cases(cases, markers)
-        positions = [
-            self._step(change, marker, marked)
-            for (change, _), marker, marked in zip(
-                steps, markers[len(drifts) :], marks[len(drifts) :], strict=True
-            )
-        ]
-        spans = [self.timeline.positions(change.span) for change in drifts]
+        spans = [self.timeline.positions(change.span) for change in everything]
+        drifts = spans[: len(changes)]
         for sweep in range(2):
-            # A gradual neighbour reaches further than its blocks showed, so those beside one are placed again.
-            for index in range(len(drifts)):
-                if sweep == 0 or any(span.size for span in spans[index + 1 : index + 2]):
-                    spans[index] = self._transition(spans, index, markers[index], marks[index])
-        return spans, positions
+            for index, change in enumerate(changes):
+                # A gradual drift reaches further than its blocks showed, so the one before it is placed again.
+                if sweep == 0 or any(drift.size for drift in drifts[index + 1 : index + 2]):
+                    if change.rising is None:
+                        drifts[index] = self._transition(drifts, index, markers[index], marks[index])
+                    else:
+                        step = self._step(spans[index], markers[index], marks[index])
+                        step = max([step, *(drift.end for drift in drifts[:index])])
+                        drifts[index] = Span(step, step)
+        steps = [self._step(spans[i], markers[i], marks[i]) for i in range(len(changes), len(everything))]
+        return _joined(drifts), [Span(*ends) for ends in zip(steps[::2], steps[1::2], strict=True)]
 
-    def _marker(self, change: Change, usable: Bools | None) -> Marker:
+    def _zone(self, change: Change) -> Span:
         before, after = change.before.sample, change.after.sample
         start, end = self.timeline.positions(change.span)
-        per_case = self.evidence.between(before, after).max() / max(
-            min(before.cases.sum(), after.cases.sum()), 1
-        )
-        reach = int(
-            max(
-                _LEAST_CONTEXT,
-                2 * (end - start),
-                4 * self.timeline.block,
-                _TELLING_CONTEXT / max(per_case, 1e-9),
-            )
-        )
+        strength = max(self.evidence.between(before, after).max(), 1)
+        telling = int(_TELLING_CONTEXT / strength * min(before.cases.sum(), after.cases.sum()))
+        reach = max(_LEAST_CONTEXT, 2 * (end - start), 4 * self.timeline.block, telling)
         first, last = self.timeline.positions(Span(change.before.span.start, change.after.span.end))
-        zone = Span(max(start - reach, first), min(end + reach, last))
-        return marker_of(
-            self.evidence, self.keys, before, after, zone, 1.0 if usable is None else usable * 1.0
-        )
+        return Span(max(start - reach, first), min(end + reach, last))
 
     def _kinds(self, marks: Marks) -> Ints:
         """Cases near a switch of the calendar form a stratum of their own."""
         blocks = np.arange(marks.first, marks.first + len(marks.grades)) // self.timeline.block
-        strata = self.strata[blocks] % (self.strata.max() + 2)
-        return strata * N_GRADES + marks.grades
+        kinds: Ints = self.strata[blocks] % (self.strata.max() + 2) * N_GRADES + marks.grades
+        return kinds
 
-    def _step(self, change: Change, marker: Marker, marks: Marks) -> int:
-        start, end = self.timeline.positions(change.span)
-        guess = Span(start - marks.first, end - marks.first)
-        return marks.first + Odds.learned(self._kinds(marks), guess, marker.dispersion).step()
+    def _step(self, guess: Span, marker: Marker, marks: Marks) -> int:
+        within = Span(guess.start - marks.first, guess.end - marks.first)
+        return marks.first + Odds.learned(self._kinds(marks), within, marker.dispersion).step()
 
-    def _transition(self, spans: list[Span], index: int, marker: Marker, marks: Marks) -> Span:
-        guess = spans[index]
-        first = max([marker.zone.start, *(span.end for span in spans[:index])])
-        last = min([marker.zone.end, *(span.start for span in spans[index + 1 :])])
+    def _transition(self, drifts: list[Span], index: int, marker: Marker, marks: Marks) -> Span:
+        first = max([marker.zone.start, *(drift.end for drift in drifts[:index])])
+        last = min([marker.zone.end, *(drift.start for drift in drifts[index + 1 :])])
         if last <= first:
             return Span(first, first)
         inside = slice(first - marks.first, last - marks.first)
         times = None if marks.times is None else marks.times[:, inside]
-        within = Span(*(min(max(edge, first), last) - first for edge in guess))
-        found = locate(self._kinds(marks)[inside], within, marker.dispersion, times)
+        guess = Span(*(min(max(edge, first), last) - first for edge in drifts[index]))
+        found = locate(self._kinds(marks)[inside], guess, marker.dispersion, times)
         return Span(first + found.start, first + found.end)
+
+
+def _joined(drifts: list[Span]) -> list[Span]:
+    """Drifts that leave no regime between them are one."""
+    joined = drifts[:1]
+    for drift in drifts[1:]:
+        if drift.start > joined[-1].end:
+            joined.append(drift)
+        else:
+            joined[-1] = Span(joined[-1].start, max(drift.end, joined[-1].end))
+    return joined

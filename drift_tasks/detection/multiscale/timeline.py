@@ -58,6 +58,16 @@ class Timeline:
     def block(self) -> int:
         return int(self.edges[1])
 
+    @property
+    def has_room_for_a_drift(self) -> bool:
+        start, end = self.positions(self.settled)
+        if isinstance(self.min_duration, timedelta):
+            return (
+                self.lasts(start, end)
+                and self.elapsed(start, self.n_cases) >= self.min_duration / MICROSECOND * 2
+            )
+        return self.lasts(start, end) and self.n_cases - start >= 2 * self.min_duration
+
     def positions(self, blocks: Span) -> Span:
         return Span(int(self.edges[blocks.start]), int(self.edges[blocks.end]))
 

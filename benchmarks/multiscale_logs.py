@@ -1,0 +1,104 @@
+"""Awkward logs for a drift detector, made from simulated ones: batched, cut off, or following the calendar."""
+
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from drift_tasks.arrays import Bools, Floats, Ints, offsets_of, to_arrow
+from drift_tasks.eventlog import EventLog, Ragged
+from drift_tasks.simulation import SimulationSettings, simulate
+
+HOUR = 3_600_000_000
+DAY = 24 * HOUR
+
+
+def simulated(seed: int, **settings: object) -> EventLog:
+    """The loan process for even seeds and a random one for odd seeds. Stable unless `drifts` is given."""
+    process = "random" if seed % 2 else "loan"
+    return simulate(
+        SimulationSettings.parse(**{"drifts": 0, "process": process, "seed": seed, **settings})
+    ).log
+
+
+def rearranged(log: EventLog, indices: Ints) -> EventLog:
+    """Other cases at the same times."""
+    return replace(log.take(indices), start_times=log.start_times, end_times=log.end_times)
+
+
+def shuffled(log: EventLog, seed: int) -> EventLog:
+    """The cases in random order. Each keeps its duration and takes the start of the one that it replaces."""
+    mixed = log.take(np.random.default_rng(seed).permutation(len(log)))
+    starts = np.sort(log.start_times)
+    return replace(mixed, start_times=starts, end_times=starts + mixed.end_times - mixed.start_times)
+
+
+def batched(log: EventLog, mean_run: int, seed: int) -> EventLog:
+    """Runs of identical cases, of geometric lengths."""
+    opens_run = np.random.default_rng(seed).random(len(log)) < 1 / mean_run
+    return rearranged(log, np.maximum.accumulate(np.arange(len(log)) * opens_run))
+
+
+def batched_by_branch(log: EventLog, longest_run: int, seed: int, n_regimes: int = 1) -> EventLog:
+    """Runs of cases that agree on one choice and are otherwise independent."""
+    rng = np.random.default_rng(seed)
+    chances = np.repeat(rng.integers(0, 2, len(log)), rng.integers(1, longest_run + 1, len(log)))
+    return steered(log, chances[: len(log)].astype(float), seed, n_regimes)
+
+
+def with_rhythm(log: EventLog, kind: str, contrast: float, seed: int, n_regimes: int = 1) -> EventLog:
+    """One choice leans the other way at the `weekend`, at `night`, at `both`, or in a daily `wave`."""
+    local = log.start_times + seed % 24 * HOUR  # Any time zone.
+    weekend, night = (local // DAY + 3) % 7 >= 5, local % DAY < 8 * HOUR
+    wave = (1 + np.sin(2 * np.pi * (local % DAY) / DAY)) / 2
+    level = {"weekend": weekend, "night": night, "both": weekend | night, "wave": wave}[kind]
+    return steered(log, 0.5 + contrast * (level - 0.5), seed, n_regimes)
+
+
+def steered(log: EventLog, chances: Floats, seed: int, n_regimes: int = 1) -> EventLog:
+    """Redraw each case from its own regime, taking the process's most even choice with the given chance."""
+    rng = np.random.default_rng(seed)
+    regimes = list(pairwise(np.arange(n_regimes + 1) * len(log) // n_regimes))
+    takes, wanted = _most_even_choice(log, regimes), rng.random(len(log)) < chances
+    indices = np.arange(len(log))
+    for start, end in regimes:
+        for side in (False, True):
+            places = start + np.flatnonzero(wanted[start:end] == side)
+            indices[places] = rng.choice(start + np.flatnonzero(takes[start:end] == side), len(places))
+    return rearranged(log, indices)
+
+
+def _most_even_choice(log: EventLog, regimes: list[tuple[int, int]]) -> Bools:
+    holds = np.zeros((len(log.variants), len(log.activities)), bool)
+    holds[np.repeat(np.arange(len(log.variants)), log.variants.lengths), log.variants.values] = True
+    shares = np.array([holds[log.case_variants[start:end]].mean(axis=0) for start, end in regimes])
+    unevenness = np.abs(shares - 0.5).max(axis=0)
+    if unevenness.min() < 0.5:
+        return holds[log.case_variants, unevenness.argmin()]
+    return log.case_variants % 2 == 0
+
+
+def slowed(log: EventLog, spread: float, seed: int) -> EventLog:
+    """Durations with a log-normal tail, about the same mean."""
+    factors = np.random.default_rng(seed).lognormal(-(spread**2) / 2, spread, len(log))
+    durations = ((log.end_times - log.start_times) * factors).astype(np.int64)
+    return replace(log, end_times=log.start_times + durations)
+
+
+def seen_at(log: EventLog, as_of: int, lookback: int | None = None) -> EventLog:
+    """What an extraction holds of the cases that started within `lookback`, with events evenly spaced."""
+    since = log.start_times[0] if lookback is None else as_of - lookback
+    log = log.take(np.flatnonzero((log.start_times >= since) & (log.start_times <= as_of)))
+    traces = log.variants.take(log.case_variants)
+    gaps = np.maximum((log.end_times - log.start_times) // np.maximum(traces.lengths - 1, 1), 1)
+    n_seen = np.minimum((as_of - log.start_times) // gaps + 1, traces.lengths)
+    steps = np.arange(len(traces.values)) - np.repeat(traces.offsets[:-1], traces.lengths)
+    seen = Ragged(traces.values[steps < np.repeat(n_seen, traces.lengths)], offsets_of(n_seen))
+    ends = log.start_times + (n_seen - 1) * gaps
+    return EventLog(log.activities, *seen.factorize(), log.case_ids, log.start_times, ends)
+
+
+def of_choices(variants: list[str], choices: Ints) -> EventLog:
+    """A log without times whose cases are these strings of one-letter activities."""
+    few = EventLog.from_traces(variants).take(choices)
+    return replace(few, case_ids=to_arrow(np.arange(len(choices))).cast("string"))
