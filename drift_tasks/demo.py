@@ -17,7 +17,7 @@ from drift_tasks.simulation import truth_location
 from drift_tasks.store import Run, open_run
 
 # On a fixed night the DAG simulates the same log, and a second demo replaces the first one's run.
-_NIGHT = "2026-01-01T00:00:00+00:00"
+_NIGHT = "2025-06-01T00:00:00+00:00"
 
 
 def run_demo(folder: Path) -> None:

@@ -41,10 +41,10 @@ class DriftTasksOperator(BaseOperator):
     ui_color = "#dcebf7"
 
     def __init__(self, *, out: Address, out_conn_id: str | None = None, **kwargs: Any) -> None:
-        settings = self.settings_among(kwargs)
+        settings = self.settings_among(kwargs["default_args"] | kwargs)
         super().__init__(**{name: value for name, value in kwargs.items() if name not in settings})
         for group in self.setting_groups:
-            check_early(group, options_of(group, settings))
+            check_early(group, settings)
         self.out = conceal(out)
         self.out_conn_id = out_conn_id
         self.settings = settings

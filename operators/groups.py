@@ -11,7 +11,7 @@ from drift_tasks.settings import AuditSettings, ClusterSettings, PartitionSettin
 from .addresses import Address, without_credentials
 from .alert import AlertOperator, Notifier
 from .base import DaskOperator, DriftTasksOperator
-from .options import check_early, is_template
+from .options import is_template
 from .publishing import LoadWarehouseOperator, MergeResultsOperator
 from .stages import (
     CheckRulesOperator,
@@ -46,7 +46,9 @@ class _StagingGroup(TaskGroup):
         **kwargs: Any,
     ) -> None:
         self._settings = {name: value for name, value in kwargs.items() if name not in _TASK_GROUP_KEYWORDS}
-        check_early(self.settings_model, self._settings)
+        # The operators check the values, but would never hear of a misspelled name.
+        unknown = self._settings.keys() - self.settings_model.model_fields.keys()
+        self.settings_model.parse(**dict.fromkeys(sorted(unknown)))
         super().__init__(**{name: value for name, value in kwargs.items() if name in _TASK_GROUP_KEYWORDS})
         self._out, self._out_conn_id, self._dask_conn_id = out, out_conn_id, dask_conn_id
         self.partition = self._add(
@@ -104,7 +106,21 @@ class _PublishingGroup(_StagingGroup):
 
 
 class DriftAuditTaskGroup(_PublishingGroup):
-    """A drift audit: partition, detect, mine and merge. See docs/nightly.md for the keywords."""
+    """A drift audit: partition, detect, mine and merge.
+
+    It also takes every setting under its Python name, and the keywords of a `TaskGroup`.
+
+    :param source: A file, folder, glob or s3:// address. Leave it out to read a database.
+    :param source_conn_id: A database's connection, with `table` or `query`; or the aws one of `source`.
+    :param out: The folder of the results, a path or s3://bucket/key.
+    :param out_conn_id: The aws connection of `out`.
+    :param dask_conn_id: An existing Dask cluster, instead of the embedded one.
+    :param notifiers: Who hears of new findings. Their templates see `drift_alert`.
+    :param fail_on_drift: Fail in the run that first sees a drift.
+    :param warehouse_conn_id: A database to load the tables into.
+    :param warehouse_schema: The schema of those tables.
+    :param asset: What to emit once the results are in place. By default, `Asset(out)`.
+    """
 
     settings_model = AuditSettings
 
@@ -116,7 +132,13 @@ class DriftAuditTaskGroup(_PublishingGroup):
 
 
 class ScreeningTaskGroup(_PublishingGroup):
-    """A check of the cases that were active within `lookback`: partition, check and merge."""
+    """A check of the cases that were active within `lookback`: partition, check and merge.
+
+    It takes the keywords of `DriftAuditTaskGroup`, but for those of detecting and mining.
+
+    :param specification: The .json or .decl file of the rules.
+    :param fail_on_violation: Fail in the run that first sees a violation.
+    """
 
     settings_model = ScreenSettings
     for_check = True

@@ -17,12 +17,8 @@ def options_of(group: type[Settings], options: Mapping[str, Any]) -> dict[str, A
 
 def check_early(group: type[Settings], options: Mapping[str, Any]) -> None:
     """Refuse, while the DAG is parsed, what no rendering of the templates could make valid."""
-    given = {name: value for name, value in options.items() if value is not None}
-    known = {
-        name: value
-        for name, value in given.items()
-        if not is_template(value) or name not in group.model_fields
-    }
+    given = {name: value for name, value in options_of(group, options).items() if value is not None}
+    known = {name: value for name, value in given.items() if not is_template(value)}
     try:
         group(**known)
     except ValidationError as error:

@@ -10,7 +10,8 @@ from sqlalchemy import make_url
 
 from drift_tasks import simulation
 from drift_tasks.errors import InputError
-from drift_tasks.operators import DaskHook, MergeResultsOperator, PartitionLogOperator
+from drift_tasks.mining import Specification
+from drift_tasks.operators import DaskHook, LearnBaselineOperator, MergeResultsOperator, PartitionLogOperator
 from drift_tasks.operators.connections import database_url, locate
 from drift_tasks.pipeline.staging import Staging
 from tests.services import HOST, free_ports
@@ -22,6 +23,13 @@ CONTEXT = {"dag_run": SimpleNamespace(run_type="manual", logical_date=None, run_
 @pytest.fixture
 def define(monkeypatch):
     return lambda **fields: monkeypatch.setenv("AIRFLOW_CONN_C", json.dumps(fields))
+
+
+@pytest.fixture
+def lake(define, s3):
+    extra = {"endpoint_url": s3.endpoint, "region_name": s3.region}
+    define(conn_type="aws", login=s3.access_key, password=s3.secret_key, extra=extra)
+    return s3
 
 
 @pytest.mark.parametrize(
@@ -54,14 +62,22 @@ def test_a_connection_of_the_wrong_type_is_refused(define):
         database_url("c")
 
 
-def test_a_source_on_s3_is_read_through_its_connection(define, s3, tmp_path):
-    extra = {"endpoint_url": s3.endpoint, "region_name": s3.region}
-    define(conn_type="aws", login=s3.access_key, password=s3.secret_key, extra=extra)
-    simulation.write(s3.location("airflow-in/a.parquet"), simulation.SimulationSettings(cases=100))
-    source = f"s3://{s3.bucket}/airflow-in/*.parquet"
+def test_a_source_on_s3_is_read_through_its_connection(lake, tmp_path):
+    simulation.write(lake.location("airflow-in/a.parquet"), simulation.SimulationSettings(cases=100))
+    source = f"s3://{lake.bucket}/airflow-in/*.parquet"
     partition = PartitionLogOperator(task_id="t", source=source, source_conn_id="c", out=tmp_path)
     manifest = Staging(partition.staging_folder(partition.execute(CONTEXT))).manifest
     assert (manifest.source, manifest.n_cases, manifest.as_of) == (source, 100, NIGHT)
+
+
+def test_a_baseline_of_a_log_without_times_is_kept_on_s3(lake, tmp_path):
+    (tmp_path / "clean.tab").write_text("open\tclose\n" * 50)
+    shared = {"task_id": "t", "out": tmp_path / "out", "out_conn_id": "c"}
+    staging = PartitionLogOperator(source=tmp_path / "clean.tab", **shared).execute(CONTEXT)
+    file = f"s3://{lake.bucket}/airflow-in/baseline.json"
+    assert LearnBaselineOperator(staging=staging, specification=file, **shared).execute(CONTEXT) == file
+    assert "open" in {rule.a for rule in Specification.load(lake.location("airflow-in/baseline.json"))}
+    assert not list(tmp_path.glob("out/_staging/*"))
 
 
 def test_a_database_that_is_down_keeps_its_retries(define, tmp_path):

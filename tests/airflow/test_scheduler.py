@@ -88,7 +88,7 @@ def test_the_asset_triggers_a_dag_with_the_summary(stack, published):
 def test_each_notifier_hears_once_through_a_retry_and_a_rerun(stack, nightly, published):
     assert {task["task_id"]: task["try_number"] for task in nightly.tasks()}["drift_audit.alert"] == 2
     stack.call("POST", f"{nightly.path}/clear", dry_run=False)
-    nightly.finish()
+    assert min(task["try_number"] for task in nightly.finish().tasks()) == 2
     assert [run.run_id for run in list_runs(published.out)] == [published.run_id]
     for channel in ("chat", "mail"):
         (text,) = map(json.loads, (stack.folder / f"{channel}.jsonl").read_text().splitlines())
@@ -254,6 +254,7 @@ def test_c2d2_finds_the_nine_drifts_of_cb5k(stack, public_data):
         abs(found - true) for found, true in zip(starts.to_pylist(), range(500, 5000, 500), strict=True)
     ]
     assert sum(errors) / len(errors) <= 5
+    assert run.xcom(MERGE)["n_silent"] == 1  # The log ended years before this run.
 
 
 def test_the_audit_example_runs_as_it_is(stack):
