@@ -32,7 +32,8 @@ class Account(NamedTuple):
 def account_of(sides: Sides) -> Account:
     features = Features(sides)
     chosen = select(features)
-    rules = [_rule_change(sides, rule) for rule in moved_rules(features, chosen)]
+    moved = list(moved_rules(features, chosen))
+    rules = [_rule_change(sides, rule) for rule in moved]
     clear = bool(chosen or rules)
     if not clear and (features.shifts.before != features.shifts.after).any():
         chosen = [int((features.shifts.strength * (1 + features.is_activity)).argmax())]
@@ -42,11 +43,19 @@ def account_of(sides: Sides) -> Account:
     changes = tuple(replace(line, rank=rank) for rank, line in enumerate(ranked, 1))
     return Account(
         changes,
-        "frequency" if all(line.change in ("rose", "fell") for line in leading) else "structure",
+        _kind(features, chosen, moved),
         max([_joint_shift(features, chosen), *map(_size, changes)]),
         wording.summary(leading, clear=clear),
         clear,
     )
+
+
+def _kind(features: Features, chosen: list[int], rules: list[MovedRule]) -> Literal["structure", "frequency"]:
+    """Skipping one of two parallel activities takes no new step, but it is new behaviour all the same."""
+    shifts = features.shifts
+    was_or_is_certain = features.is_absent(1 - shifts.high, 1 - shifts.high + shifts.size)
+    structural = features.moved & (features.structural | was_or_is_certain)
+    return "structure" if structural[chosen].any() or any(rule.structural for rule in rules) else "frequency"
 
 
 def _size(change: Change) -> float:

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from drift_tasks.arrays import Bools, Ints
+from drift_tasks.arrays import Bools, Floats, Ints
 from drift_tasks.explanation.sides import Sides
 from drift_tasks.relations import EDGE, PRESENT, endpoints, relations_of
 
@@ -60,7 +60,10 @@ class Features:
     def structural(self) -> Bools:
         """Which features appeared or vanished: on one side, only noise or stragglers show them."""
         low = np.where(self.shifts.rose, *self.sides.settled_shares(self.relations.count))
-        high = self.shifts.high
+        return self.is_absent(low, self.shifts.high)
+
+    def is_absent(self, low: Floats, high: Floats) -> Bools:
+        """Whether the lower of two shares is as good as none."""
         return np.asarray(low <= np.clip(self.noise_floor, _ABSENT**2 * high, _ABSENT * high))
 
     @cached_property

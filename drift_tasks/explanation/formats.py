@@ -13,11 +13,10 @@ def count(n: int, noun: str) -> str:
 def percent(share: float) -> str:
     """A share to whole percents, but never rounded to all or nothing."""
     distance = min(share, 1 - share)
-    if distance <= 0 or distance >= 0.02:
-        return f"{share:.0%}"
-    if distance >= 0.0005:
-        return f"{share:.1%}".replace(".0%", "%")
-    return "under 0.1%" if share < 0.5 else "over 99.9%"
+    if 0 < distance < 0.0001:
+        return "under 0.01%" if share < 0.5 else "over 99.99%"
+    decimals = 2 if distance < 0.001 else 1 if distance < 0.02 else 0
+    return f"{round(100 * share, decimals):g}%"
 
 
 def day(moment: datetime) -> str:

@@ -31,6 +31,8 @@ _GOLDEN = (5**0.5 - 1) / 2
 class MovedRule(NamedTuple):
     rule: Rule
     stopped: bool
+    structural: bool
+    """Whether, on the side where it holds, as good as no case breaks it."""
     share_before: float
     share_after: float
     broken_by: Bools
@@ -51,6 +53,7 @@ def moved_rules(features: Features, lines: Sequence[int]) -> Iterator[MovedRule]
     # Noise may break a rule that holds.
     strays = np.where(stopped, *sides.settled_shares(count))
     held = strays <= np.clip(features.noise, shifts.high / 100, shifts.high / 4)
+    structural = features.is_absent(strays, shifts.high)
     major = shifts.strength >= MINOR * features.shifts.strength[list(lines)].max(initial=0)
     moved = shifts.significant & (shifts.rose == stopped) & held & major
     for index in (
@@ -58,7 +61,14 @@ def moved_rules(features: Features, lines: Sequence[int]) -> Iterator[MovedRule]
         *np.flatnonzero(moved & ~stopped)[:_MAX_RULES],
     ):
         before, after = 1 - float(shifts.before[index]), 1 - float(shifts.after[index])
-        yield MovedRule([*lost, *gained][index], bool(stopped[index]), before, after, broken[index])
+        yield MovedRule(
+            [*lost, *gained][index],
+            bool(stopped[index]),
+            bool(structural[index]),
+            before,
+            after,
+            broken[index],
+        )
 
 
 def _finalists(features: Features, lines: Sequence[int], own: Bools, other: Bools) -> list[Rule]:

@@ -35,13 +35,16 @@ def select(features: Features) -> list[int]:
             chosen += _gain_and_loss(features, own, blame, culprit)
             left &= ~own
             named[culprit] |= culprit != EDGE
-    # An activity and the steps around it move alike, and the activity is the cause.
-    weight = (features.shifts.size * (1 + 1.5 * features.is_activity) * (1 + 0.5 * features.structural))[
-        chosen
-    ]
+    return _ranked(features, chosen)[:MAX_LINES]
+
+
+def _ranked(features: Features, chosen: list[int]) -> list[int]:
+    """By the size of the shift. An activity and the steps around it move alike, but it is the cause."""
+    favour = (1 + 1.5 * features.is_activity[chosen]) * (1 + 0.5 * features.structural[chosen])
+    weight = favour * features.shifts.size[chosen]
     # Lines of about equal weight keep their order, which puts a gain before the loss that it implies.
     tier = np.floor(3 * np.log2(weight.max(initial=0) / weight))
-    return [chosen[index] for index in np.argsort(tier, kind="stable")][:MAX_LINES]
+    return [chosen[index] for index in np.argsort(tier, kind="stable")]
 
 
 def _one_per_branch(features: Features, activities: Ints) -> list[int]:
@@ -94,10 +97,8 @@ def _own_movement(features: Features, suspects: Ints) -> Floats:
     row_of = np.full(len(sides.log.activities), -1)
     row_of[suspects] = np.arange(len(suspects))
     events = np.flatnonzero(row_of[variants.values] >= 0)
-    rows, owners = (
-        row_of[variants.values[events]],
-        np.searchsorted(variants.offsets, events, side="right") - 1,
-    )
+    rows = row_of[variants.values[events]]
+    owners = np.searchsorted(variants.offsets, events, side="right") - 1
     before, after = sides.weights(sides.cases_before), sides.weights(sides.is_after)
     gained = after / after.sum() - before / before.sum()
     recurrence = np.minimum(np.abs(np.bincount(rows, gained[owners], len(suspects))), 1)

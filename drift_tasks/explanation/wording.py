@@ -50,13 +50,17 @@ def without_shares(description: str) -> str:
 
 
 def summary(changes: Sequence[Change], *, clear: bool) -> str:
-    """One sentence of the first two changes."""
+    """One sentence of the first two changes, or of a leading rule, which is long enough alone."""
     if not changes:
         return f"{_UNCLEAR}."
     if not clear:
         return f"{_UNCLEAR}; the largest difference is that {_inside(changes[0].description)}."
     first, *others = (change.description for change in changes)
-    return f"{first.removesuffix('.')}, and {_inside(others[0])}." if others else first
+    return (
+        f"{first.removesuffix('.')}, and {_inside(others[0])}."
+        if others and changes[0].subject != "rule"
+        else first
+    )
 
 
 def episode_summary(n_cases: int, sentence: str) -> str:

@@ -80,29 +80,29 @@ def ranked_streams(results: Results, findings: Sequence[Finding]) -> list[Row]:
 def audit_verdict(results: Results, findings: Sequence[Finding]) -> Verdict:
     new = Counter(finding.kind for finding in findings if finding.is_new)
     known = Counter(finding.kind for finding in findings if not finding.is_new)
-    verdicts = Counter(row["verdict"] for row in results.streams.values())
-    notes = {
-        "new silence": f"{count(new['silence'], 'stream') if results.is_split else 'The log'} fell silent",
-        "new episode": f"{count(new['episode'], 'new episode')} of different behaviour that passed",
-    }
-    notes = {key: note for key, note in notes.items() if new[key.removeprefix("new ")]}
-    rest = [*_known(known), *caveats(results)]
+    notes = [*silence_note(results, new["silence"]), *_episode_note(new["episode"]), *_known(known)]
+    notes += caveats(results)
     if new["drift"]:
         hit = {finding.stream for finding in findings if finding.is_new and finding.kind == "drift"}
         where = f" in {len(hit):,} of {count(len(results.streams), 'stream')}" if results.is_split else ""
-        headline = f"The process changed: {count(new['drift'], 'new drift')}{where}"
-        return Verdict("alert", headline, [*notes.values(), *rest])
+        return Verdict("alert", f"The process changed: {count(new['drift'], 'new drift')}{where}", notes)
     if new["silence"]:
-        return Verdict("alert", notes.pop("new silence"), [*notes.values(), *rest])
+        return Verdict("alert", notes[0], notes[1:])
     if known["drift"] or known["silence"]:
-        return Verdict("notice", "No new drift", [*notes.values(), *rest])
+        return Verdict("notice", "No new drift", notes)
     if new["episode"]:
-        return Verdict("notice", "No lasting change", [*notes.values(), *rest])
-    if verdicts["stable"]:
-        return Verdict("calm", "No drift: the process is stable", rest)
-    return Verdict(
-        "unknown", "Too few cases to judge" if results.run["n_cases"] else "No cases to audit", rest
-    )
+        return Verdict("notice", "No lasting change", notes)
+    if any(row["verdict"] == "stable" for row in results.streams.values()):
+        return Verdict("calm", "No drift: the process is stable", notes)
+    return Verdict("unknown", "Too few cases to judge", notes)
+
+
+def silence_note(results: Results, n: int) -> list[str]:
+    return [f"{count(n, 'stream') if results.is_split else 'The log'} fell silent"] if n else []
+
+
+def _episode_note(n: int) -> list[str]:
+    return [f"{count(n, 'new episode')} of different behaviour that passed"] if n else []
 
 
 def _known(known: Counter[str]) -> list[str]:

@@ -11,7 +11,8 @@ from drift_tasks.report.layout import NODE_HEIGHT, Arc, Point, lay_out
 
 _LINE = 20
 _LETTER_WIDTH = 6.7
-_TAG_WIDTH, _TAG_HEIGHT = 62, 17
+_TAG_WIDTH, _TAG_HEIGHT = 66, 17
+_TAG_ROOM = _TAG_WIDTH - 8
 _LOOP_ROOM = 22
 _ARROW = 7
 
@@ -44,42 +45,34 @@ class ProcessMap(NamedTuple):
 
 
 def process_map(found: Differences) -> ProcessMap:
-    names = list(found.activities)
-    sources: dict[str | None, int] = {name: index for index, name in enumerate(names, 1)}
-    sources, targets = sources | {None: 0}, sources | {None: len(names) + 1}
-    steps = {(sources[a], targets[b]): shares for (a, b), shares in found.steps.items()}
+    boxes = [_box("Start", None), *(_box(*entry) for entry in found.activities.items()), _box("End", None)]
+    node_of: dict[str | None, int] = {name: node for node, name in enumerate(found.activities, 1)}
+    steps = {(node_of.get(a, 0), node_of.get(b, len(boxes) - 1)): s for (a, b), s in found.steps.items()}
     loops = {a: shares for (a, b), shares in steps.items() if a == b}
-    flows = {step: shares for step, shares in steps.items() if step[0] != step[1]}
-    texts = [["Start"], *map(_wrapped, names), ["End"]]
-    widths = [max(56, 20 + max(map(_text_width, lines))) for lines in texts]
-    all_shares = [None, *found.activities.values(), None]
-    # The steps of an activity that came or went need no share of their own.
-    moves = [shares.change if shares else "" for shares in all_shares]
-    tagged = [s.named or s.change not in ("", moves[a], moves[b]) for (a, b), s in flows.items()]
-    arcs = [
-        Arc(*step, shares.high, tag * (_TAG_WIDTH - 10))
-        for (step, shares), tag in zip(flows.items(), tagged, strict=True)
-    ]
-    layout = lay_out(widths, [_loop_room(loops.get(node)) for node in range(len(widths))], arcs)
-    boxes = [
-        Box(name, lines, *centre, width, shares)
-        for name, lines, centre, width, shares in zip(
-            ["Start", *names, "End"], texts, layout.centres, widths, all_shares, strict=True
-        )
-    ]
-    lines = [
-        *_flows(layout.routes, list(flows.values()), tagged),
-        *(_loop(boxes[n], s) for n, s in loops.items()),
-    ]
-    used = {node for step in steps for node in step}
-    return ProcessMap(
-        [box for node, box in enumerate(boxes) if box.shares or node in used],
-        sorted(lines, key=lambda line: bool(line.shares.change)),
-        layout.width,
-        layout.height,
-        len(names),
-        found.n_activities,
+    flows = {(a, b): shares for (a, b), shares in steps.items() if a != b}
+    tagged = [_needs_tag(shares, boxes[a], boxes[b]) for (a, b), shares in flows.items()]
+    layout = lay_out(
+        [box.width for box in boxes],
+        [_loop_room(loops.get(node)) for node in range(len(boxes))],
+        [Arc(*step, flows[step].high, tag * _TAG_ROOM) for step, tag in zip(flows, tagged, strict=True)],
     )
+    boxes = [box._replace(x=x, y=y) for box, (x, y) in zip(boxes, layout.centres, strict=True)]
+    lines = list(_flows(layout.routes, list(flows.values()), tagged))
+    lines += [_loop(boxes[node], shares) for node, shares in loops.items()]
+    lines.sort(key=lambda line: bool(line.shares.change))  # The marked ones are drawn on top.
+    used = {node for step in steps for node in step}
+    shown = [box for node, box in enumerate(boxes) if box.shares or node in used]
+    return ProcessMap(shown, lines, layout.width, layout.height, len(found.activities), found.n_activities)
+
+
+def _box(name: str, shares: Shares | None) -> Box:
+    lines = _wrapped(name)
+    return Box(name, lines, 0, 0, max(56, 20 + max(map(_text_width, lines))), shares)
+
+
+def _needs_tag(step: Shares, *ends: Box) -> bool:
+    """The steps of an activity that came or went need no share of their own."""
+    return step.named or step.change not in ("", *(end.shares.change for end in ends if end.shares))
 
 
 def _wrapped(name: str) -> list[str]:
@@ -94,7 +87,7 @@ def _text_width(text: str) -> float:
 
 
 def _loop_room(shares: Shares | None) -> float:
-    return 0 if shares is None else _LOOP_ROOM + bool(shares.change) * (_TAG_WIDTH - 8)
+    return 0 if shares is None else _LOOP_ROOM + bool(shares.change) * _TAG_ROOM
 
 
 def _flows(routes: Sequence[list[Point]], shares: Sequence[Shares], tagged: Sequence[bool]) -> Iterator[Line]:

@@ -9,7 +9,7 @@ import pyarrow as pa
 from drift_tasks.arrays import Bools, Codes, Ints, factorize, to_arrow, to_numpy
 from drift_tasks.explanation.formats import count
 from drift_tasks.explanation.timeline import ALERT, Figure, chart_layout
-from drift_tasks.report.overview import Finding, Verdict, caveats
+from drift_tasks.report.overview import Finding, Verdict, caveats, silence_note
 from drift_tasks.report.results import Results, Row
 
 _N_BARS = 60
@@ -110,9 +110,7 @@ def _firsts(codes: Codes) -> Ints:
 
 def screening_verdict(results: Results, violations: Violations, silences: Sequence[Finding]) -> Verdict:
     n_cases, n_new = results.run["n_cases"], violations.n_new_cases
-    silent = [f"{count(len(silences), 'stream') if results.is_split else 'The log'} fell silent"] * bool(
-        silences
-    )
+    silent = silence_note(results, len(silences))
     notes = caveats(results)
     if n_known := violations.n_cases - n_new:
         notes.insert(0, f"Known from earlier runs: {count(n_known, 'case')} that broke a rule")
@@ -123,8 +121,6 @@ def screening_verdict(results: Results, violations: Violations, silences: Sequen
         return Verdict("alert", silent[0], notes)
     if n_known or silent:
         return Verdict("notice", "No new violation", [*silent, *notes])
-    return (
-        Verdict("calm", "No case broke a rule", notes)
-        if n_cases
-        else Verdict("unknown", "No cases to check", notes)
-    )
+    if n_cases:
+        return Verdict("calm", "No case broke a rule", notes)
+    return Verdict("unknown", "No cases to check", notes)

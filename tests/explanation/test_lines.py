@@ -54,6 +54,12 @@ def test_a_shifted_branch_is_one_line_and_a_change_of_frequency():
     assert drift.affected_share == pytest.approx(0.3, abs=0.03)
 
 
+@pytest.mark.parametrize("noise", [0, 0.15])
+def test_skipping_a_parallel_activity_is_a_change_of_structure(noise):
+    drift = between(["AFBCDE", "AFCBDE"], ["AFBCDE", "AFCBDE", "AFCDE", "AFCDE"], noise=noise)
+    assert (lines(drift), drift.kind) == ([("fell", "B", None)], "structure")
+
+
 def test_a_rare_step_that_becomes_common_in_a_clean_log_did_not_appear():
     drift = between(["ABD"] * 29 + ["ACD"], ["ABD", "ACD"], n=3000)
     assert drift.kind == "frequency"

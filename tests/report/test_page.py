@@ -51,6 +51,11 @@ def test_a_run_without_drift_says_what_it_knows(audited, n_cases, options, headl
     assert headline in text_of(render(audited(events({"all": ["ab"] * n_cases}), **options)))
 
 
+def test_an_episode_alone_is_no_lasting_change(hostile):
+    text = text_of(render(hostile | {"drifts": hostile["drifts"][:0]}))
+    assert "No lasting change 1 new episode" in text
+
+
 def test_a_log_without_times_is_drawn_by_position(audited):
     html = render(audited(events({"all": ["ab"] * 300 + ["axb"] * 300}).drop_columns("timestamp")))
     assert "Position 300" in text_of(html)
