@@ -18,8 +18,8 @@ _IS_WEEKEND = np.isin(np.arange(_WEEK) // _DAY, (2, 3))
 
 _MIN_CASES = 50
 _MIN_DAYS = 10
-_LOADING_DELAY = 6
-"""The open hours by which rows may be late without the feed being dead."""
+_LOADING_DELAY = 4
+"""The hours by which rows may be late without the feed being dead."""
 
 
 def silent_after(cases: Cases, since: int | None = None) -> int | None:
@@ -40,7 +40,7 @@ def silent_after(cases: Cases, since: int | None = None) -> int | None:
     span = int(hours[-1] - hours[0]) + 1
     patience = max(_unusual_gap(np.diff(ticks), span // _WEEK), _least_patience(open_hours, span))
     week, index = divmod(int(ticks[-1]) + patience, len(open_hours))
-    return (week * _WEEK + int(open_hours[index]) + 1) * _HOUR
+    return (week * _WEEK + int(open_hours[index]) + 1 + _LOADING_DELAY) * _HOUR
 
 
 def _active_hours(log: EventLog) -> Ints:
@@ -67,8 +67,9 @@ def _unusual_gap(gaps: Ints, n_weeks: int) -> int:
 
 
 def _least_patience(open_hours: Ints, span: int) -> int:
-    if span < _WEEK:
-        return _DAY
+    half_a_week = (len(open_hours) + 1) // 2
+    if span < _WEEK:  # The stream has yet to show its rhythm.
+        return min(half_a_week, _DAY)
+    # One that takes weekends off takes public holidays too, up to two in a row.
     takes_days_off = np.diff(open_hours, append=open_hours[0] + _WEEK).max() > _DAY
-    # Half a working week outlasts two public holidays in a row.
-    return (len(open_hours) + 1) // 2 if takes_days_off else _LOADING_DELAY
+    return half_a_week if takes_days_off else 0

@@ -10,10 +10,11 @@ from time import perf_counter
 import pyarrow as pa
 
 from drift_tasks import __version__, report
-from drift_tasks.errors import DriftTasksError
+from drift_tasks.errors import DriftTasksError, InputError
 from drift_tasks.eventlog import Span
 from drift_tasks.location import Location
 from drift_tasks.pipeline.staging import Manifest, Staging
+from drift_tasks.report.digest import run_html
 from drift_tasks.settings import MergeSettings
 from drift_tasks.store import Run, leftovers, names, open_run, require_compatible
 from drift_tasks.store.files import read_parquet, to_parquet
@@ -28,13 +29,20 @@ _LIBRARIES = ("dask", "great-expectations", "numba", "numpy", "pm4py", "pyarrow"
 _logger = logging.getLogger("drift_tasks")
 
 
+class DisplayedRun(Run):
+    """A run that shows itself in a notebook."""
+
+    def _repr_html_(self) -> str:
+        return run_html(self.tables(), self.settings["mask_case_ids"])
+
+
 def merge_results(staging: Location, out: Location, settings: MergeSettings) -> Run:
     """Publish what the stages left, and remove it. Safe to repeat, also after it has succeeded."""
     run_id = _published_as(staging, out) or _publish(Staging(staging), out, settings)
     leftovers.discard(staging)
     leftovers.sweep(out)
     _logger.info("Published the run %s in %s.", run_id, out)
-    return open_run(out, run_id)
+    return DisplayedRun(**vars(open_run(out, run_id)))
 
 
 def redraw_report(run: Run, mask_case_ids: bool = False) -> None:
@@ -101,8 +109,12 @@ def _models(staged: Staging, regimes: pa.Table, run_id: str) -> dict[str, bytes]
         log = staged.regime_log(row["stream"], Span(row["start_position"], row["end_position"]))
         finished = log.take((~log.pending(staged.streams[row["stream"]].pending_since)).nonzero()[0])
         stem = f"{names.models_path(run_id)}/{names.safe_name(row['stream'])}_{row['regime']}"
-        if len(finished):
-            files |= {stem + suffix: data for suffix, data in model_files(finished).items()}
+        try:
+            models = model_files(finished) if len(finished) else {}
+        except InputError as error:  # One tangled regime must not cost the run its results and alerts.
+            _logger.warning("No model is exported as %s. %s", stem, error)
+        else:
+            files |= {stem + suffix: data for suffix, data in models.items()}
     return files
 
 

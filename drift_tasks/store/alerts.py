@@ -25,13 +25,12 @@ def send(run: Run, notifiers: Sequence[Callable[[Alert], object]]) -> Alert | No
     latest, failures = None, []
     # Runs of a backfill finish side by side, and must not both tell of one finding.
     with run.home.locked() as writer:
-        mask_case_ids = run.settings["mask_case_ids"]
         ledger = read_ledger(run.home)
         for index, notify in enumerate(notifiers):
             due = _is_due(ledger, 1 << index)
             if not pc.any(due).as_py():
                 continue
-            alert = compose(run, ledger.filter(due), mask_case_ids)
+            alert = compose(run, ledger.filter(due))
             try:
                 notify(alert)
             except Exception as error:

@@ -88,7 +88,6 @@ def _sighting(row: Row, changes: list[Row]) -> Row:
 
 
 def _silences(stream: Row, view: Viewpoint) -> list[Row]:
-    """A silence runs from the last event to `as_of`, so the nights of one outage overlap."""
     if stream["verdict"] != "silent":
         return []
     last_time = stream["last_time"]
@@ -98,7 +97,5 @@ def _silences(stream: Row, view: Viewpoint) -> list[Row]:
             "start_time": last_time,
             "earliest": last_time or view.window_start,
             "latest": view.as_of,
-            "start_position": 0,
-            "end_position": 0,
         }
     ]

@@ -78,7 +78,7 @@ def require_compatible(out: Place, audit: str, source: str, *, named: bool = Fal
     `named` says that the user chose the name, and so means this source to continue that audit.
     """
     folder = Location.of(out)
-    _require_known_tables(folder)
+    require_known_tables(folder)
     for for_check in (False, True):
         history = History.read(Home(folder, audit_key(audit, for_check)))
         if history and history.source != source and not named:
@@ -89,7 +89,7 @@ def require_compatible(out: Place, audit: str, source: str, *, named: bool = Fal
             )
 
 
-def _require_known_tables(out: Location) -> None:
+def require_known_tables(out: Location) -> None:
     """All audits share the tables. None writes after a newer format, so the last one written tells."""
     runs = [info for info in list_files(out / "runs") if info.extension == "parquet"]
     if runs:

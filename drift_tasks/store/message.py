@@ -1,14 +1,15 @@
 """Findings as one message that stays short however many there are."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from html import escape
 from textwrap import shorten
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from drift_tasks.store.ledger import Row
+from drift_tasks.store.ledger import Row, with_columns
 from drift_tasks.store.run import Run
 from drift_tasks.tables import WHOLE_LOG
 
@@ -43,8 +44,20 @@ class Alert:
         return f'<div style="white-space: pre-wrap">{escape(self.text)}</div>'
 
 
-def compose(run: Run, findings: pa.Table, mask_case_ids: bool) -> Alert:
+def streams_hold_case_ids(settings: Mapping[str, Any]) -> bool:
+    """Where the log is split by a column of its case ids, a stream's name would give them away."""
+    id_columns = (settings.get("case"), *settings.get("session_keys", ()))
+    return bool(settings.get("by") and settings["by"] in id_columns)
+
+
+def compose(run: Run, findings: pa.Table) -> Alert:
     """Put entries of the ledger into words."""
+    settings = run.settings
+    mask_case_ids = settings["mask_case_ids"]
+    if mask_case_ids and streams_hold_case_ids(settings):
+        numbers = pc.add(pc.index_in(findings["stream"], run.table("streams")["stream"]), 1)
+        aliases = pc.binary_join_element_wise("Stream", numbers.cast(pa.string()), " ")
+        findings = with_columns(findings, stream=pc.fill_null(aliases, "a former stream"))
     counts, lines = {}, list[str]()
     for kind in _NOUNS:
         if rows := findings.filter(pc.equal(findings["kind"], kind)):

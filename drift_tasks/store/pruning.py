@@ -10,7 +10,7 @@ from drift_tasks.location import Location, Place
 from drift_tasks.settings import PruneSettings
 from drift_tasks.store import names
 from drift_tasks.store.files import to_parquet
-from drift_tasks.store.history import HISTORY_FILE, History
+from drift_tasks.store.history import HISTORY_FILE, History, require_known_tables
 from drift_tasks.store.ledger import LEDGER_FILE, read_ledger
 from drift_tasks.store.leftovers import sweep
 from drift_tasks.store.publishing import Home, Writer
@@ -29,6 +29,7 @@ def prune(
     if keep is None and older_than is None:
         raise InputError("Say which runs to prune: give keep, such as 30, or older_than, such as 90d.")
     folder = Location.of(out)
+    require_known_tables(folder)
     homes = [h for h in Home.all_in(folder) if (found := History.read(h)) and audit in (None, found.audit)]
     if not homes:
         wanted = "audit" if audit is None else f"audit {audit!r}"

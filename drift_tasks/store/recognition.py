@@ -15,6 +15,9 @@ _FAR_SHARE = 0.25
 """The same, as a share of the stream, for a drift at which the same things changed."""
 _OPPOSITE = {"+": "-", "-": "+"}
 
+_Candidate = tuple[float, float, int, int]
+"""Two measures of how far a sighting is from an entry that it may be, then the index of each."""
+
 
 @dataclass(frozen=True)
 class _Ruler:
@@ -58,7 +61,8 @@ class Register:
             return []
         matches: dict[int, int] = {}
         taken: set[int] = set()
-        for *_, seen, index in sorted(self._candidates(kind, stream, sightings, known)):
+        candidates = self._same_silences if kind == "silence" else self._same_changes
+        for *_, seen, index in sorted(candidates(stream, sightings, known)) if sightings else ():
             if seen not in matches and index not in taken:
                 matches[seen] = index
                 taken.add(index)
@@ -75,18 +79,28 @@ class Register:
             self._refine(entry, sighting)
         return entries
 
-    def _candidates(
-        self, kind: str, stream: Row, sightings: list[Row], known: list[Row]
-    ) -> Iterator[tuple[float, float, int, int]]:
-        """The pairs that may be one finding, each led by how far apart they are."""
-        ruler = _Ruler(True, 0, 0, 0) if kind == "silence" else None
+    def _same_silences(self, stream: Row, sightings: list[Row], known: list[Row]) -> Iterator[_Candidate]:
+        """A silence runs from the last event to `as_of`, so the nights of one outage overlap."""
+        (sighting,) = sightings
+        for index, entry in enumerate(known):
+            times = (sighting["earliest"], sighting["latest"], entry["earliest"], entry["latest"])
+            overlaps = all(times) and times[0] <= times[3] and times[2] <= times[1]
+            if overlaps or entry["first_run"] == self._view.run_id:
+                yield 0, 0, 0, index
+            elif stream["is_new"] is False:
+                yield 1, -index, 0, index
+
+    def _same_changes(self, stream: Row, sightings: list[Row], known: list[Row]) -> Iterator[_Candidate]:
+        ruler = _Ruler.of(stream, self._view)
         for seen, sighting in enumerate(sightings):
-            ruler = ruler or _Ruler.of(stream, self._view)
             start, end = ruler.extent(sighting)
             for index, entry in enumerate(known):
                 known_start, known_end = ruler.extent(entry)
                 distance = max(start - known_end, known_start - end, 0)
-                if distance > max(ruler.near, ruler.length * _FAR_SHARE) and not _same_case(sighting, entry):
+                if (
+                    distance > max(ruler.near, ruler.length * _FAR_SHARE)
+                    and sighting["case_id"] != entry["case_id"]
+                ):
                     continue
                 likeness = _likeness(sighting, entry)
                 if likeness > 0 or (likeness == 0 and distance <= ruler.near):
@@ -122,11 +136,7 @@ class Register:
         entry.update(earliest=earliest, latest=latest)
 
 
-def _same_case(sighting: Row, entry: Row) -> bool:
-    return sighting.get("case_id") is not None and sighting["case_id"] == entry["case_id"]
-
-
 def _likeness(sighting: Row, entry: Row) -> int:
     """The changes that two sightings share, less those in which they are opposite."""
-    ours, theirs = sighting.get("signature") or (), set(entry["signature"] or ())
+    ours, theirs = sighting["signature"], set(entry["signature"])
     return sum((mark in theirs) - (_OPPOSITE[mark[0]] + mark[1:] in theirs) for mark in ours)

@@ -12,47 +12,51 @@ RETIRED_AFTER = timedelta(days=90)
 
 
 def judge_silence(streams: pa.Table, previous: pa.Table, as_of: datetime | None) -> pa.Table:
-    """Complete a run's `streams` from those of the run before it."""
+    """Complete a run's `streams` from those of the run before it.
+
+    `is_new` is false where a silence goes on from that run, and otherwise left to the ledger.
+    """
     rows = {row["stream"]: row for row in streams.to_pylist()}
-    for before in previous.to_pylist():
-        if row := rows.get(before["stream"]):
-            _keep_deadline(row, before)
-        elif _is_missed(before, as_of):
-            rows[before["stream"]] = _without_cases(
-                before["stream"], before["last_time"], before["silent_after"]
-            )
-    if not rows:
-        rows[WHOLE_LOG] = _without_cases(WHOLE_LOG, None, None)
-    for row in rows.values():
+    befores = {row["stream"]: row for row in previous.to_pylist()}
+    for name, before in befores.items():
+        if name not in rows and _is_missed(before, as_of):
+            rows[name] = _without_cases(name, before["last_time"])
+    rows = rows or {WHOLE_LOG: _without_cases(WHOLE_LOG, None)}
+    for name, row in rows.items():
+        if name in befores and _nothing_came(row, befores[name]):
+            # As the window slides off a dead stream, ever less is left to judge it by.
+            row["silent_after"] = befores[name]["silent_after"] or row["silent_after"]
+            row["is_new"] = False if befores[name]["verdict"] == "silent" else None
         if _is_overdue(row, as_of):
             row["verdict"] = "silent"
     return pa.Table.from_pylist([rows[name] for name in sorted(rows)], TABLES["streams"].schema)
 
 
-def _keep_deadline(row: Row, before: Row) -> None:
-    """As the window slides off a dead stream, ever less is left to judge it by."""
-    if before["silent_after"] and row["last_time"] and row["last_time"] <= before["last_time"]:
-        row["silent_after"] = before["silent_after"]
-
-
 def _is_missed(before: Row, as_of: datetime | None) -> bool:
-    if before["silent_after"] is None or as_of is None:
-        # With times, it was too rare to be missed. Without, no gap can excuse its absence.
-        return before["last_time"] is None and before["verdict"] not in ("silent", "too_few_cases")
-    return bool(before["verdict"] != "silent" or as_of - before["silent_after"] < RETIRED_AFTER)
+    if as_of and before["silent_after"]:
+        return bool(before["verdict"] != "silent" or as_of - before["silent_after"] < RETIRED_AFTER)
+    # With times, it was too rare to be missed. Without, no gap can excuse its absence.
+    return (
+        before["last_time"] is None and before["stream"] != WHOLE_LOG and before["verdict"] != "too_few_cases"
+    )
+
+
+def _nothing_came(row: Row, before: Row) -> bool:
+    if row["last_time"] and before["last_time"]:
+        return bool(row["last_time"] <= before["last_time"])
+    return not row["n_cases"]
 
 
 def _is_overdue(row: Row, as_of: datetime | None) -> bool:
-    if row["silent_after"] is None or as_of is None:
-        return not row["n_cases"]
-    return bool(as_of > row["silent_after"])
+    return bool(as_of > row["silent_after"]) if as_of and row["silent_after"] else not row["n_cases"]
 
 
-def _without_cases(stream: str, last_time: datetime | None, silent_after: datetime | None) -> Row:
-    counts = {"n_cases": 0, "n_events": 0, "n_pending": 0}
+def _without_cases(stream: str, last_time: datetime | None) -> Row:
+    counts = dict.fromkeys(("n_cases", "n_events", "n_pending"), 0)
     return {
         "stream": stream,
         "verdict": "too_few_cases",
         "last_time": last_time,
-        "silent_after": silent_after,
-    } | counts
+        "silent_after": None,
+        **counts,
+    }

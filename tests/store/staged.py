@@ -8,7 +8,7 @@ from drift_tasks.location import Location
 from drift_tasks.pipeline.merge import merge_results
 from drift_tasks.pipeline.staging import Manifest, Partitions, Staging, new_staging
 from drift_tasks.settings import MergeSettings, PartitionSettings
-from drift_tasks.store import alerts
+from drift_tasks.store import alerts, open_run
 from drift_tasks.store.ledger import read_ledger
 from drift_tasks.tables import TABLES
 
@@ -59,6 +59,11 @@ def stage(out, night, *, audit="orders", source="orders.csv", content="", check=
     ]
     rows["drifts"], rows["changes"] = drifts, [change for row in drifts for change in _changes(row)]
     rows["episodes"] = [row | {"episode_id": str(n)} for n, row in enumerate(rows.get("episodes", ()))]
+    rows["regimes"] = [
+        {"stream": row["stream"], "regime": n, "start_position": 0, "end_position": 1, "n_cases": 1}
+        for row in rows["streams"]
+        for n in range(len(drifts) + 1)
+    ]
     staged = Staging(new_staging(Location.of(out)))
     with staged.stage("partition", settings) as results:
         counts = dict.fromkeys(("n_rows", "n_rejected", "n_left_out", "n_events", "n_cases"), 0)
@@ -91,7 +96,7 @@ def _changes(row):
 
 
 def merge(staging, out, **settings):
-    return merge_results(staging, Location.of(out), MergeSettings(**settings))
+    return open_run(out, merge_results(staging, Location.of(out), MergeSettings(**settings)).run_id)
 
 
 def publish(out, night, *, mask_case_ids=False, **staged):
