@@ -93,3 +93,17 @@ def test_only_a_staging_folder_is_taken_for_one(tmp_path, staging):
     merge = MergeResultsOperator(task_id="t", out=tmp_path, staging=staging.format(out=tmp_path))
     with pytest.raises(AirflowFailException, match="no staging folder"):
         merge.execute(CONTEXT)
+
+
+def test_lineage_names_a_file_and_the_tables_of_a_query(postgres_url, tmp_path):
+    def inputs(**source):
+        partition = PartitionLogOperator(task_id="t", out=tmp_path, **source)
+        lineage = partition.get_openlineage_facets_on_complete(None)
+        return {(dataset.namespace, dataset.name) for dataset in lineage.inputs}
+
+    assert inputs(source=tmp_path / "a.csv") == {("file", str(tmp_path / "a.csv"))}
+    server = f"postgres://{HOST}:{make_url(postgres_url).port}"
+    assert inputs(source=postgres_url, query="SELECT * FROM shop.events JOIN orders USING (id)") == {
+        (server, "postgres.shop.events"),
+        (server, "postgres.public.orders"),
+    }
