@@ -18,9 +18,8 @@ import pyarrow.csv
 
 from drift_tasks.arrays import Bools, Ints
 from drift_tasks.errors import InputError
-from drift_tasks.settings import ReadSettings
 from drift_tasks.sources.columns import header_score
-from drift_tasks.sources.files import File
+from drift_tasks.sources.files import TextReader
 from drift_tasks.sources.limits import MAX_LINE_BYTES
 from drift_tasks.sources.rows import Malformed, Rows, Select, distinct_names
 from drift_tasks.sources.vectors import from_mask, is_blank, text_array, text_scalar, to_mask, unpadded
@@ -48,16 +47,8 @@ class _Block(NamedTuple):
 
 
 @dataclass(frozen=True)
-class DelimitedReader:
-    file: File
-    settings: ReadSettings
-
-    def __str__(self) -> str:
-        return str(self.file)
-
-    @property
-    def estimated_rows(self) -> int:
-        return self.file.plain_size // 40
+class DelimitedReader(TextReader):
+    bytes_per_event = 40
 
     def sample(self) -> Rows:
         return next(self._read(lambda names: dict.fromkeys(names, False), _SAMPLE_BYTES))

@@ -9,7 +9,7 @@ from collections.abc import Generator, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from typing import IO
+from typing import IO, ClassVar
 from urllib.parse import unquote
 
 import pyarrow as pa
@@ -17,6 +17,7 @@ from pyarrow import fs
 
 from drift_tasks.errors import InputError
 from drift_tasks.location import Location
+from drift_tasks.settings import ReadSettings
 from drift_tasks.sources.limits import MAX_LINE_BYTES, line_too_long
 from drift_tasks.sources.rows import UnreachableError
 
@@ -142,6 +143,22 @@ class File:
         if len(members) != 1:
             raise InputError(f"{self} holds {len(members)} files. Unpack it, and name the one to read.")
         return members[0]
+
+
+@dataclass(frozen=True)
+class TextReader:
+    """What the readers of all text formats share. Each reads one file whole."""
+
+    file: File
+    settings: ReadSettings
+    bytes_per_event: ClassVar[int]
+
+    def __str__(self) -> str:
+        return str(self.file)
+
+    @property
+    def estimated_rows(self) -> int:
+        return self.file.plain_size // self.bytes_per_event
 
 
 def find_files(location: Location) -> list[File]:

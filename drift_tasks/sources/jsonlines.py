@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from drift_tasks.errors import InputError
-from drift_tasks.settings import ReadSettings
-from drift_tasks.sources.files import File
+from drift_tasks.sources.files import TextReader
 from drift_tasks.sources.limits import MAX_LINE_BYTES, line_too_long
 from drift_tasks.sources.rows import Malformed, Rows, Select
 from drift_tasks.sources.vectors import text_array, unpadded
@@ -30,16 +29,8 @@ class _Lines(NamedTuple):
 
 
 @dataclass(frozen=True)
-class JsonLinesReader:
-    file: File
-    settings: ReadSettings
-
-    def __str__(self) -> str:
-        return str(self.file)
-
-    @property
-    def estimated_rows(self) -> int:
-        return self.file.plain_size // 80
+class JsonLinesReader(TextReader):
+    bytes_per_event = 80
 
     def sample(self) -> Rows:
         lines = next(self._batches(_SAMPLE_CHARACTERS))

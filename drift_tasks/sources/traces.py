@@ -12,7 +12,7 @@ from drift_tasks.arrays import Ints, to_arrow, to_numpy
 from drift_tasks.errors import InputError
 from drift_tasks.settings import ReadSettings
 from drift_tasks.sources.columns import header_score
-from drift_tasks.sources.files import File
+from drift_tasks.sources.files import File, TextReader
 from drift_tasks.sources.rows import Rows, Select
 from drift_tasks.sources.vectors import is_blank, null_where, text_array, text_scalar, to_mask
 
@@ -29,17 +29,9 @@ class _Block(NamedTuple):
 
 
 @dataclass(frozen=True)
-class TracesReader:
-    file: File
-    settings: ReadSettings
+class TracesReader(TextReader):
     labels: File | None = None
-
-    def __str__(self) -> str:
-        return str(self.file)
-
-    @property
-    def estimated_rows(self) -> int:
-        return self.file.plain_size // 3
+    bytes_per_event = 3
 
     def sample(self) -> Rows:
         with self.file.open_text(self.settings.encoding) as text:

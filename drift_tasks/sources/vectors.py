@@ -1,5 +1,6 @@
 """Small Arrow helpers that, unlike `pa.array` and Python scalars in compute calls, do not import pandas."""
 
+import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
@@ -93,6 +94,9 @@ def as_names(values: pa.Array) -> pa.DictionaryArray:
     if not pa.types.is_dictionary(values.type):
         values = (values if pa.types.is_integer(values.type) else as_text(values)).dictionary_encode()
     names, codes = as_text(values.dictionary), values.indices.cast(pa.int32())
+    if not to_mask(pc.string_is_ascii(names)).all():
+        # An accent is one character or two, depending on the system that typed it.
+        names = text_array([unicodedata.normalize("NFC", name or "") for name in names.to_pylist()])
     if (blank := is_blank(names)).any():
         codes, names = null_where(codes, blank[integers(codes)]), names.fill_null(text_scalar(""))
     return pa.DictionaryArray.from_arrays(codes, names, safe=False)

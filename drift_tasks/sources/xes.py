@@ -15,7 +15,7 @@ import pyarrow as pa
 from drift_tasks.arrays import Ints, offsets_of, to_arrow
 from drift_tasks.errors import InputError
 from drift_tasks.settings import ReadSettings
-from drift_tasks.sources.files import File
+from drift_tasks.sources.files import File, TextReader
 from drift_tasks.sources.limits import MAX_LINE_BYTES, MAX_UNNAMED_TRACE_BYTES, MAX_XML_DEPTH, line_too_long
 from drift_tasks.sources.rows import Rows, Select
 from drift_tasks.sources.tags import Tags
@@ -45,16 +45,8 @@ def attribute_name(key: str, sample: Rows) -> str:
 
 
 @dataclass(frozen=True)
-class XesReader:
-    file: File
-    settings: ReadSettings
-
-    def __str__(self) -> str:
-        return str(self.file)
-
-    @property
-    def estimated_rows(self) -> int:
-        return self.file.plain_size // 200
+class XesReader(TextReader):
+    bytes_per_event = 200
 
     def sample(self) -> Rows:
         return next(self._read(lambda names: dict.fromkeys(names, False), _SAMPLE_BYTES), Rows({}, str))

@@ -74,6 +74,10 @@ def test_ids_and_activities_are_text(tmp_path):
     assert cases(path) == {"007": ("NA",), "7": ("null",), "7.0": ("01",), "NA": ("NaN",)}
 
 
+def test_an_accent_is_the_same_however_it_is_composed():
+    assert cases(table(activity=["Caf\xe9", "Cafe\u0301"])) == {"1": ("Caf\xe9", "Caf\xe9")}
+
+
 def test_frames_of_any_types_are_read():
     frame = pd.DataFrame(
         {
