@@ -7,12 +7,14 @@ import numpy as np
 
 from drift_tasks.arrays import Bools, Floats
 from drift_tasks.detection.multiscale.evidence import Evidence, Sample
-from drift_tasks.detection.multiscale.search import Point
+from drift_tasks.detection.multiscale.search import SECOND_END, Point
 from drift_tasks.detection.multiscale.timeline import Timeline
 from drift_tasks.eventlog import Span
 
-_SECOND_END = 3.0
-"""An episode picks its end as well as its start, which raises the bar."""
+_RARE = 0.15
+"""Behaviour has come or gone if one side shows it at most this often, relative to the other."""
+_FLAT = 0.18
+"""Between the halves of a stretch, a ramp climbs more than this share of its height."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +55,7 @@ class Classifier:
     def _stands_out(self, into: Change, out_of: Change) -> bool:
         around = _joined(into.before, out_of.after).sample
         return bool(
-            (self.evidence.between(around, into.after.sample) > self.evidence.bars + _SECOND_END).any()
+            (self.evidence.between(around, into.after.sample) > self.evidence.bars + SECOND_END).any()
         )
 
     def differ(self, one: Sample, other: Sample) -> bool:
@@ -109,7 +111,27 @@ class Classifier:
             return True
         if self.timeline.overlap(middle.span) and self._goes_on(before, middle, after):
             return True
-        return self._is_mixture(before.sample, middle.sample, after.sample)
+        is_mixture = self._is_mixture(before.sample, middle.sample, after.sample)
+        return is_mixture and not self._is_plateau(before.sample, middle, after.sample)
+
+    def _is_plateau(self, before: Sample, middle: Segment, after: Sample) -> bool:
+        """Shares that move, rest and move again are two drifts, unless behaviour comes or goes with them."""
+        changed = self.evidence.excess(before, after) > 0
+        old, new = before.shares[changed], after.shares[changed]
+        sides = np.array([[old, new], [1 - old, 1 - new]])
+        if (sides.min(axis=1) <= _RARE * sides.max(axis=1)).any():
+            return False
+        if 2 * middle.sample.cases.sum() < min(before.cases.sum(), after.cases.sum()):
+            return False
+        leading = self.evidence.between(before, after).argmax()
+        start, end = middle.span
+        early, late = (
+            self.evidence.sample(start, (start + end) // 2),
+            self.evidence.sample((start + end) // 2, end),
+        )
+        height, share = (after.shares - before.shares)[leading], middle.sample.shares[leading]
+        error = 2 * np.sqrt(share * (1 - share) / max(middle.sample.cases.sum(), 1))
+        return bool((late.shares - early.shares)[leading] * np.sign(height) + error < _FLAT * abs(height))
 
     def _goes_on(self, before: Segment, middle: Segment, after: Segment) -> bool:
         """Whether `after` keeps what `middle` began, as when one change meets cases at different stages."""

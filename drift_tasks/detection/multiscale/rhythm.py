@@ -11,7 +11,9 @@ from drift_tasks.detection.multiscale.timeline import Timeline
 _HOUR = 3600e6
 DAY = 24 * _HOUR
 _LEADING_RELATIONS = 6
-_SIGNIFICANT = 4.0
+_SIGNIFICANT = 4.5
+_NOTICEABLE = 1.5
+"""A rhythm whose typical switch is fewer standard deviations than this raises no alarm."""
 _RIVALS = (1 / 3, 1 / 2, 0.7, 0.8, 0.87, 0.93, 0.97, 1.03, 1.07, 1.15, 1.25, 1.4)
 """Multiples of a period. Regimes that merely alternate fit one of them better than they fit the calendar."""
 
@@ -35,12 +37,19 @@ def calendar_strata(counts: Codes, timeline: Timeline, points: list[Point]) -> I
     middles, sizes = (times[:-1] + times[1:]) / 2, np.diff(timeline.edges)
     leading = dict.fromkeys(point.relation for point in sorted(points, key=lambda point: -point.margin))
     series = counts[settled, list(leading)[:_LEADING_RELATIONS]].T
+    # A change far stronger than the rest would drown a rhythm in the same relation.
+    typical = np.median([point.margin for point in points])
+    eras = np.searchsorted(
+        [p.edge for p in points if p.margin > 3 * typical], np.arange(len(counts)), "right"
+    )
     for cycle in _CYCLES:
         n_periods = np.ptp(middles[settled]) / cycle.period
         if not cycle.fewest_switches / 2 - 1 <= n_periods <= timeline.settled.size / 4:
             continue
         for hits in series:
-            excess = _excess(hits, sizes[settled], strata[settled], middles[settled], cycle.period)
+            excess = _excess(
+                hits, sizes[settled], (2 * eras + strata)[settled], middles[settled], cycle.period
+            )
             if arc := _recurring_arc(excess, sizes[settled], middles[settled], cycle):
                 strata = 2 * strata + _within(middles, arc, cycle.period)
                 break
@@ -75,7 +84,7 @@ def _recurring_arc(excess: Floats, sizes: Ints, times: Floats, cycle: _Cycle) ->
     z = np.sort(jumps / np.sqrt(1 / cases[1:] + 1 / cases[:-1]))
     # One episode makes two jumps, so the two largest prove nothing. Neighbouring jumps share a run.
     is_significant = z[:-2].sum() / np.sqrt(2 * len(z[:-2])) > _SIGNIFICANT
-    if not is_significant or z.mean() < 2.5 * z.std() * np.sqrt(2 / len(z)):
+    if not is_significant or z.mean() < max(_NOTICEABLE, 2.5 * z.std() * np.sqrt(2 / len(z))):
         return None
     best_rival = max(_fold(excess, times, rival * cycle.period)[1] for rival in _RIVALS)
     return arc if best_rival <= 1.02 * height + np.sqrt(sizes.sum()) / 2 else None

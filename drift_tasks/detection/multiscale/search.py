@@ -18,7 +18,8 @@ _SHORTFALL = 2.5
 """A window seldom fits a change exactly, so one that falls this short of the bar still earns a retest."""
 
 
-_SURE = 1.0
+SECOND_END = 3.0
+"""A stretch that picks its end as well as its start has more ways to be a fluke, which raises the bar."""
 
 
 class Point(NamedTuple):
@@ -32,10 +33,17 @@ class Point(NamedTuple):
 def find_points(evidence: Evidence, span: Span) -> list[Point]:
     edges = [span.start, *_propose(evidence, span, []), span.end]
     retested = [_retest(evidence, edges, index) for index in range(len(edges) - 2)]
-    if changing := sorted({point.relation for point in retested if point.margin > _SURE}):
+    if changing := _sure_to_change(retested):
         evidence = evidence.knowing(changing)
         edges[1:-1] = _propose(evidence.only(np.array(changing)), span, edges[1:-1])
-    return _confirm(evidence, edges)
+    return _confirm(evidence, edges, changing)
+
+
+def _sure_to_change(points: list[Point]) -> list[int]:
+    """The relations that pass with room to spare, or at more points than the two ends of one fluke."""
+    passing = [point for point in points if point.margin > 0]
+    relations = [point.relation for point in passing]
+    return sorted({p.relation for p in passing if p.margin > SECOND_END or relations.count(p.relation) > 2})
 
 
 def scales(longest: int) -> list[int]:
@@ -74,12 +82,13 @@ def _propose(evidence: Evidence, span: Span, edges: list[int]) -> list[int]:
     return edges
 
 
-def _confirm(evidence: Evidence, edges: list[int]) -> list[Point]:
+def _confirm(evidence: Evidence, edges: list[int], changing: list[int]) -> list[Point]:
     """Retest each inner edge between its neighbours, and drop the weakest until all pass."""
     points = [_retest(evidence, edges, index) for index in range(len(edges) - 2)]
     while points:
-        weakest = min(range(len(points)), key=lambda index: points[index].margin)
-        if points[weakest].margin > 0:
+        spare = [p.margin - SECOND_END * (len(points) > 1 and p.relation not in changing) for p in points]
+        weakest = spare.index(min(spare))
+        if spare[weakest] > 0:
             break
         del points[weakest], edges[weakest + 1]
         for index in range(max(weakest - 1, 0), min(weakest + 1, len(points))):

@@ -28,8 +28,8 @@ _CURVE_LEVELS = np.array([np.abs(curve[:, None] - _LEVELS).argmin(axis=1) for cu
 _IMPOSSIBLE = -1e15
 _PRIORS = np.array([prior for _, prior in _CURVES])
 _NARROWEST = 20
-_GRADUAL = 1.5
-"""The log Bayes factor over a step from which a change is called gradual."""
+_HOPELESS = -2.0
+"""A gradual change is not fitted more closely once its log Bayes factor against a step is below this."""
 _CANDIDATES = 24
 
 
@@ -98,11 +98,11 @@ def locate(kinds: Ints, guess: Span, dispersion: float, times: Ints | None) -> S
     sudden = Odds.learned(kinds, Span(odds.step(), odds.step()), dispersion)
     step = Span(sudden.step(), sudden.step())
     mixed, support = _mixed_stretch(odds)
-    if support < _log_total(odds.steps):
+    if support < _log_total(odds.steps) + _HOPELESS:
         return step
     odds = Odds.learned(kinds, mixed, dispersion)
     mixed, support = _mixed_stretch(odds)
-    if support + odds.all_old < _log_total(sudden.steps) + sudden.all_old + _GRADUAL:
+    if support + odds.all_old < _log_total(sudden.steps) + sudden.all_old:
         return step
     likelihood = float(odds.transitions(np.array([mixed.start]), np.array([mixed.end]))[0, 0])
     if times is not None and _is_one_moment(odds, mixed, likelihood, times):
@@ -121,7 +121,7 @@ def _mixed_stretch(odds: Odds) -> tuple[Span, float]:
     weights = np.log(np.gradient(starts)[:, None] * np.gradient(ends) / widths / np.log(n_cases))
     posterior = odds.transitions(starts, ends) + weights
     support = _log_total(posterior)
-    if support < _log_total(odds.steps):
+    if support < _log_total(odds.steps) + _HOPELESS:
         return Span(step, step), support
     starts, ends = _plausible(starts, posterior.max(axis=1)), _plausible(ends, posterior.max(axis=0))
     posterior = odds.transitions(starts, ends) - np.log(np.maximum(ends - starts[:, None], _NARROWEST))
