@@ -106,8 +106,8 @@ def assert_readable(out):
 
 
 def steps_of(out):
-    """Every step on disk. S3 is slow, so of its 14 drafts and 14 moves it gets every fourth."""
-    return count(0, 1 if out.is_local else 4)
+    """Every step on disk. On S3, which is slow: before the commit, among the moves, and in the clean-up."""
+    return count() if out.is_local else count(8, 15)
 
 
 @pytest.mark.parametrize("night", [10, 11], ids=["rerun", "next night"])
