@@ -34,11 +34,9 @@ def write_log(path, weights):
 
 
 if __name__ == "__main__":
-    for law, weights in LAWS.items():
-        path = Path(sys.argv[1]) / f"wide-{law}.parquet"
+    paths = {law: Path(sys.argv[1]) / f"wide-{law}.parquet" for law in LAWS}
+    for law, path in paths.items():
         if not path.exists():
-            write_log(path, weights)
-        print(
-            f"{law}: mine {measure(DRIFT_TASKS, 'mine', path, '--support', 0.1, '--workers', 2)}", flush=True
-        )
-        print(f"{law}: baseline {measure(DRIFT_TASKS, 'baseline', path, '--workers', 2)}", flush=True)
+            write_log(path, LAWS[law])
+        print(f"{law}: mine {measure(DRIFT_TASKS, 'mine', path, '--support', 0.1, '--workers', 2)}")
+    print(f"zipf: baseline {measure(DRIFT_TASKS, 'baseline', paths['zipf'], '--workers', 2)}")

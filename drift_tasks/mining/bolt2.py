@@ -1,4 +1,4 @@
-"""Bolt2: Bergami, Appleby and Morgan, "Specification Mining over Temporal Data", Computers 12(9), 2023.
+"""Bolt2: Bergami, Appleby and Morgan, "Specification Mining over Temporal Data", 2023.
 
 The paper scans the log for each frequent pair. Here two passes count all pairs at once, and the lattice is
 descended for all of them together. In each matrix, the row is a rule's first argument, the column its second.

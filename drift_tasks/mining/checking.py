@@ -1,5 +1,6 @@
 """Which cases break which rules."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,7 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from drift_tasks.arrays import Bools, Codes, Ints, factorize, offsets_of, to_arrow, to_numpy
+from drift_tasks.arrays import Bools, Codes, Ints, factorize, to_arrow, to_numpy
+from drift_tasks.compiled import kernel
+from drift_tasks.errors import InputError
 from drift_tasks.eventlog import EventLog, Ragged
 from drift_tasks.mining.arrow import masked, texts
 from drift_tasks.mining.offences import first_offences
@@ -36,12 +39,19 @@ def check(log: EventLog, rules: Sequence[Rule], pending_since: int | None = None
     [{'position': 1, 'rule': 'Response(order, pay)', 'event_index': 1}]
     """
     specification = Specification.of(rules).for_stream(WHOLE_LOG)
-    kinds, case_kinds = factorize(2 * log.case_variants.astype(np.int64) + log.pending(pending_since))
+    kinds, case_kinds = _kinds(log, pending_since)
     shared = _SharedRows(log, specification, kinds)
     n_broken = np.diff(shared.offsets)[case_kinds]
     return pa.concat_tables(
         shared.table(cases, case_kinds[cases], n_broken[cases]) for cases in _chunks(n_broken)
     )
+
+
+def _kinds(log: EventLog, pending_since: int | None) -> tuple[Ints, Codes]:
+    """The distinct values of `2 * variant + pending`, and each case's index among them."""
+    if pending_since is None:
+        return 2 * np.arange(len(log.variants)), log.case_variants
+    return factorize(2 * log.case_variants.astype(np.int64) + log.pending(pending_since))
 
 
 def _chunks(n_broken: Ints) -> list[Ints]:
@@ -59,34 +69,31 @@ class _SharedRows:
 
     def __init__(self, log: EventLog, specification: Specification, kinds: Ints) -> None:
         blocks = first_offences(log, specification, kinds >> 1, kinds % 2 == 1)
-        row, rule, event, self.activity = map(np.concatenate, zip(*blocks, strict=True))
-        self.log, self.event = log, event.astype(np.int64)
-        self.offsets = np.searchsorted(row, np.arange(len(kinds) + 1, dtype=np.int32))
+        row, rule, event, activity = map(np.concatenate, zip(*blocks, strict=True))
         is_broken = np.bincount(rule, minlength=len(specification)) > 0
-        broken = list(specification[is_broken])
+        broken, among_broken = list(specification[is_broken]), (np.cumsum(is_broken) - 1).take(rule)
         # A dictionary's values must be distinct, and a specification may repeat a rule.
-        self.sentences = texts([rule.sentence for rule in broken]).dictionary_encode()
-        among_broken = (np.cumsum(is_broken, dtype=np.int32) - 1).take(rule)
-        self.sentence = to_numpy(self.sentences.indices).take(among_broken)
-        names = texts([str(rule) for rule in broken]).cast(pa.large_string()).take(to_arrow(among_broken))
-        characters = _characters(names)
-        self.name_lengths = characters.lengths.astype(np.int32)
-        self.names = Ragged(characters.values, characters.offsets[self.offsets])
-        self.activities = texts(log.activities)
+        sentences = texts([rule.sentence for rule in broken]).dictionary_encode()
+        names = _characters(texts([str(rule) for rule in broken])).take(among_broken)
+        self.log, self.sentences, self.activities = log, sentences.dictionary, texts(log.activities)
+        self.offsets = np.searchsorted(row, np.arange(len(kinds) + 1, dtype=np.int32))
+        self.names = Ragged(names.values, names.offsets[self.offsets])
+        self.numbers = event, activity, to_numpy(sentences.indices).take(among_broken), names.offsets
 
     def table(self, cases: Ints, kinds: Codes, n_broken: Ints) -> pa.Table:
-        def copied(values: NDArray[Any]) -> NDArray[Any]:
-            return Ragged(values, self.offsets).take(kinds).values
-
-        event = copied(self.event)
+        ids, n_rows = self.log.case_ids.take(to_arrow(cases)), int(n_broken.sum())
+        wide, narrow = _unset((2, n_rows), np.int64), _unset((4, n_rows + 1), np.int32)
+        own = cases + self.log.first_position, _characters(ids).lengths
+        _copy_rows(self.offsets, self.numbers, kinds, own, wide, narrow)
+        (position, event), (activity, sentence, name_ends, id_ends) = wide, narrow
         has_event = event >= 0
         columns = {
-            "case_id": _repeated(self.log.case_ids.take(to_arrow(cases)), n_broken),
-            "position": to_arrow(np.repeat(cases + self.log.first_position, n_broken)),
-            "rule": _cut(self.names.take(kinds).values, copied(self.name_lengths)),
-            "description": _coded(to_arrow(copied(self.sentence)), self.sentences.dictionary),
+            "case_id": _strings(id_ends, _characters(pc.binary_repeat(ids, to_arrow(n_broken))).values),
+            "position": to_arrow(position),
+            "rule": _strings(name_ends, self.names.take(kinds).values),
+            "description": _coded(to_arrow(sentence[1:]), self.sentences),
             "event_index": masked(event, has_event),
-            "event_activity": _coded(masked(copied(self.activity), has_event), self.activities),
+            "event_activity": _coded(masked(activity[1:], has_event), self.activities),
             "event_time": self._times(cases, n_broken, event, has_event),
         }
         return pa.Table.from_arrays(list(columns.values()), list(columns))
@@ -108,11 +115,37 @@ def _characters(strings: pa.Array) -> Ragged:
     return Ragged(np.frombuffer(data or b"", np.uint8), np.frombuffer(offsets, np.int64, len(strings) + 1))
 
 
-def _cut(characters: NDArray[np.uint8], lengths: NDArray[Any]) -> pa.Array:
-    buffers = pa.py_buffer(offsets_of(lengths)), pa.py_buffer(characters)
-    return pa.LargeStringArray.from_buffers(len(lengths), *buffers).cast(pa.string())
+def _strings(ends: Codes, characters: NDArray[np.uint8]) -> pa.Array:
+    if len(characters) > np.iinfo(np.int32).max:
+        raise InputError("The case ids or activity names are too long to list the violations. Shorten them.")
+    return pa.StringArray.from_buffers(len(ends) - 1, pa.py_buffer(ends), pa.py_buffer(characters))
 
 
-def _repeated(strings: pa.Array, times: Ints) -> pa.Array:
-    joined = _characters(pc.binary_repeat(strings, to_arrow(times))).values
-    return _cut(joined, np.repeat(_characters(strings).lengths, times))
+def _unset(shape: tuple[int, int], dtype: type) -> NDArray[Any]:
+    """Arrow's pool reuses pages, where NumPy would fault in new ones."""
+    buffer = pa.allocate_buffer(math.prod(shape) * np.dtype(dtype).itemsize)
+    return np.frombuffer(buffer, dtype).reshape(shape)
+
+
+@kernel
+def _copy_rows(
+    offsets: Ints,
+    shared: tuple[Codes, Codes, Codes, Ints],
+    kinds: Codes,
+    own: tuple[Ints, Ints],
+    wide: Ints,
+    narrow: Codes,
+) -> None:
+    """`narrow` starts with a column of zeros, since two of its rows are the offsets of strings."""
+    (events, activities, sentences, name_offsets), (positions, id_lengths) = shared, own
+    row, name_end, id_end = np.uint64(0), 0, 0
+    narrow[2, 0] = narrow[3, 0] = 0
+    for case in range(len(kinds)):
+        position, id_length = positions[case], id_lengths[case]
+        for entry in range(np.uint64(offsets[kinds[case]]), np.uint64(offsets[kinds[case] + 1])):
+            wide[0, row], wide[1, row] = position, events[entry]
+            row += np.uint64(1)
+            name_end += name_offsets[entry + np.uint64(1)] - name_offsets[entry]
+            id_end += id_length
+            narrow[0, row], narrow[1, row] = activities[entry], sentences[entry]
+            narrow[2, row], narrow[3, row] = name_end, id_end

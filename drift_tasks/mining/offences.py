@@ -14,11 +14,11 @@ from drift_tasks.mining.specification import Specification
 
 Range = tuple[Any, Any]
 Extremes = tuple[int, int, int]
-"""How often an activity occurs and, if it does, its first and last index."""
+"""How often an activity occurs, and its first and last index: `_HOLDS` and -1 if it does not."""
 
 _HOLDS, _SEARCH = 2**31 - 1, -2
 _COUNT, _FIRST, _LAST, _STOP = range(4)
-_BLOCK, _PAGE = 2**18, 64
+_BLOCK, _PAGE = 2**18, 16
 
 _INIT, _NOT_INIT, _END = (TEMPLATE_CODES[name] for name in ("Init", "NotInit", "End"))
 _EXISTS, _ABSENCE, _MAX_EXCESS = (TEMPLATE_CODES[name] for name in ("Exists", "Absence", "MaxExcess"))
@@ -76,6 +76,8 @@ def _scan(
     codes, starts, lengths = traces
     always = len(groups) - 2
     profile, present = np.zeros((always + 1, 4), np.int32), np.zeros(always + 1, np.int32)
+    for a in range(len(profile)):
+        profile[a, _FIRST], profile[a, _LAST] = _HOLDS, -1
     touched = np.zeros(len(earliest) // _PAGE + 1, np.bool_)
     used = 0
     while row < len(starts) and used + len(earliest) <= out.shape[1]:
@@ -86,6 +88,9 @@ def _scan(
             for i in range(np.uint64(groups[trigger]), np.uint64(groups[trigger + 1])):
                 rule, template, n = np.uint32(clauses[i, 0]), clauses[i, 1], clauses[i, 4]
                 a, b = np.uint32(clauses[i, 2]), np.uint32(clauses[i, 3])
+                # A B settles these two, which are the commonest, before anything else is loaded.
+                if template in (_CHOICE, _RESP_EXISTENCE) and profile[b, _COUNT]:
+                    continue
                 of_a = profile[a, _COUNT], profile[a, _FIRST], profile[a, _LAST]
                 of_b = profile[b, _COUNT], profile[b, _FIRST], profile[b, _LAST]
                 event = _by_extremes(template, of_a, of_b, n, len(trace) - 1, is_pending)
@@ -97,7 +102,7 @@ def _scan(
                     earliest[rule], touched[rule // _PAGE] = min(earliest[rule], event), True
         used = _collect(row, trace, earliest, touched, out, used)
         for a in present[:n_present]:
-            profile[a, _COUNT] = profile[a, _STOP] = 0
+            profile[a, _COUNT], profile[a, _FIRST], profile[a, _LAST] = 0, _HOLDS, -1
         row += 1
     return row, used
 
@@ -144,14 +149,12 @@ def _collect(row: int, trace: Codes, earliest: Codes, touched: Bools, out: Codes
 @kernel
 def _by_extremes(template: int, a: Extremes, b: Extremes, n: int, last: int, pending: bool) -> int:
     """The first offence against a triggered clause, or `_SEARCH` if counts and extremes do not tell it."""
-    n_a, n_b = a[0], b[0]
-    first_a, first_b = a[1] if n_a else _HOLDS, b[1] if n_b else _HOLDS
-    last_a, last_b = a[2] if n_a else -1, b[2] if n_b else -1
+    (n_a, first_a, last_a), (n_b, first_b, last_b) = a, b
     # Further events can mend these. What never came is blamed on the last event.
     if template == _CHOICE:
-        return _HOLDS if pending or n_a + n_b else last
+        return _HOLDS if pending or n_a else last
     if template == _RESP_EXISTENCE:
-        return _HOLDS if pending or n_b else first_a
+        return _HOLDS if pending else first_a
     if template == _RESPONSE:
         return _HOLDS if pending or last_a < last_b else _SEARCH
     if template == _EXISTS:
