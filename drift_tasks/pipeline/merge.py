@@ -104,7 +104,7 @@ def _streams_of(out: Location, run_id: str | None) -> pa.Table:
 def _models(staged: Staging, regimes: pa.Table, run_id: str) -> dict[str, bytes]:
     from drift_tasks.detection.thesis.export import model_files
 
-    files = {}
+    files: dict[str, bytes] = {}
     for row in regimes.to_pylist():
         log = staged.regime_log(row["stream"], Span(row["start_position"], row["end_position"]))
         finished = log.take((~log.pending(staged.streams[row["stream"]].pending_since)).nonzero()[0])

@@ -30,7 +30,7 @@ def send(run: Run, notifiers: Sequence[Callable[[Alert], object]]) -> Alert | No
             due = _is_due(ledger, 1 << index)
             if not pc.any(due).as_py():
                 continue
-            alert = compose(run, ledger.filter(due))
+            alert = compose(run, ledger, due)
             try:
                 notify(alert)
             except Exception as error:

@@ -50,17 +50,18 @@ def streams_hold_case_ids(settings: Mapping[str, Any]) -> bool:
     return bool(settings.get("by") and settings["by"] in id_columns)
 
 
-def compose(run: Run, findings: pa.Table) -> Alert:
-    """Put entries of the ledger into words."""
+def compose(run: Run, ledger: pa.Table, due: pa.ChunkedArray) -> Alert:
+    """Put the ledger's due entries into words."""
     settings = run.settings
     mask_case_ids = settings["mask_case_ids"]
     if mask_case_ids and streams_hold_case_ids(settings):
-        numbers = pc.add(pc.index_in(findings["stream"], run.table("streams")["stream"]), 1)
+        numbers = pc.add(pc.index_in(ledger["stream"], run.table("streams")["stream"]), 1)
         aliases = pc.binary_join_element_wise("Stream", numbers.cast(pa.string()), " ")
-        findings = with_columns(findings, stream=pc.fill_null(aliases, "a former stream"))
+        ledger = with_columns(ledger, stream=pc.fill_null(aliases, "a former stream"))
     counts, lines = {}, list[str]()
     for kind in _NOUNS:
-        if rows := findings.filter(pc.equal(findings["kind"], kind)):
+        shown = ledger.select(["stream", "rule", "case_id", "summary"]) if kind == "violation" else ledger
+        if rows := shown.filter(pc.and_(due, pc.equal(ledger["kind"], kind))):
             counts[kind] = len(rows)
             lines += (_rule_lines if kind == "violation" else _finding_lines)(rows, mask_case_ids)
     return Alert(run.audit, run.run_id, str(run.report), counts, tuple(lines))

@@ -23,7 +23,8 @@ def enter_violations(
     superseded = pc.fill_null(pc.less_equal(known["judged_at"], _time(view.as_of)), True)
     is_seen = pc.is_in(_row_numbers(known), matches)
     kept = _withdraw(known, superseded, streams, view).filter(pc.invert(pc.and_(superseded, is_seen)))
-    added = seen.filter(pc.fill_null(superseded.take(matches), True))
+    is_added = pc.fill_null(superseded.take(matches), True)
+    added = seen if pc.all(is_added).as_py() else seen.filter(is_added)  # A copy would double the memory.
     is_new = pc.equal(seen["first_run"], view.run_id)
     return with_columns(found, is_new=is_new), pa.concat_tables([kept, added])
 

@@ -7,6 +7,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 import sqlalchemy as sa
+from pyarrow import csv
 
 from drift_tasks.errors import InputError
 from drift_tasks.store.history import require_known_format
@@ -77,10 +78,28 @@ def _prepare(connection: sa.Connection, runs: sa.Table) -> None:
 
 
 def _insert(connection: sa.Connection, target: sa.Table, rows: pa.Table) -> None:
-    for batch in rows.to_batches(_BATCH_ROWS):
-        if len(batch):
-            columns = [_without_nul(column) for column in batch.columns]
-            connection.execute(target.insert(), pa.record_batch(columns, batch.schema).to_pylist())
+    can_copy = connection.dialect.driver == "psycopg" and not any(map(pa.types.is_list, rows.schema.types))
+    for batch in filter(len, rows.to_batches(_BATCH_ROWS)):
+        clean = pa.record_batch([_without_nul(column) for column in batch.columns], batch.schema)
+        if can_copy:
+            _copy(connection, target, clean)
+        else:
+            connection.execute(target.insert(), clean.to_pylist())
+
+
+def _copy(connection: sa.Connection, target: sa.Table, batch: pa.RecordBatch) -> None:
+    """Many times faster than inserting. Arrow and PostgreSQL both quote empty text and leave null bare."""
+    from psycopg import sql
+
+    name = sql.Identifier(*filter(None, (target.schema, target.name)))
+    columns = sql.SQL(", ").join(map(sql.Identifier, batch.schema.names))
+    statement = sql.SQL("COPY {} ({}) FROM STDIN (FORMAT csv, HEADER, ENCODING 'UTF8')").format(name, columns)
+    text = pa.BufferOutputStream()
+    csv.write_csv(batch, text)
+    driver = connection.connection.driver_connection
+    assert driver is not None
+    with driver.cursor() as cursor, cursor.copy(statement) as copy:
+        copy.write(memoryview(text.getvalue()))
 
 
 def _without_nul(column: pa.Array) -> pa.Array:

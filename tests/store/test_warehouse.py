@@ -36,8 +36,11 @@ def execute(engine, schema, statement):
 
 
 def test_the_warehouse_holds_exactly_the_tables(tmp_path, engine, schema):
-    name = "o'brien'); DROP TABLE drift_runs; --\t\\N\n%s 注文"
-    found = {"drifts": [drift(8, stream=name)], "violations": [violation("", None, stream=name)]}
+    name = "o'brien'); DROP TABLE drift_runs; --\t\\N\n\\.\n\"%s, 注文"
+    found = {
+        "drifts": [drift(8.123456789, stream=name, affected_share=1 / 3)],
+        "violations": [violation("", None, stream=name)],
+    }
     run = publish(tmp_path, 10, audit=name, streams=[stream(name)], **found)
     counts = load(run, engine, schema=schema)
     for table, rows in run.tables().items():
