@@ -53,7 +53,8 @@ class Scenario:
         n_begun = np.searchsorted(starts, positions, side="right") - 1
         rise = np.append(_rise(self.settings.transition, self.settings.drift_width), 1.0)
         new = rise[np.minimum(positions - starts[n_begun], len(rise) - 1)]
-        return np.where(n_begun % 2, new, 1 - new)
+        chances: Floats = np.where(n_begun % 2, new, 1 - new)
+        return chances
 
 
 def _processes(settings: SimulationSettings) -> tuple[Tree, Change]:

@@ -17,6 +17,9 @@ from drift_tasks.detection.thesis.model import Model, Trace
 from drift_tasks.detection.thesis.nets import Net, NetRuns, one_length_paths
 from drift_tasks.detection.thesis.trees import TreeRuns
 
+# pm4py's default AND threshold, 0.65, splits long parallel branches but does not join them again.
+_HEURISTICS = {"dependency_thresh": 0.7, "and_measure_thresh": 0.1}
+
 
 def inductive_miner(traces: Counter[Trace], noise_threshold: float, budget: Budget) -> Model:
     tree = inductive_tree(traces, noise_threshold, budget)
@@ -27,6 +30,7 @@ def inductive_miner(traces: Counter[Trace], noise_threshold: float, budget: Budg
 def inductive_tree(traces: Counter[Trace], noise_threshold: float, budget: Budget) -> ProcessTree:
     """Inductive Miner infrequent, which is the plain one at a threshold of 0. Labels are codes, as text."""
     parameters = {"noise_threshold": noise_threshold, "multiprocessing": False}
+    budget.spend(_steps_to_read(traces), _too_varied(traces, len(_activities(traces))))
     # pm4py iterates over sets of activities. Sets of integers have the same order in every process.
     tree = _MeteredMiner(parameters, budget).apply(IMDataStructureUVCL(traces), parameters)
     for leaf in get_leaves(tree):
@@ -36,12 +40,14 @@ def inductive_tree(traces: Counter[Trace], noise_threshold: float, budget: Budge
 
 def heuristics_miner(traces: Counter[Trace], budget: Budget) -> Model:
     activities = _activities(traces)
+    if not activities:  # pm4py's net would not even accept a case without events.
+        return inductive_miner(traces, 0.0, budget)
     n_events = sum(len(trace) * count for trace, count in traces.items())
     budget.spend(10 * n_events + len(activities) ** 3 // 10, _too_varied(traces, len(activities)))
     log = EventLog(
         LoggedTrace(Event({"concept:name": str(code)}) for code in trace) for trace in traces.elements()
     )
-    net = Net(*heuristics.apply(log))
+    net = Net(*heuristics.apply(log, dict(_HEURISTICS)))
     return Model(NetRuns(net, budget), one_length_paths(net), activities, budget)
 
 
@@ -64,9 +70,15 @@ class _MeteredMiner(IMFUVCL):  # type: ignore[misc]  # pm4py is untyped.
     def _pay(self, sublog: IMDataStructureUVCL, n_searches: int) -> None:
         traces = sublog.data_structure
         n_activities, n_pairs = len(_activities(traces)), len(sublog.dfg.graph)
-        on_traces = sum(len(trace) + len(trace) ** 2 // 300 for trace in traces)
         on_graph = 200 + 10 * n_pairs + n_activities * n_pairs // 2 + n_activities**3 // 20
-        self._budget.spend(n_searches * (on_traces + on_graph), _too_varied(traces, n_activities))
+        self._budget.spend(
+            n_searches * (_steps_to_read(traces) + on_graph), _too_varied(traces, n_activities)
+        )
+
+
+def _steps_to_read(traces: Counter[Trace]) -> int:
+    """pm4py hashes and copies a whole trace for each of its events."""
+    return sum(len(trace) + len(trace) ** 2 // 200 for trace in traces)
 
 
 def _activities(traces: Counter[Trace]) -> list[int]:

@@ -11,7 +11,7 @@ from pm4py.objects.petri_net.exporter.variants import pnml
 from pm4py.objects.process_tree.utils.generic import get_leaves
 
 from drift_tasks.detection.thesis.discovery import inductive_tree
-from drift_tasks.detection.thesis.stream import Sample, Stream
+from drift_tasks.detection.thesis.stream import Sample, Stream, spread
 from drift_tasks.eventlog import EventLog
 from drift_tasks.settings import DetectSettings
 
@@ -24,7 +24,7 @@ _NOT_XML = dict.fromkeys({*range(32), 0xFFFE, 0xFFFF} - {9, 10, 13}, "\N{REPLACE
 
 def model_files(log: EventLog) -> dict[str, bytes]:
     """R-CRIER's noise-tolerant model of evenly spaced cases, by file suffix. The log must have a case."""
-    spaced = log.take(np.linspace(0, len(log) - 1, min(len(log), _MOST_CASES), dtype=np.int64))
+    spaced = log.take(spread(np.arange(len(log)), _MOST_CASES))
     stream = Stream(spaced, DetectSettings(method="r-crier"))
     traces = Sample(stream, np.arange(len(stream))).clean_traces()
     tree = inductive_tree(traces, stream.imf_threshold, stream.budget)

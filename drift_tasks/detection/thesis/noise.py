@@ -1,35 +1,52 @@
 """How much of a log is noise, and which of its relations noise alone would explain."""
 
-from typing import TypeVar, cast
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from drift_tasks.arrays import Floats, Ints
-from drift_tasks.relations import EDGE, PRESENT, Relations, endpoints
-
-Mean = TypeVar("Mean", float, Floats)
+from drift_tasks.eventlog import EventLog
+from drift_tasks.relations import EDGE, PRESENT, endpoints, relations_of
 
 _STEPS_PER_DOUBLING = 4
 _THRESHOLDS = np.geomspace(0.01, 0.08, 3 * _STEPS_PER_DOUBLING + 1)
-"""Where the knee is sought. A rarer relation is always noise, and a commoner one never."""
+"""Where the knee is sought. Rarer behaviour is always noise, and commoner behaviour never."""
 _DEVIATIONS = 2.5
 
 
-def estimate_noise(relations: Relations, variant_counts: Ints) -> float:
-    """Section 5.2.2: admit relations from most to least frequent, up to the knee of the cases covered.
-
-    A relation's frequency is relative to its rarer activity, so that a rare branch does not pass for noise.
-    """
-    n_cases = int(variant_counts.sum())
-    if not n_cases:
+def estimate_noise(log: EventLog) -> float:
+    """Section 5.2.2: admit behaviour from most to least frequent, up to the knee of the cases covered."""
+    if not log.n_events:
         return 0.0
-    counts, rows = relations.count(variant_counts), relations.of_variants
-    frequencies = counts / np.maximum(_opportunities(relations.keys, counts, n_cases), 1)
-    rarest = np.minimum.reduceat(frequencies[rows.values], rows.offsets[:-1])
-    uncovered = np.array([variant_counts[rarest < threshold].sum() for threshold in _THRESHOLDS]) / n_cases
+    rarest = np.minimum(_rarest_relation(log), _rarest_omission(log))
+    uncovered = (rarest < _THRESHOLDS[:, None]) @ log.variant_counts / len(log)
     # At the knee, halving the threshold covers the fewest further cases.
     gains = uncovered[_STEPS_PER_DOUBLING:] - uncovered[:-_STEPS_PER_DOUBLING]
     return float(uncovered[np.argmin(gains) + _STEPS_PER_DOUBLING // 2])
+
+
+def _rarest_relation(log: EventLog) -> Floats:
+    """Per variant. Frequencies are relative to the rarer activity, so a rare branch is no noise."""
+    relations = relations_of(log)
+    counts, rows = relations.count(log.variant_counts), relations.of_variants
+    frequencies = counts / _opportunities(relations.keys, counts, len(log))
+    return np.minimum.reduceat(frequencies[rows.values], rows.offsets[:-1])
+
+
+def _rarest_omission(log: EventLog) -> Floats:
+    """Per variant. An event dropped from a parallel branch leaves no odd relation, only a lone companion."""
+    holds = np.zeros((len(log.variants), len(log.activities)), np.float32)
+    holds[np.repeat(np.arange(len(holds)), log.variants.lengths), log.variants.values] = 1
+    together = (holds.T * log.variant_counts.astype(np.float32)) @ holds
+    totals = together.diagonal()[:, None]
+    without = 1 - together / np.maximum(totals, 1)
+    np.fill_diagonal(without, 1)
+    # An activity's companion is the commonest one that seldom occurs without it.
+    companions = np.argmax(totals * (without < _THRESHOLDS[-1]), axis=0)
+    frequencies = without[companions, np.arange(len(companions))]
+    rarest: Floats = np.where(holds[:, companions] > holds, frequencies, 1).min(axis=1)
+    return rarest
 
 
 def counts_above_noise(keys: Ints, counts: Ints, n_cases: int, noise: float) -> Ints:
@@ -43,9 +60,9 @@ def counts_above_noise(keys: Ints, counts: Ints, n_cases: int, noise: float) -> 
     return by_noise.astype(np.int64) + 2
 
 
-def likely_at_most(mean: Mean) -> Mean:
+def likely_at_most(mean: float | NDArray[np.floating[Any]]) -> Floats:
     """A count that a Poisson variable with this mean rarely exceeds."""
-    return cast(Mean, mean + _DEVIATIONS * np.sqrt(mean))
+    return np.asarray(mean + _DEVIATIONS * np.sqrt(mean), np.float64)
 
 
 def _opportunities(keys: Ints, counts: Ints, n_cases: int) -> Ints:

@@ -10,16 +10,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from drift_tasks.arrays import Floats
+from drift_tasks.arrays import Bools, Floats
 from drift_tasks.compiled import kernel
 from drift_tasks.detection.thesis.conformance import Series
+from drift_tasks.detection.thesis.reference import Reference
 from drift_tasks.detection.thesis.stream import Sample
 from drift_tasks.eventlog import Span
 
 _LOOKBACK = 8
 """How many windows of cases are tested."""
 _FALSE_ALARMS = 0.002
-_FURTHER_RISE = 3.0
+_TAIL_RATIO, _TAIL_RATIO_WITH_NOISE = 2.5, 5.0
 """The log-likelihood ratio that moves an accepted point outwards, along the tail of a gradual drift."""
 
 
@@ -27,6 +28,11 @@ class ChangePoint(NamedTuple):
     position: int
     resume: int
     """Where the next reference window starts."""
+
+
+class _Rise(NamedTuple):
+    split: int
+    ratio: float
 
 
 def pinpoint_appearance(series: Series, end: int) -> ChangePoint | None:
@@ -37,18 +43,14 @@ def pinpoint_appearance(series: Series, end: int) -> ChangePoint | None:
     if not misfits[-n:].any():
         return None
     unfit = misfits / misfits.max()
-    split, ratio = _best_rise(unfit)
     # Noise is scattered, while a drift repeats the same new relations. Those cases alone stand out more.
-    is_new = ~reference.is_present & (Sample(reference.stream, positions[-n:]).counts >= reference.needed)
-    if is_new.any():
-        novel = unfit * Sample(reference.stream, positions).shows_any(is_new)
-        if (found := _best_rise(novel))[1] >= ratio:
-            split, ratio = found
-            while (found := _best_rise(novel[:split]))[1] > _FURTHER_RISE:
-                split = found[0]
-    if ratio <= _threshold(window, end) or len(positions) - split < n:
+    is_new = _new_relations(reference, Sample(reference.stream, positions[-n:]))
+    novel = unfit * (is_new.any() and Sample(reference.stream, positions).shows_any(is_new))
+    rise = max(_rise(novel), _rise(unfit), key=lambda found: found.ratio)
+    if rise.ratio <= _threshold(window, end) or len(positions) - rise.split < n:
         return None
-    return ChangePoint(int(positions[split]), int(positions[split]))
+    first = rise.split - _tail(1 - novel[: rise.split][::-1], reference)
+    return ChangePoint(int(positions[first]), int(positions[rise.split]))
 
 
 def pinpoint_vanishing(series: Series, end: int) -> ChangePoint | None:
@@ -63,16 +65,37 @@ def pinpoint_vanishing(series: Series, end: int) -> ChangePoint | None:
     is_absent = reference.is_path & reference.is_present & (recent.counts < reference.needed)
     if not is_absent.any():
         return None
-    lacks = 1.0 - Sample(reference.stream, positions).shows_any(is_absent)
-    split, ratio = _best_rise(lacks)
-    while (found := _best_rise(lacks[split:]))[1] > _FURTHER_RISE:
-        split += found[0]
+    lacks = (~Sample(reference.stream, positions).shows_any(is_absent)).astype(np.float64)
+    rise = _rise(lacks)
+    split = rise.split + _tail(lacks[rise.split :], reference)
     if positions[split] <= window.start:
         split = 1 + int(np.flatnonzero((lacks == 0) & (positions < window.end)).max(initial=split))
     # Old cases that took none of these paths may follow. Half a window keeps them out of the next model.
-    if ratio <= _threshold(window, end) or len(positions) - split < 3 * n // 2:
+    if rise.ratio <= _threshold(window, end) or len(positions) - split < 3 * n // 2:
         return None
     return ChangePoint(max(int(positions[split]), window.start + 1), int(positions[-n]))
+
+
+def _new_relations(reference: Reference, recent: Sample) -> Bools:
+    excess = np.where(reference.is_present, -1, recent.counts - reference.needed)
+    is_new: Bools = excess >= 0
+    if reference.stream.noise:
+        # Of hundreds of noisy relations, several always peak together and would add up to a false alarm.
+        is_new &= np.arange(len(excess)) == excess.argmax()
+    return is_new
+
+
+def _tail(lacks: Floats, reference: Reference) -> int:
+    """For how many cases beyond a split the behaviour lingers, given which of them lack it."""
+    threshold = _TAIL_RATIO_WITH_NOISE if reference.stream.noise else _TAIL_RATIO
+    length = 0
+    while (rise := _rise(lacks[length:])).ratio > threshold:
+        length += rise.split
+    return length
+
+
+def _rise(values: Floats) -> _Rise:
+    return _Rise(*_best_rise(values))
 
 
 def _threshold(window: Span, end: int) -> float:

@@ -14,6 +14,12 @@ from drift_tasks.relations import relations_of
 from drift_tasks.settings import DetectSettings
 
 _IMF_THRESHOLD = 0.1
+_NOISE_SAMPLE = 10_000
+
+
+def spread(positions: Ints, most: int) -> Ints:
+    """At most so many of the positions, evenly spaced."""
+    return positions[np.linspace(0, len(positions) - 1, min(len(positions), most), dtype=np.int64)]
 
 
 class Stream:
@@ -35,8 +41,7 @@ class Stream:
             return 0.0
         if self.settings.noise is not None:
             return self.settings.noise
-        counts = np.bincount(self.log.case_variants[self.finished], minlength=len(self.log.variants))
-        return estimate_noise(self.relations, counts)
+        return estimate_noise(self.log.take(spread(np.flatnonzero(self.finished), _NOISE_SAMPLE)))
 
     @property
     def imf_threshold(self) -> float:
