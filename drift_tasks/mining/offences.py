@@ -76,8 +76,8 @@ def _scan(
     codes, starts, lengths = traces
     always = len(groups) - 2
     profile, present = np.zeros((always + 1, 4), np.int32), np.zeros(always + 1, np.int32)
-    for a in range(len(profile)):
-        profile[a, _FIRST], profile[a, _LAST] = _HOLDS, -1
+    for code in range(len(profile)):
+        profile[code, _FIRST], profile[code, _LAST] = _HOLDS, -1
     touched = np.zeros(len(earliest) // _PAGE + 1, np.bool_)
     used = 0
     while row < len(starts) and used + len(earliest) <= out.shape[1]:
