@@ -1,12 +1,15 @@
 """Removing staging data: a run's own, and what dead runs left behind."""
 
+import errno
 import fcntl
 import logging
+import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+from drift_tasks.errors import DriftTasksError
 from drift_tasks.location import Location
 from drift_tasks.store.files import list_files, remove
 
@@ -23,6 +26,7 @@ def owned(staging: Location) -> Iterator[None]:
     """For a run in one process: remove its staging data at the end, or let a sweep if it is killed."""
     with ExitStack() as stack:
         stack.callback(discard, staging)
+        stack.enter_context(_naming_a_full_disk(staging))
         if staging.is_local:
             staging.make_folder()
             # Locked before it gets its name, or a sweep could take this run for dead.
@@ -30,6 +34,19 @@ def owned(staging: Location) -> Iterator[None]:
             fcntl.flock(stack.enter_context(draft.open("wb")), fcntl.LOCK_EX)
             draft.rename(draft.with_name(_OWNER))
         yield
+
+
+@contextmanager
+def _naming_a_full_disk(staging: Location) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        raise DriftTasksError(
+            f"Cannot write the staging data in {staging.parent}: {os.strerror(error.errno)}. "
+            "Earlier results are intact. Free some space, then run it again."
+        ) from error
 
 
 def is_whole(staging: Location) -> bool:

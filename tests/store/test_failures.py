@@ -186,3 +186,15 @@ def test_a_full_disk_fails_clearly_and_leaves_the_last_good_results(tmp_path, fr
     assert earlier.tables() == before and not earlier.home.file("drafts").exists()
     publish(tmp_path / "clean", 10, **EARLIER)
     assert comparable(merge(staging, tmp_path)) == comparable(publish(tmp_path / "clean", 10, **LATER))
+
+
+def test_a_disk_that_fills_while_staging_is_named(tmp_path):
+    staging = stage(tmp_path, 10)
+
+    def fail():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (10, 10))
+        with pytest.raises(DriftTasksError, match=r"staging data in .*_staging"), leftovers.owned(staging):
+            (staging / "cases").write_bytes(bytes(100))
+
+    assert not is_child_killed(nullcontext, fail)
+    assert not staging.exists()

@@ -1,6 +1,7 @@
 """Whole audits, night after night, over a simulated log whose newest cases are still running."""
 
 import random
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from xml.etree import ElementTree
 
@@ -75,6 +76,14 @@ def test_a_backfill_in_any_order_gives_the_same_drifts_under_one_id(drifting, mo
             "is_new"
         )
     assert n_alerts == len(ledger(run)) == 1
+
+
+def test_two_audits_of_one_night_may_race(drifting, tmp_path):
+    with ThreadPoolExecutor(2) as pool:
+        runs = list(pool.map(lambda _: audit(drifting.to_arrow(), tmp_path / "raced", 35), range(2)))
+    assert comparable(runs[0]) == comparable(audit(drifting.to_arrow(), tmp_path / "clean", 35))
+    assert sum(alert_of(run) is not None for run in runs) == 1
+    assert not list((tmp_path / "raced" / "_staging").iterdir())
 
 
 def test_no_drift_gives_no_alert(tmp_path):
