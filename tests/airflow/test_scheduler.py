@@ -245,6 +245,7 @@ def test_the_embedded_cluster_works_under_the_scheduler(stack):
         "start_position"
     ]
     assert abs(start.as_py() - 1200) <= 10
+    assert run.xcom(MERGE)["n_silent"] == 1  # The log ended long before this run.
 
 
 def test_c2d2_finds_the_nine_drifts_of_cb5k(stack, public_data):
@@ -254,7 +255,6 @@ def test_c2d2_finds_the_nine_drifts_of_cb5k(stack, public_data):
         abs(found - true) for found, true in zip(starts.to_pylist(), range(500, 5000, 500), strict=True)
     ]
     assert sum(errors) / len(errors) <= 5
-    assert run.xcom(MERGE)["n_silent"] == 1  # The log ended years before this run.
 
 
 def test_the_audit_example_runs_as_it_is(stack):
