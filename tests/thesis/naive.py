@@ -131,7 +131,9 @@ def appearance(traces, model, start, end, threshold):
     novel = [
         bad and bool(new & relations(trace)) for bad, trace in zip(unfit, traces[first:end], strict=True)
     ]
-    ratio, split = max(best_rise(novel), best_rise(unfit), key=lambda rise: rise[0])
+    n_rivals = max(sum(recent[r] > 1 for r in excess), 1) if model.noise else 1
+    ratio, split = best_rise(novel)
+    ratio, split = max((ratio - log(n_rivals), split), best_rise(unfit), key=lambda rise: rise[0])
     if any(unfit[-n:]) and ratio > threshold and len(unfit) - split >= n:
         return first + split - tail([not x for x in novel[:split][::-1]], model.noise), first + split
     return None
@@ -180,8 +182,11 @@ def is_mixture(traces, old, new, r):
     return min(n_old, n_new) > mimics and n_neither <= likely_at_most(r * len(traces))
 
 
-def classify(traces, points, models):
-    sublogs = [traces[a:b] for a, b in pairwise([*points, len(traces)])]
+def classify(traces, points, starts, n, noise):
+    spans = list(pairwise([*points, len(traces)]))
+    sublogs = [traces[a:b] for a, b in spans]
+    centres = [max(start, a + (b - a - n) // 2) for start, (a, b) in zip(starts, spans, strict=True)]
+    models = [Model(traces[start : start + n], noise) for start in centres]
     unfit = [1 - sum(map(m.fits, sublog)) / len(sublog) for m, sublog in zip(models, sublogs, strict=True)]
     first = 1
     while first < len(points):
@@ -195,14 +200,15 @@ def classify(traces, points, models):
 
 
 def detect(traces, method, n, noise=0.0):
-    points, models, change = [], [], (0, 0)
+    points, starts, change = [], [], (0, 0)
     while change:
         position, start = change
         points.append(position)
-        models.append(Model(traces[start : start + n], noise))
-        change = next_change(traces, models[-1], start, method == "r-crier")
+        starts.append(start)
+        change = next_change(traces, Model(traces[start : start + n], noise), start, method == "r-crier")
+    spans = [(p, p) for p in points[1:]] if method == "c2d2" else classify(traces, points, starts, n, noise)
     drifts = []
-    for start, end in [(p, p) for p in points[1:]] if method == "c2d2" else classify(traces, points, models):
+    for start, end in spans:
         if not drifts or start - drifts[-1][1] >= n:
             drifts.append((start, end))
     return drifts

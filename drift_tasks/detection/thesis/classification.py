@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from drift_tasks.detection.thesis.noise import likely_at_most
-from drift_tasks.detection.thesis.reference import Sublog
+from drift_tasks.detection.thesis.reference import Reference, Sublog
 from drift_tasks.detection.thesis.stream import Sample
 from drift_tasks.eventlog import Span
 
@@ -16,6 +16,8 @@ _MIMICRY = 0.1
 
 
 def classify_drifts(sublogs: list[Sublog]) -> Iterator[Span]:
+    if len(sublogs) > 2:
+        sublogs = list(map(_with_central_model, sublogs))
     first = 1
     while first < len(sublogs):
         farthest = min(first + _MOST_SUBLOGS, len(sublogs) - 1)
@@ -23,6 +25,17 @@ def classify_drifts(sublogs: list[Sublog]) -> Iterator[Span]:
         last = next(gradual, first)
         yield Span(sublogs[first].span.start, sublogs[last].span.start)
         first = last + 1
+
+
+def _with_central_model(sublog: Sublog) -> Sublog:
+    """The first window of a regime may still hold a straggler of the one before. Its middle does not."""
+    span, reference = sublog
+    n = reference.window.size
+    start = span.start + (span.size - n) // 2
+    if start <= reference.window.start:
+        return sublog
+    reference.stream.budget.earn(span.size)
+    return Sublog(span, Reference(reference.stream, Span(start, start + n)))
 
 
 def _is_gradual(*sublogs: Sublog) -> bool:

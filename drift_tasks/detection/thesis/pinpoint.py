@@ -44,9 +44,9 @@ def pinpoint_appearance(series: Series, end: int) -> ChangePoint | None:
         return None
     unfit = misfits / misfits.max()
     # Noise is scattered, while a drift repeats the same new relations. Those cases alone stand out more.
-    is_new = _new_relations(reference, Sample(reference.stream, positions[-n:]))
+    is_new, n_rivals = _new_relations(reference, Sample(reference.stream, positions[-n:]))
     novel = unfit * (is_new.any() and Sample(reference.stream, positions).shows_any(is_new))
-    rise = max(_rise(novel), _rise(unfit), key=lambda found: found.ratio)
+    rise = max(_rise(novel, n_rivals), _rise(unfit), key=lambda found: found.ratio)
     if rise.ratio <= _threshold(window, end) or len(positions) - rise.split < n:
         return None
     first = rise.split - _tail(1 - novel[: rise.split][::-1], reference)
@@ -76,13 +76,15 @@ def pinpoint_vanishing(series: Series, end: int) -> ChangePoint | None:
     return ChangePoint(max(int(positions[split]), window.start + 1), int(positions[-n]))
 
 
-def _new_relations(reference: Reference, recent: Sample) -> Bools:
-    excess = np.where(reference.is_present, -1, recent.counts - reference.needed)
-    is_new: Bools = excess >= 0
-    if reference.stream.noise:
-        # Of hundreds of noisy relations, several always peak together and would add up to a false alarm.
-        is_new &= np.arange(len(excess)) == excess.argmax()
-    return is_new
+def _new_relations(reference: Reference, recent: Sample) -> tuple[Bools, int]:
+    """The relations that have appeared, and among how many rivals they were picked."""
+    counts = np.where(reference.is_present, 0, recent.counts)
+    is_new = counts >= reference.needed
+    if not reference.stream.noise:
+        return is_new, 1
+    # Of hundreds of noisy relations, several always peak together and would add up to a false alarm.
+    is_strongest = np.arange(len(counts)) == np.argmax(counts - reference.needed)
+    return is_new & is_strongest, max(int((counts > 1).sum()), 1)
 
 
 def _tail(lacks: Floats, reference: Reference) -> int:
@@ -94,8 +96,9 @@ def _tail(lacks: Floats, reference: Reference) -> int:
     return length
 
 
-def _rise(values: Floats) -> _Rise:
-    return _Rise(*_best_rise(values))
+def _rise(values: Floats, n_rivals: int = 1) -> _Rise:
+    split, ratio = _best_rise(values)
+    return _Rise(split, ratio - log(n_rivals))
 
 
 def _threshold(window: Span, end: int) -> float:

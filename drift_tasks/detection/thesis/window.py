@@ -7,14 +7,15 @@ from drift_tasks.detection.thesis.stream import Stream
 from drift_tasks.eventlog import Span
 
 _SMALLEST, _LARGEST = 10, 1000
-_USUAL, _USUAL_WITH_NOISE = 50, 100
+_ENOUGH, _AMPLE = 50, 100
 _AGREEMENT = 0.05
 
 
 def minimum_window(stream: Stream) -> int:
     """The user's window, or 1% of the log: but enough cases to show a process, and few enough to mine."""
-    usual = min(_USUAL_WITH_NOISE if stream.noise else _USUAL, len(stream) // 4)
-    return stream.settings.window or max(_SMALLEST, usual, min(len(stream) // 100, _LARGEST))
+    n_cases = len(stream)
+    wanted = _AMPLE if stream.noise else max(_ENOUGH, min(_AMPLE, n_cases // 50))
+    return stream.settings.window or max(_SMALLEST, min(wanted, n_cases // 4), min(n_cases // 100, _LARGEST))
 
 
 def reference_from(stream: Stream, start: int) -> Reference:
