@@ -56,13 +56,22 @@ def seconds_to_draw(out: Path, page: Path) -> float:
     return float(subprocess.check_output([sys.executable, "-c", _DRAW, out, page]))
 
 
-def seconds_to_open(browser: Browser, page: Path) -> float:
+def seconds_to_open(browser: Browser, page: Path) -> tuple[float, float]:
+    """On the clock, and as the CPU time of all of Chromium's processes, which other load disturbs less."""
+    session = browser.new_browser_cdp_session()
+
+    def cpu_times() -> dict[int, float]:
+        return {
+            entry["id"]: entry["cpuTime"]
+            for entry in session.send("SystemInfo.getProcessInfo")["processInfo"]
+        }
+
     with browser.new_context() as context:
         tab = context.new_page()
-        began = time.perf_counter()
+        began, used = time.perf_counter(), cpu_times()
         tab.goto(page.as_uri())
         tab.wait_for_selector(".chart .trace", state="attached")
-        return time.perf_counter() - began
+        return time.perf_counter() - began, sum(now - used.get(pid, 0) for pid, now in cpu_times().items())
 
 
 def main() -> None:
@@ -72,16 +81,17 @@ def main() -> None:
     with TemporaryDirectory() as scratch:
         folders = given or [simulated_run(*size, Path(scratch, str(size[0]))) for size in _SIZES]
         page = Path(scratch, "report.html")
-        print("| streams | events | drifts | CPU to draw | size | time to open |\n" + "| --- " * 6 + "|")
+        print("| streams | events | drifts | CPU to draw | size | CPU to open | time to open |")
+        print("| --- " * 7 + "|")
         with sync_playwright() as playwright:
             browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=_FLAGS)
             for out in folders:
                 run = dt.open_run(out)
                 drawing = median(seconds_to_draw(out, page) for _ in range(_REPEATS))
-                opening = median(seconds_to_open(browser, page) for _ in range(_REPEATS))
+                clock, cpu = np.median([seconds_to_open(browser, page) for _ in range(_REPEATS)], axis=0)
                 print(
                     f"| {len(run.table('streams')):,} | {run.n_events:,} | {run.n_drifts:,} "
-                    f"| {drawing:.2f} s | {page.stat().st_size / 1e6:.1f} MB | {opening:.1f} s |"
+                    f"| {drawing:.2f} s | {page.stat().st_size / 1e6:.1f} MB | {cpu:.1f} s | {clock:.1f} s |"
                 )
 
 

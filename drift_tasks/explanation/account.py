@@ -15,7 +15,7 @@ from drift_tasks.explanation.selection import select
 from drift_tasks.explanation.sides import Sides
 from drift_tasks.relations import EDGE
 
-_OUTWEIGHS = 1.5
+_OUTWEIGHS = 2.5
 _USUAL = 0.7
 """An activity's neighbour is named if it stands next to it in this share of its cases."""
 

@@ -55,6 +55,10 @@ def moved_rules(features: Features, lines: Sequence[int]) -> Iterator[MovedRule]
     held = strays <= np.clip(features.noise, shifts.high / 100, shifts.high / 4)
     structural = features.is_absent(strays, shifts.high)
     major = shifts.strength >= MINOR * features.shifts.strength[list(lines)].max(initial=0)
+    # Where a branch grows, so does the noise on it.
+    major &= shifts.size >= min(
+        2 * features.noise_floor, features.shifts.size[list(lines)].max(initial=0) / 4
+    )
     moved = shifts.significant & (shifts.rose == stopped) & held & major
     for index in (
         *np.flatnonzero(moved & stopped)[:_MAX_RULES],

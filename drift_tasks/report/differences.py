@@ -25,6 +25,8 @@ class Shares(NamedTuple):
     """`appeared`, `vanished`, `rose` or `fell`, if it is marked."""
     named: bool = False
     """Whether the explanation names it."""
+    indirect: bool = False
+    """Whether a step from the start, or to the end, passes through activities that are not shown."""
 
     @property
     def high(self) -> float:
@@ -52,7 +54,7 @@ def differences(
     activities = {name: shares for (name, _), shares in found.items() if name is not None}
     shown = _near_the_change(activities, steps)
     among = {step: shares for step, shares in steps.items() if set(step) <= {*shown, None}}
-    chosen = _telling(among)
+    chosen = _ways_in_and_out(steps, shown) | _telling(among)
     # An activity too rare for the table is at least as common as its steps.
     known = {name: activities.get(name) or Shares(*_most_common(name, steps)) for name in shown}
     return Differences(known, chosen, len({*activities, *shown}))
@@ -111,6 +113,19 @@ def _near_the_change(activities: Mapping[str, Shares], steps: Mapping[Step, Shar
         distance[name] = cost
         shown[str(name)] = None
     return list(shown)
+
+
+def _ways_in_and_out(steps: Mapping[Step, Shares], shown: Sequence[str]) -> dict[Step, Shares]:
+    """Join a part of a process to its start and end, so that it reads downwards and nothing dangles."""
+    rising = sorted((step for step in steps if step[0] != step[1]), key=lambda step: steps[step].high)
+    ways_in, ways_out = ({step[end]: step for step in rising} for end in (1, 0))
+    ways: dict[Step, Step | None] = {(None, name): ways_in.get(name) for name in shown}
+    ways |= {(name, None): ways_out.get(name) for name in shown}
+    return {
+        way: Shares(steps[step].before, steps[step].after, indirect=True)
+        for way, step in ways.items()
+        if step and not set(step) <= {*shown, None}
+    }
 
 
 def _telling(steps: Mapping[Step, Shares]) -> dict[Step, Shares]:

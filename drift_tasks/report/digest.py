@@ -42,7 +42,7 @@ def run_digest(tables: Mapping[str, pa.Table], mask_case_ids: bool) -> Digest:
     listed = Listing.of(("Stream", "When", "Finding", "What changed"), rows, len(findings))
     return Digest(
         verdict._replace(notes=[f"{size} in {results.run['audit']}", *verdict.notes]),
-        [listed, *violation_listings(violations, labels, masked=mask_case_ids)],
+        [listed, *violation_listings(violations, labels, masked=results.masked)],
     )
 
 

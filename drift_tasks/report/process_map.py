@@ -83,7 +83,8 @@ def _wrapped(name: str) -> list[str]:
 
 def _text_width(text: str) -> float:
     wide = sum(unicodedata.east_asian_width(letter) in "WF" for letter in text)
-    return _LETTER_WIDTH * (len(text) + 0.8 * wide + 0.25 * sum(map(str.isupper, text)))
+    broad = 0.25 * sum(map(str.isupper, text)) + 0.5 * sum(map(text.count, "MWmw@"))
+    return _LETTER_WIDTH * (len(text) + 0.8 * wide + broad)
 
 
 def _loop_room(shares: Shares | None) -> float:

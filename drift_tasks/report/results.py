@@ -27,9 +27,10 @@ _MAY_HOLD_CASE_IDS = {
 class Results:
     def __init__(self, tables: Mapping[str, pa.Table], *, mask_case_ids: bool) -> None:
         self._tables = tables
-        self.masked = mask_case_ids
-        self.run: Row = self.table("runs").to_pylist()[0]
+        self.run: Row = tables["runs"].to_pylist()[0]
         self.settings: Row = json.loads(self.run["settings"] or "{}")
+        # What a run masked stays masked, whoever draws it again.
+        self.masked = mask_case_ids or bool(self.settings.get("mask_case_ids"))
 
     def table(self, name: str) -> pa.Table:
         """Masking happens here, so that nothing which is drawn can show a case id."""
@@ -58,8 +59,10 @@ class Results:
 
     @cached_property
     def _aliases(self) -> dict[str, str]:
-        by = self.settings.get("by")
-        if self.masked and by and by in (self.settings.get("case"), *self.settings.get("session_keys", ())):
+        # Imported on use, since `detect` prints its table without the store.
+        from drift_tasks.store.message import streams_hold_case_ids
+
+        if self.masked and streams_hold_case_ids(self.settings):
             return {name: f"Stream {number}" for number, name in enumerate(self.streams, 1)}
         return {}
 

@@ -60,6 +60,11 @@ def test_skipping_a_parallel_activity_is_a_change_of_structure(noise):
     assert (lines(drift), drift.kind) == ([("fell", "B", None)], "structure")
 
 
+def test_noise_on_a_branch_that_grew_breaks_no_rule():
+    drift = between(["ABCDZ"] * 9 + ["AEFZ"], ["ABCDZ", "AEFZ"], n=3000, noise=0.25)
+    assert (drift.kind, rules(drift)) == ("frequency", [])
+
+
 def test_a_rare_step_that_becomes_common_in_a_clean_log_did_not_appear():
     drift = between(["ABD"] * 29 + ["ACD"], ["ABD", "ACD"], n=3000)
     assert drift.kind == "frequency"

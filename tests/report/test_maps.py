@@ -35,6 +35,8 @@ def test_a_long_process_is_shown_around_the_change():
     found = _differences([steps] * 100, [[*steps[:40], "new", *steps[40:]]] * 100)
     assert {"t38", "t39", "new", "t40", "t41"} <= set(found.activities) and "t10" not in found.activities
     assert found.n_activities == 61
+    first, *_, last = sorted(set(found.activities) - {"new"})
+    assert {step for step, shares in found.steps.items() if shares.indirect} == {(None, first), (last, None)}
 
 
 def test_what_a_full_table_lacks_is_not_called_vanished():

@@ -83,6 +83,11 @@ def test_masking_leaves_no_case_id_anywhere_in_the_file(request, run):
     assert "Case ids are masked" in text_of(html)
 
 
+def test_a_masked_run_stays_masked_when_it_is_drawn_again(audited):
+    text = text_of(render(audited(events({"all": ["ab"] * 300 + ["axb"] * 300}), mask_case_ids=True)))
+    assert "“x” appeared" in text and SECRET not in text
+
+
 def test_masking_hides_streams_that_are_named_after_the_actors(audited):
     table = events({f"{SECRET}ann": ["ab"] * 5, f"{SECRET}bob": ["ab"] * 5}).drop_columns("case_id")
     tables = audited(table, session_keys="tenant", session_gap="30m", by="tenant")
