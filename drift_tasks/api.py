@@ -73,7 +73,7 @@ def baseline(log: EventLog, *, max_case_duration: timedelta | str | None = None)
     """Learn from a clean period the rules by which `check` screens other cases."""
     from drift_tasks import mining
 
-    return mining.baseline(log, _pending_since(log, max_case_duration))
+    return mining.baseline(log, _pending_since(log, max_case_duration, cautious=True))
 
 
 def check(
@@ -82,7 +82,7 @@ def check(
     """A row per broken rule and case, with the first offending event."""
     from drift_tasks import mining
 
-    return mining.check(log, specification, _pending_since(log, max_case_duration))
+    return mining.check(log, specification, _pending_since(log, max_case_duration, cautious=True))
 
 
 def contrast(groups: Mapping[str, EventLog], top: int = 20) -> pa.Table:
@@ -115,8 +115,8 @@ def _require_log(log: object) -> EventLog:
     return log
 
 
-def _pending_since(log: EventLog, longest: timedelta | str | None) -> int | None:
+def _pending_since(log: EventLog, longest: timedelta | str | None, cautious: bool = False) -> int | None:
     from drift_tasks.detection.pending import pending_since
 
     settings = PendingSettings.parse(max_case_duration=longest)
-    return pending_since(_require_log(log), log.as_of, settings.max_case_duration)
+    return pending_since(_require_log(log), log.as_of, settings.max_case_duration, cautious=cautious)

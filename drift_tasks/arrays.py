@@ -1,5 +1,6 @@
 """Array types, and the bridge between NumPy and Arrow."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -24,6 +25,26 @@ def to_arrow(values: NDArray[Any]) -> pa.Array:
     """View numbers as an Arrow array. Unlike `pa.array`, this does not import pandas."""
     buffer = pa.py_buffer(np.ascontiguousarray(values))
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, buffer])
+
+
+def masked(values: NDArray[Any], valid: Bools) -> pa.Array:
+    """Numbers, with nulls where they are not valid."""
+    buffers = [
+        pa.py_buffer(np.packbits(valid, bitorder="little")),
+        pa.py_buffer(np.ascontiguousarray(values)),
+    ]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
+
+
+def text_array(texts: Sequence[str]) -> pa.Array:
+    joined = "".join(texts)
+    if joined.isascii():
+        data, lengths = joined.encode(), map(len, texts)
+    else:
+        encoded = [text.encode(errors="backslashreplace") for text in texts]
+        data, lengths = b"".join(encoded), map(len, encoded)
+    offsets = offsets_of(np.fromiter(lengths, np.int64, len(texts))).astype(np.int32)
+    return pa.Array.from_buffers(pa.string(), len(texts), [None, pa.py_buffer(offsets), pa.py_buffer(data)])
 
 
 def to_numpy(values: pa.Array | pa.ChunkedArray) -> NDArray[Any]:

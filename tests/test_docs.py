@@ -1,5 +1,7 @@
 """The manual's examples run, its links lead somewhere, and its list of settings is the model's."""
 
+import doctest
+import importlib
 import os
 import re
 import shlex
@@ -65,3 +67,13 @@ def test_every_setting_is_listed_with_its_meaning():
     fields = settings.AuditSettings.model_fields | settings.StagingSettings.model_fields
     listed = dict(re.findall(r"^\| `(\w+)` \|[^|]*\| (.*) \|$", page, re.MULTILINE))
     assert listed == {name: field.description for name, field in fields.items()}
+
+
+def test_examples_in_docstrings_run():
+    files = [path for path in (ROOT / "drift_tasks").rglob("*.py") if ">>>" in path.read_text()]
+    names = [
+        ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__") for path in files
+    ]
+    outcomes = [doctest.testmod(importlib.import_module(name)) for name in names]
+    assert outcomes
+    assert all(outcome.attempted and not outcome.failed for outcome in outcomes)

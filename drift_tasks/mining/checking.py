@@ -9,11 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from drift_tasks.arrays import Bools, Codes, Ints, factorize, to_arrow, to_numpy
+from drift_tasks.arrays import Bools, Codes, Ints, factorize, masked, text_array, to_arrow, to_numpy
 from drift_tasks.compiled import kernel
 from drift_tasks.errors import InputError
 from drift_tasks.eventlog import EventLog, Ragged
-from drift_tasks.mining.arrow import masked, texts
 from drift_tasks.mining.offences import first_offences
 from drift_tasks.mining.rules import Rule
 from drift_tasks.mining.specification import Specification
@@ -73,9 +72,9 @@ class _SharedRows:
         is_broken = np.bincount(rule, minlength=len(specification)) > 0
         broken, among_broken = list(specification[is_broken]), (np.cumsum(is_broken) - 1).take(rule)
         # A dictionary's values must be distinct, and a specification may repeat a rule.
-        sentences = texts([rule.sentence for rule in broken]).dictionary_encode()
-        names = _characters(texts([str(rule) for rule in broken])).take(among_broken)
-        self.log, self.sentences, self.activities = log, sentences.dictionary, texts(log.activities)
+        sentences = text_array([rule.sentence for rule in broken]).dictionary_encode()
+        names = _characters(text_array([str(rule) for rule in broken])).take(among_broken)
+        self.log, self.sentences, self.activities = log, sentences.dictionary, text_array(log.activities)
         self.offsets = np.searchsorted(row, np.arange(len(kinds) + 1, dtype=np.int32))
         self.names = Ragged(names.values, names.offsets[self.offsets])
         self.numbers = event, activity, to_numpy(sentences.indices).take(among_broken), names.offsets

@@ -6,10 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from drift_tasks.arrays import Floats, Ints, to_arrow
+from drift_tasks.arrays import Floats, Ints, text_array, to_arrow
 from drift_tasks.errors import InputError
 from drift_tasks.eventlog import Cases
-from drift_tasks.mining.arrow import texts
 from drift_tasks.mining.cohort import Cohort
 from drift_tasks.mining.counts import ActivityCounts, count_activities, count_at_least
 from drift_tasks.mining.metrics import Tallies
@@ -131,9 +130,9 @@ def _table(groups: list[str], found: list[_Found]) -> pa.Table:
     supports = np.array([f.supports for f in found]).reshape(len(found), len(groups)).T
     own = np.array([f.group for f in found], np.int64), np.arange(len(found))
     columns = {
-        "group": texts([str(groups[f.group]) for f in found]),
-        "rule": texts([str(f.rule) for f in found]),
-        "description": texts([f.rule.sentence for f in found]),
+        "group": text_array([str(groups[f.group]) for f in found]),
+        "rule": text_array([str(f.rule) for f in found]),
+        "description": text_array([f.rule.sentence for f in found]),
         "gap": to_arrow(_gaps(supports)[own]),
         "support": to_arrow(supports[own]),
         "support_elsewhere": to_arrow((supports.sum(axis=0) - supports[own]) / (len(groups) - 1)),

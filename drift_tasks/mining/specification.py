@@ -12,11 +12,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from drift_tasks.arrays import Bools, Codes, offsets_of, to_arrow
+from drift_tasks.arrays import Bools, Codes, masked, offsets_of, text_array, to_arrow
 from drift_tasks.errors import InputError
 from drift_tasks.eventlog import Span
 from drift_tasks.location import Place
-from drift_tasks.mining.arrow import masked, texts
 from drift_tasks.mining.rules import TEMPLATE_CODES, TEMPLATE_NAMES, TEMPLATES, Rule
 from drift_tasks.tables import WHOLE_LOG
 
@@ -160,16 +159,16 @@ class Specification(Sequence[Rule]):
 
     def to_arrow(self) -> pa.Table:
         """The columns of the `rules` table, after `stream` if there are several."""
-        rows, names = self.rows, texts(self.names)
+        rows, names = self.rows, text_array(self.names)
         columns = {
-            "template": texts(TEMPLATE_NAMES).take(to_arrow(rows["template"])),
+            "template": text_array(TEMPLATE_NAMES).take(to_arrow(rows["template"])),
             "a": names.take(masked(rows["a"], self.takes("a"))),
             "b": names.take(masked(rows["b"], self.takes("b"))),
             "n": masked(rows["n"].astype(np.int64), self.takes("n")),
         } | {metric: masked(rows[metric], ~np.isnan(rows[metric])) for metric in METRICS}
         if self.streams:
             codes = np.repeat(np.arange(len(self.streams)), [span.size for span in self.streams.values()])
-            columns = {"stream": texts(list(self.streams)).take(to_arrow(codes))} | columns
+            columns = {"stream": text_array(list(self.streams)).take(to_arrow(codes))} | columns
         return pa.Table.from_arrays(list(columns.values()), list(columns))
 
     def to_pandas(self) -> Any:

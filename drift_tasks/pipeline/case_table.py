@@ -28,6 +28,8 @@ def sort_cases(cases: pa.Table, rows: Ints | None = None) -> pa.Table:
     order[is_tied] = tied[np.lexsort((ties[tied], keys[tied]))]
     if streams.any():
         order = order[np.argsort(streams[order], kind="stable")]
+    if len(rows) == len(cases) and (order[1:] > order[:-1]).all():
+        return cases
     return cases.take(to_arrow(rows[order]))
 
 

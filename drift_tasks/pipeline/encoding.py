@@ -30,7 +30,7 @@ class Vocabulary:
         return len(self._names)
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._names.to_pylist())
+        yield from self._names.to_pylist()
 
     def encode(self, column: pa.DictionaryArray) -> Codes:
         """Each row's number. Names of the column's dictionary that no row uses get none."""

@@ -91,7 +91,7 @@ class Grouping:
         return sequence[firsts] if len(sequence) else starts
 
     def _ties(self, events: pa.Table, order: Ints, offsets: Ints, case_ids: pa.Array) -> Ints:
-        """First appearance or, where rows come in no order, something that is at least the same every time."""
+        """First appearance or, where rows come in no order, something that is the same every time."""
         if not self.source_is_ordered:
             return hash_texts(case_ids)
         rows: Ints = to_numpy(events["row"])[np.minimum.reduceat(order, offsets[:-1])]

@@ -6,17 +6,19 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from drift_tasks.arrays import to_arrow
+from drift_tasks.arrays import to_arrow, to_micros
+from drift_tasks.detection.pending import pending_since
+from drift_tasks.errors import InputError
 from drift_tasks.eventlog import Cases, Span
 from drift_tasks.explanation.maps import common_relations
 from drift_tasks.location import Location
 from drift_tasks.mining import Specification, baseline, mine
 from drift_tasks.pipeline.cluster import Runner
+from drift_tasks.pipeline.progress import logger
 from drift_tasks.pipeline.rows import StreamRows, write_parts
-from drift_tasks.pipeline.staging import Staging, Stream
+from drift_tasks.pipeline.staging import Manifest, Staging, Stream
 from drift_tasks.pipeline.streams import collect, map_streams
 from drift_tasks.settings import MineSettings
-from drift_tasks.tables import WHOLE_LOG
 
 _STEP = "Mining rules"
 
@@ -36,25 +38,37 @@ def mine_specification(staging: Location, settings: MineSettings, runner: Runner
 
 
 def learn_baseline(staging: Location, runner: Runner) -> Specification:
-    return _per_stream(Staging(staging), runner, _baseline_of_stream)
+    """A stream without finished cases is left out, and so stays unknown to the baseline."""
+    staged = Staging(staging)
+    return _per_stream(staged, runner, partial(_baseline_of_stream, staged.manifest))
 
 
 def _per_stream(
-    staged: Staging, runner: Runner, learn: Callable[[Stream, Cases], Specification]
+    staged: Staging, runner: Runner, learn: Callable[[Stream, Cases], Specification | InputError]
 ) -> Specification:
     staged.require_cases()
     runner.start(staged.location, staged.manifest.n_events)
     with runner.step(_STEP):
-        learned = collect(staged.partitions, staged.streams.values(), runner, learn)
-    return Specification.per_stream(learned) if staged.manifest.read.by else learned[WHOLE_LOG]
+        results = collect(staged.partitions, staged.streams.values(), runner, learn)
+    learned = {name: result for name, result in results.items() if isinstance(result, Specification)}
+    for name, result in results.items():
+        if isinstance(result, InputError):
+            if not learned:
+                raise result
+            logger.warning("Nothing was learned about the stream %r. %s", name, result)
+    return Specification.per_stream(learned)
 
 
 def _mine_stream(support: float, _: Stream, cases: Cases) -> Specification:
     return mine(cases, support)
 
 
-def _baseline_of_stream(stream: Stream, cases: Cases) -> Specification:
-    return baseline(cases, stream.pending_since)
+def _baseline_of_stream(manifest: Manifest, _: Stream, cases: Cases) -> Specification | InputError:
+    as_of = None if manifest.as_of is None else to_micros(manifest.as_of)
+    try:
+        return baseline(cases, pending_since(cases, as_of, manifest.read.max_case_duration, cautious=True))
+    except InputError as error:
+        return error
 
 
 def _regimes_of_drifted_streams(staged: Staging) -> dict[str, list[Span]]:
@@ -66,7 +80,8 @@ def _regimes_of_drifted_streams(staged: Staging) -> dict[str, list[Span]]:
 
 
 def _rows(support: float, regimes: dict[str, list[Span]], stream: Stream, cases: Cases) -> StreamRows:
-    rules, relations = [], {"regime": []}
+    rules = []
+    relations: dict[str, list[object]] = {}
     for number, span in enumerate(regimes.get(stream.name, [Span(0, len(cases))])):
         mined = mine(cases, support, span, stream.pending_since).to_arrow()
         rules.append(mined.append_column("regime", to_arrow(np.full(len(mined), number))))

@@ -37,7 +37,7 @@ def partition_log(
     settings = settings.only(PartitionSettings)
     staged = Staging(staging)
     with staged.restart(settings) as results:
-        source = open_source(place, settings, settings.by, for_check=for_check)
+        source = open_source(place, settings, settings.by)
         require_times(source, settings)
         audit = settings.name or source.name
         if out is not None:
@@ -106,7 +106,7 @@ def _count_partitions(n_events: int, n_streams: int, n_workers: int) -> int:
 def _with_timing(
     as_of: int, settings: PartitionSettings, for_check: bool, stream: Stream, cases: Cases
 ) -> Stream:
-    since = pending_since(cases, as_of, settings.max_case_duration)
+    since = pending_since(cases, as_of, settings.max_case_duration, cautious=for_check)
     firsts, lasts, pending = zip(
         *cases.map(partial(_time_facts, since), cases.split(Span(0, len(cases)))), strict=True
     )

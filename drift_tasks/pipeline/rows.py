@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +11,7 @@ from drift_tasks.arrays import to_arrow
 from drift_tasks.pipeline.staging import Results, Stream
 from drift_tasks.tables import TABLES
 
-Rows = pa.Table | Mapping[str, Sequence[Any]]
+Rows: TypeAlias = pa.Table | Mapping[str, Sequence[Any]]
 """Lists of values by column. They cost less than an Arrow table, which matters with thousands of streams."""
 StreamRows = Mapping[str, Rows]
 """By table."""

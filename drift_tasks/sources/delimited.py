@@ -16,13 +16,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from drift_tasks.arrays import Bools, Ints
+from drift_tasks.arrays import Bools, Ints, text_array
 from drift_tasks.errors import InputError
 from drift_tasks.sources.columns import header_score
 from drift_tasks.sources.files import TextReader
 from drift_tasks.sources.limits import MAX_LINE_BYTES
 from drift_tasks.sources.rows import Malformed, Rows, Select, distinct_names
-from drift_tasks.sources.vectors import from_mask, is_blank, text_array, text_scalar, to_mask, unpadded
+from drift_tasks.sources.vectors import from_mask, is_blank, text_scalar, to_mask, unpadded
 
 _DELIMITERS = "\t;|,"
 _MAX_TITLE_LINES = 50

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from drift_tasks.arrays import Bools, Ints, factorize, to_arrow, to_micros
+from drift_tasks.arrays import Bools, Ints, factorize, text_array, to_arrow, to_micros
 from drift_tasks.settings import ReadSettings
 from drift_tasks.sources import vectors
 from drift_tasks.sources.columns import NO_TIMESTAMP, Columns, refuse_late_times
@@ -87,7 +87,7 @@ class Interpretation:
             f"{names[name]}+{transitions[transition]}" if is_partial[transition] else names[name]
             for name, transition in zip(*np.divmod(pairs, len(transitions)), strict=True)
         ]
-        distinct = vectors.text_array(joined).dictionary_encode()
+        distinct = text_array(joined).dictionary_encode()
         indices = vectors.null_where(
             distinct.indices.take(to_arrow(pair_codes)), to_mask(activities.is_null())
         )

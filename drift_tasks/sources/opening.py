@@ -34,9 +34,7 @@ _COMPANIONS = ("labels", "md")
 _DATABASE_URL = re.compile(r"(?!(s3|gs|gcs|abfss?|hdfs|file|https?)://)[\w+]+://")
 
 
-def open_source(
-    source: Any, settings: ReadSettings, by: str | None = None, *, for_check: bool = False
-) -> Source:
+def open_source(source: Any, settings: ReadSettings, by: str | None = None) -> Source:
     """Resolve a path, URI, database URL, `Location`, Arrow table or pandas frame from its first rows."""
     settings = settings.only(ReadSettings)
     if isinstance(source, str) and _DATABASE_URL.match(source):

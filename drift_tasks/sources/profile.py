@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from drift_tasks.sources.vectors import text_array
+from drift_tasks.arrays import text_array
 
 N_EXAMPLES = 5
 UNUSABLE = {

@@ -7,12 +7,11 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from drift_tasks.arrays import to_arrow
+from drift_tasks.arrays import text_array, to_arrow
 from drift_tasks.sources.events import Interpretation
 from drift_tasks.sources.files import File
 from drift_tasks.sources.profile import Profile, Verdict
 from drift_tasks.sources.rows import PIECE_ROWS, Reader, Rows, Select
-from drift_tasks.sources.vectors import text_array
 
 
 @dataclass(frozen=True)

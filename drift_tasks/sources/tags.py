@@ -12,9 +12,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from drift_tasks.arrays import Bools, Codes, Ints, to_arrow, to_numpy
+from drift_tasks.arrays import Bools, Codes, Ints, text_array, to_arrow, to_numpy
 from drift_tasks.compiled import kernel
-from drift_tasks.sources.vectors import text_array
 
 Bytes = NDArray[np.uint8]
 

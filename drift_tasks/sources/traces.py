@@ -8,13 +8,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from drift_tasks.arrays import Ints, to_arrow, to_numpy
+from drift_tasks.arrays import Ints, text_array, to_arrow, to_numpy
 from drift_tasks.errors import InputError
 from drift_tasks.settings import ReadSettings
 from drift_tasks.sources.columns import header_score
 from drift_tasks.sources.files import File, TextReader
 from drift_tasks.sources.rows import Rows, Select
-from drift_tasks.sources.vectors import is_blank, null_where, text_array, text_scalar, to_mask
+from drift_tasks.sources.vectors import is_blank, null_where, text_scalar, to_mask
 
 CASE = "case"
 _BLOCK_BYTES = 1 << 21

@@ -1,24 +1,12 @@
 """Small Arrow helpers that, unlike `pa.array` and Python scalars in compute calls, do not import pandas."""
 
 import unicodedata
-from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from drift_tasks.arrays import Bools, Ints, offsets_of, to_arrow, to_numpy
-
-
-def text_array(texts: Sequence[str]) -> pa.Array:
-    joined = "".join(texts)
-    if joined.isascii():
-        data, lengths = joined.encode(), map(len, texts)
-    else:
-        encoded = [text.encode(errors="backslashreplace") for text in texts]
-        data, lengths = b"".join(encoded), map(len, encoded)
-    offsets = offsets_of(np.fromiter(lengths, np.int64, len(texts))).astype(np.int32)
-    return pa.Array.from_buffers(pa.string(), len(texts), [None, pa.py_buffer(offsets), pa.py_buffer(data)])
+from drift_tasks.arrays import Bools, Ints, text_array, to_arrow, to_numpy
 
 
 def text_scalar(text: str) -> pa.Scalar:
