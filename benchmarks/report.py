@@ -9,7 +9,6 @@ import argparse
 import shutil
 import subprocess
 import sys
-import time
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -31,6 +30,10 @@ _FLAGS = [
     "--disable-background-networking",
     "--disable-component-update",
 ]
+_TIMES = """() => {
+  const [paint] = performance.getEntriesByName("first-contentful-paint");
+  return paint && [paint.startTime, performance.getEntriesByType("navigation")[0].loadEventStart];
+}"""
 _DRAW = """
 import pathlib, sys, time
 from drift_tasks.store import open_run
@@ -57,21 +60,13 @@ def seconds_to_draw(out: Path, page: Path) -> float:
 
 
 def seconds_to_open(browser: Browser, page: Path) -> tuple[float, float]:
-    """On the clock, and as the CPU time of all of Chromium's processes, which other load disturbs less."""
-    session = browser.new_browser_cdp_session()
-
-    def cpu_times() -> dict[int, float]:
-        return {
-            entry["id"]: entry["cpuTime"]
-            for entry in session.send("SystemInfo.getProcessInfo")["processInfo"]
-        }
-
+    """Until the text is painted, and until the page has loaded, by which time its first chart is drawn."""
     with browser.new_context() as context:
         tab = context.new_page()
-        began, used = time.perf_counter(), cpu_times()
         tab.goto(page.as_uri())
-        tab.wait_for_selector(".chart .trace", state="attached")
-        return time.perf_counter() - began, sum(now - used.get(pid, 0) for pid, now in cpu_times().items())
+        assert tab.locator(".chart .trace").count()
+        painted, loaded = tab.wait_for_function(_TIMES).json_value()
+        return painted / 1000, loaded / 1000
 
 
 def main() -> None:
@@ -81,17 +76,17 @@ def main() -> None:
     with TemporaryDirectory() as scratch:
         folders = given or [simulated_run(*size, Path(scratch, str(size[0]))) for size in _SIZES]
         page = Path(scratch, "report.html")
-        print("| streams | events | drifts | CPU to draw | size | CPU to open | time to open |")
+        print("| streams | events | drifts | CPU to draw | size | text shown | chart shown |")
         print("| --- " * 7 + "|")
         with sync_playwright() as playwright:
             browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=_FLAGS)
             for out in folders:
                 run = dt.open_run(out)
                 drawing = median(seconds_to_draw(out, page) for _ in range(_REPEATS))
-                clock, cpu = np.median([seconds_to_open(browser, page) for _ in range(_REPEATS)], axis=0)
+                text, chart = np.median([seconds_to_open(browser, page) for _ in range(_REPEATS)], axis=0)
                 print(
                     f"| {len(run.table('streams')):,} | {run.n_events:,} | {run.n_drifts:,} "
-                    f"| {drawing:.2f} s | {page.stat().st_size / 1e6:.1f} MB | {cpu:.1f} s | {clock:.1f} s |"
+                    f"| {drawing:.2f} s | {page.stat().st_size / 1e6:.1f} MB | {text:.1f} s | {chart:.1f} s |"
                 )
 
 
