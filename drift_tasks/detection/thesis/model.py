@@ -11,8 +11,8 @@ Trace = tuple[int, ...]
 
 _DEAD, _START = 0, 1
 _MAX_STATES = 200_000
-_STEPS_PER_MOVE = 20
-_STEPS_PER_ALIGNMENT_NODE = 3
+_STEPS_PER_ACTIVITY = 3
+"""At worst, a move looks at every activity of the model."""
 _TOO_MANY_STATES = "its model allows so many orders of activities that replaying the cases takes too long"
 
 
@@ -78,7 +78,7 @@ class Model:
                 return cost
             dropped = {(done + 1, state) for done, state in level if done < len(trace)}
             added = {(done, after) for done, state in level for after in self._after_any(state)}
-            self._budget.spend(_STEPS_PER_ALIGNMENT_NODE * (len(level) + len(added)), _TOO_MANY_STATES)
+            self._budget.spend(sum(2 + len(self._after_any(state)) for _, state in level), _TOO_MANY_STATES)
             cost, level = cost + 1, (dropped | added) - seen
             seen |= level
         return None
@@ -92,7 +92,7 @@ class Model:
         moves = self._moves[state]
         if activity not in moves:
             subset = self._subsets[state]
-            self._budget.spend(_STEPS_PER_MOVE * len(subset), _TOO_MANY_STATES)
+            self._budget.spend(_STEPS_PER_ACTIVITY * len(self._activities) * len(subset), _TOO_MANY_STATES)
             reached = frozenset(after for member in subset for after in self._runs.after(member, activity))
             moves[activity] = self._number(reached)
         return moves[activity]

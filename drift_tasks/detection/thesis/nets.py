@@ -82,7 +82,7 @@ class NetRuns:
     def _closure(self, states: set[Tokens]) -> set[Tokens]:
         fresh = set(states)
         while fresh:
-            steps = len(fresh) * (_STEPS_PER_MARKING + len(self._firings[None]))
+            steps = sum(_STEPS_PER_MARKING + len(self._firings[None]) + 2 * len(state) for state in fresh)
             self._budget.spend(steps, "its Petri net can be in too many states at once")
             fresh = {reached for state in fresh for reached in self._fire(state, None)} - states
             states |= fresh
