@@ -1,6 +1,8 @@
-"""Awkward logs for a drift detector, made from simulated ones: batched, cut off, or following the calendar."""
+"""Awkward logs made from simulated ones: batched, cut off, or following the calendar."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -102,3 +104,34 @@ def of_choices(variants: list[str], choices: Ints) -> EventLog:
     """A log without times whose cases are these strings of one-letter activities."""
     few = EventLog.from_traces(variants).take(choices)
     return replace(few, case_ids=to_arrow(np.arange(len(choices))).cast("string"))
+
+
+def _cut_off(seed: int, **settings: object) -> EventLog:
+    log = simulated(seed, cases=5000, in_flight=(20, 100, 300)[seed % 3], **settings)
+    return seen_at(slowed(log, seed // 3 % 4 / 2, seed), int(log.start_times[4500]))
+
+
+def _batched(seed: int, **settings: object) -> EventLog:
+    log = simulated(seed, cases=6000, **settings)
+    if seed % 4 < 2:
+        return batched(log, (5, 10, 25)[seed % 3], seed)
+    return batched_by_branch(log, (20, 40, 60)[seed % 3], seed, 2 if settings else 1)
+
+
+def _rhythmic(seed: int, kinds: tuple[str, ...], **settings: object) -> EventLog:
+    log = simulated(seed, cases=(3000, 6000, 20_000)[seed % 3], period=f"{21 + seed % 5 * 4}d", **settings)
+    contrast = (0.2, 0.5, 0.8, 1)[seed // 3 % 4]
+    return with_rhythm(log, kinds[seed % len(kinds)], contrast, seed, 2 if settings else 1)
+
+
+STABLE_KINDS: dict[str, Callable[..., EventLog]] = {
+    "300 to 3,000 cases, noise": lambda seed, **settings: simulated(
+        seed, cases=(300, 1000, 3000)[seed % 3], noise=seed % 6 / 20, **settings
+    ),
+    "cut off while cases run": _cut_off,
+    "batches": _batched,
+    "weekend mix": partial(_rhythmic, kinds=("weekend",)),
+    "day and night mix": partial(_rhythmic, kinds=("night", "both", "wave", "night", "both")),
+    "a million cases": partial(simulated, cases=1_000_000, noise=0.02),
+}
+"""Makers of stable logs from a seed. Given `drifts=1`, the middle of the uncut log is a drift."""

@@ -21,7 +21,7 @@ N_GRADES = len(_GRADES) + 1
 
 
 class Marker(NamedTuple):
-    """Naive Bayes log odds that a case is new. They only sort cases into grades, so overconfidence is harmless."""
+    """Naive Bayes log odds that a case is new. They only grade cases, so overconfidence is harmless."""
 
     zone: Span
     keys: Ints

@@ -38,12 +38,17 @@ class Newest:
         """The lasting rise, if any, that only the pending cases confirm."""
         if not self.timeline.has_young_tail:
             return []
-        usable, windows = self._can_rise(regimes), self._windows(regimes[-1].span.start)
-        margins = self.evidence.only(np.flatnonzero(usable)).margins(windows, 0.0, rises_only=True)
+        usable, first = self._can_rise(regimes), regimes[-1].span.start
+        among = self.evidence.only(np.flatnonzero(usable))
+        windows = self._windows(first, *self._splits_and_ends(first))
+        margins = among.margins(windows, 0.0, rises_only=True)
         if not margins.any():
             return []
-        first, finished, split, last = windows[margins.argmax()].tolist()
-        before, after = self.evidence.sample(first, finished), self.evidence.sample(split, last)
+        last = int(windows[margins.argmax(), 3])
+        windows = self._windows(first, np.arange(first + 1, last), last)
+        split = int(windows[among.margins(windows, 0.0, rises_only=True).argmax(), 2])
+        before = self.evidence.sample(first, min(split, self.timeline.settled.end))
+        after = self.evidence.sample(split, last)
         usable &= after.shares > before.shares
         leading = int((self.evidence.between(before, after) * usable).argmax())
         earlier = Span(first, split)
@@ -118,11 +123,15 @@ class Newest:
                 )
         return usable
 
-    def _windows(self, start: int) -> Ints:
-        """Finished cases against later ones. The youngest show least, so windows also stop short of them."""
+    def _windows(self, start: int, splits: Ints, ends: Ints | int) -> Ints:
+        """The finished cases before each split, against all the cases after it."""
+        finished = np.minimum(splits, self.timeline.settled.end)
+        return np.stack(np.broadcast_arrays(start, finished, splits, ends), axis=1)
+
+    def _splits_and_ends(self, start: int) -> tuple[Ints, Ints]:
+        """The youngest cases have shown least, so windows also stop short of them."""
         settled, n_blocks = self.timeline.settled.end, self._n_blocks
         back = [settled - size for size in scales(settled - start) if settled - size > start]
         splits = np.array([*back, *range(settled, n_blocks, -(-(n_blocks - settled) // _PLACES))])
         ends = np.minimum(splits[:, None] + scales(n_blocks - splits.min()), n_blocks)
-        splits, ends = np.broadcast_to(splits[:, None], ends.shape)[ends > settled], ends[ends > settled]
-        return np.stack([np.full(len(splits), start), np.minimum(splits, settled), splits, ends], axis=1)
+        return np.broadcast_to(splits[:, None], ends.shape)[ends > settled], ends[ends > settled]

@@ -35,7 +35,7 @@ class Placer:
         drifts = spans[: len(changes)]
         for sweep in range(2):
             for index, change in enumerate(changes):
-                # A gradual drift reaches further than its blocks showed, so the one before it is placed again.
+                # A gradual drift reaches further than its blocks showed, so the one before is placed again.
                 if sweep == 0 or any(drift.size for drift in drifts[index + 1 : index + 2]):
                     if change.rising is None:
                         drifts[index] = self._transition(drifts, index, markers[index], marks[index])
