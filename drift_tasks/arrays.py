@@ -50,11 +50,12 @@ def text_array(texts: Sequence[str]) -> pa.Array:
 def to_numpy(values: pa.Array | pa.ChunkedArray) -> NDArray[Any]:
     """Copy Arrow integers without nulls to a writable array, so kernels compile for one array type."""
     dtype = _INTEGERS[values.type.id]
-    if not len(values):
-        return np.empty(0, dtype)
-    if isinstance(values, pa.ChunkedArray):
-        return np.concatenate([_view(chunk, dtype) for chunk in values.chunks if len(chunk)])
-    return _view(values, dtype).copy()
+    views = [_view(chunk, dtype) for chunk in chunks_of(values) if len(chunk)]
+    return np.concatenate(views) if views else np.empty(0, dtype)
+
+
+def chunks_of(values: pa.Array | pa.ChunkedArray) -> list[pa.Array]:
+    return list(values.chunks) if isinstance(values, pa.ChunkedArray) else [values]
 
 
 def _view(values: pa.Array, dtype: np.dtype[Any]) -> NDArray[Any]:

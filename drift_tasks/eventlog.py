@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from drift_tasks.arrays import Bools, Codes, Ints, factorize, offsets_of, to_arrow, to_numpy
+from drift_tasks.arrays import Bools, Codes, Ints, chunks_of, factorize, offsets_of, to_arrow, to_numpy
 from drift_tasks.errors import InputError
 
 Result = TypeVar("Result")
@@ -37,9 +37,11 @@ class Ragged:
     offsets: Ints
 
     @classmethod
-    def from_arrow(cls, lists: pa.LargeListArray) -> Ragged:
-        offsets = to_numpy(lists.offsets)
-        return cls(to_numpy(lists.flatten()), offsets - offsets[0])
+    def from_arrow(cls, lists: pa.LargeListArray | pa.ChunkedArray) -> Ragged:
+        chunks = [chunk for chunk in chunks_of(lists) if len(chunk)]
+        values = pa.chunked_array([chunk.flatten() for chunk in chunks], lists.type.value_type)
+        lengths = [np.diff(to_numpy(chunk.offsets)) for chunk in chunks]
+        return cls(to_numpy(values), offsets_of(np.concatenate([np.empty(0, np.int64), *lengths])))
 
     def to_arrow(self) -> pa.LargeListArray:
         return pa.LargeListArray.from_arrays(to_arrow(self.offsets), to_arrow(self.values))
@@ -86,6 +88,9 @@ class Cases(Protocol):
 
     @property
     def has_times(self) -> bool: ...
+
+    @property
+    def n_events(self) -> int: ...
 
     def __len__(self) -> int: ...
 
@@ -153,7 +158,7 @@ class EventLog:
     def variant_counts(self) -> Ints:
         return np.bincount(self.case_variants, minlength=len(self.variants))
 
-    @property
+    @cached_property
     def n_events(self) -> int:
         return int(self.variant_counts @ self.variants.lengths)
 
@@ -207,3 +212,8 @@ class EventLog:
 
     def map(self, function: Callable[[EventLog], Result], spans: Sequence[Span]) -> list[Result]:
         return [function(self.slice(span)) for span in spans]
+
+
+def cases_holding(cases: Cases, n_events: int) -> int:
+    """How many average cases hold this many events. Bounds work where cases are long."""
+    return max(1, n_events * len(cases) // max(cases.n_events, 1))

@@ -4,14 +4,14 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from drift_tasks.arrays import Ints
+from drift_tasks.arrays import Ints, chunks_of
 from drift_tasks.compiled import kernel
 from drift_tasks.eventlog import Ragged
 
 
 def hash_texts(texts: pa.Array | pa.ChunkedArray) -> Ints:
     hashes = [np.empty(0, np.int64)]
-    for chunk in texts.chunks if isinstance(texts, pa.ChunkedArray) else [texts]:
+    for chunk in chunks_of(texts):
         _, offsets, data = chunk.buffers()
         bounds = np.frombuffer(offsets, np.int32, len(chunk) + 1, 4 * chunk.offset).astype(np.int64)
         hashes.append(hash_rows(Ragged(np.frombuffer(data, np.uint8), bounds)))

@@ -42,17 +42,12 @@ def stream_spans(cases: pa.Table) -> dict[int, Span]:
 
 def to_log(cases: pa.Table, activities: tuple[str, ...]) -> EventLog:
     """The ordered cases of one stream, whose traces hold indices into `activities`."""
-
-    def whole(name: str) -> pa.Array:
-        column = cases[name]
-        return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
-
-    names = cases.column_names
+    names, ids = cases.column_names, cases["case_id"]
     return EventLog(
         activities,
-        *Ragged.from_arrow(whole("trace")).factorize(),
-        whole("case_id"),
+        *Ragged.from_arrow(cases["trace"]).factorize(),
+        ids.chunk(0) if ids.num_chunks == 1 else ids.combine_chunks(),
         to_numpy(cases["start"]) if "start" in names else None,
         to_numpy(cases["end"]) if "end" in names else None,
-        Ragged.from_arrow(whole("event_times")) if "event_times" in names else None,
+        Ragged.from_arrow(cases["event_times"]) if "event_times" in names else None,
     )

@@ -160,7 +160,10 @@ def _insert_into_cases(
 def _count_repeats(
     activities: Codes, times: Ints, sequence: Ints, offsets: Ints, cases: Ints
 ) -> tuple[int, int]:
-    seen_at = np.full(activities.max() + 2, -1, np.int64)
+    last_activity = 0
+    for activity in activities:  # In a kernel, the method max would load SciPy.
+        last_activity = max(last_activity, activity)
+    seen_at = np.full(last_activity + 2, -1, np.int64)
     duplicates = ties = 0
     for case in cases:
         moment = offsets[case]

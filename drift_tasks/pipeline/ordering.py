@@ -67,7 +67,7 @@ def _merge(partitions: Partitions, buckets: list[Location], task: tuple[int, tup
     if len(buckets) > 1:
         cases = sort_cases(cases)
     write_rows(partitions.file(index), cases.drop_columns(list(ORDER_COLUMNS)))
-    traces = Ragged.from_arrow(cases["trace"].chunk(0))
+    traces = Ragged.from_arrow(cases["trace"])
     streams = {stream: (span.size, _used(traces, span)) for stream, span in stream_spans(cases).items()}
     return _Written(
         streams, 0 if partitions.has_times else _checksum(cases, traces, partitions.bounds[index])

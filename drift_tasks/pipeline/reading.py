@@ -78,7 +78,7 @@ def _whole_cases(chunks: Iterable[pa.Table]) -> Iterator[pa.Table]:
 
 
 def _recoded(cases: pa.Table, recoder: Recoder) -> pa.Table:
-    traces = Ragged.from_arrow(cases["trace"].combine_chunks())
+    traces = Ragged.from_arrow(cases["trace"])
     recoded = {"trace": Ragged(recoder.activities.take(traces.values), traces.offsets).to_arrow()}
     if len(recoder.streams):
         recoded["stream"] = to_arrow(recoder.streams.take(to_numpy(cases["stream"])))

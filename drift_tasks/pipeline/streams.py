@@ -34,6 +34,10 @@ class StagedCases:
     def has_times(self) -> bool:
         return self.partitions.has_times
 
+    @property
+    def n_events(self) -> int:
+        return self.stream.n_events
+
     def __len__(self) -> int:
         return self.stream.n_cases
 
