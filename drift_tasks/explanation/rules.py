@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from drift_tasks.arrays import Bools, Ints
-from drift_tasks.eventlog import EventLog
+from drift_tasks.eventlog import EventLog, cases_holding
 from drift_tasks.explanation.features import MINOR, Features
-from drift_tasks.explanation.sides import mostly_within
+from drift_tasks.explanation.sides import MIN_SAMPLE, mostly_within
 from drift_tasks.mining import Rule, Specification, mine, satisfied
 from drift_tasks.mining.specification import codes_among
 
@@ -24,6 +24,7 @@ _SUPPORT = 0.1
 _MIN_CONFIDENCE = 0.85
 _MAX_CANDIDATES = 200
 _N_MINED, _N_PROBED, _N_TELLING = 400, 100, 20
+_SAMPLED_EVENTS = 100_000
 _NAMED = 4
 _GOLDEN = (5**0.5 - 1) / 2
 
@@ -77,12 +78,13 @@ def moved_rules(features: Features, lines: Sequence[int]) -> Iterator[MovedRule]
 
 def _finalists(features: Features, lines: Sequence[int], own: Bools, other: Bools) -> list[Rule]:
     log = features.sides.log
+    most = max(cases_holding(log, _SAMPLED_EVENTS), MIN_SAMPLE)
     # A single stray case makes Bolt2 fall back from a specific rule to a vague one.
-    mined = mine(log.take(_spaced(features.without_noise(own), _N_MINED)), _SUPPORT)
+    mined = mine(log.take(_spaced(features.without_noise(own), min(_N_MINED, most))), _SUPPORT)
     rules, scores = _candidates(mined, _interest(features, lines)[codes_among(mined.names, log.activities)])
     # The cases that show a line are added, or those of a rare path would be missed.
     telling = other & features.variants_with(np.array(lines, np.int64))[log.case_variants]
-    probe = log.take(np.concatenate([_spaced(other, _N_PROBED), _spaced(telling, _N_TELLING)]))
+    probe = log.take(np.concatenate([_spaced(other, min(_N_PROBED, most)), _spaced(telling, _N_TELLING)]))
     return [rules[index] for index in _distinct(rules, scores, probe)]
 
 

@@ -12,6 +12,8 @@ import pyarrow as pa
 from drift_tasks.arrays import Bools, Floats, Ints, offsets_of
 from drift_tasks.eventlog import Cases, EventLog, Ragged, Span
 
+MIN_SAMPLE = 50
+"""However long cases are, a bound on events leaves this many."""
 N_EXAMPLES = 3
 _FALSE_LINE_RATE = 0.02
 _MOSTLY = 0.85

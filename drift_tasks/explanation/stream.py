@@ -6,17 +6,19 @@ from datetime import datetime
 
 from drift_tasks.arrays import to_datetime
 from drift_tasks.detection.result import Detection
-from drift_tasks.eventlog import Cases, Span
+from drift_tasks.eventlog import Cases, Span, cases_holding
 from drift_tasks.explanation import wording
 from drift_tasks.explanation.account import Account, account_of
 from drift_tasks.explanation.drifts import Drifts
 from drift_tasks.explanation.findings import Drift, Episode
-from drift_tasks.explanation.sides import Sides
+from drift_tasks.explanation.sides import MIN_SAMPLE, Sides
 
 _REACH = 10_000
 """Of a longer regime, the cases next to the change are read. A path taken by 0.5% is in 50 of them."""
 _FAR_REACH = 200_000
 """For a change that is too faint to show in those."""
+_MAX_EVENTS = {_REACH: 2_000_000, _FAR_REACH: 8_000_000}
+"""Of long cases, fewer are read."""
 
 
 def explain(
@@ -39,7 +41,7 @@ class _Stream:
 
     def drift(self, span: Span) -> Drift:
         old, new = self._stretch_at(span.start - 1), self._stretch_at(span.end)
-        for reach in (_REACH, _FAR_REACH):
+        for reach in map(self._affordable, (_REACH, _FAR_REACH)):
             account = self._compare(
                 self._usual(Span(max(old.start, old.end - reach), old.end)),
                 self._usual(Span(new.start, min(new.end, new.start + reach))),
@@ -56,11 +58,16 @@ class _Stream:
         )
 
     def episode(self, span: Span) -> Episode:
-        regime, reach = self._stretch_at(span.start), _REACH // 2
+        regime, reach = self._stretch_at(span.start), self._affordable(_REACH) // 2
         around = Span(max(regime.start, span.start - reach), min(regime.end, span.end + reach))
-        account = self._compare(self._usual(around), [Span(span.start, min(span.end, span.start + _REACH))])
+        account = self._compare(
+            self._usual(around), [Span(span.start, min(span.end, span.start + 2 * reach))]
+        )
         summary = wording.episode_summary(span.size, account.summary)
         return Episode(*self._place(span), summary, account.changes)
+
+    def _affordable(self, n_cases: int) -> int:
+        return min(n_cases, max(cases_holding(self.cases, _MAX_EVENTS[n_cases]), MIN_SAMPLE))
 
     def _compare(self, before: Sequence[Span], after: Sequence[Span]) -> Account:
         return account_of(Sides.read(self.cases, before, after, self.pending_since))
