@@ -1,7 +1,6 @@
 """The command line: its options, messages and exit statuses. `commands` does the work."""
 
 import argparse
-import gc
 import logging
 import os
 import sys
@@ -36,9 +35,7 @@ def run() -> int:
     logger = logging.getLogger("drift_tasks")
     logger.handlers, logger.propagate = [logging.StreamHandler()], False
     logger.setLevel(logging.INFO)
-    status = main()
-    gc.freeze()  # Spares the exit a search of every object.
-    return status
+    return main()
 
 
 def main(argv: Sequence[str] | None = None) -> int:

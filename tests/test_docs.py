@@ -21,7 +21,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 def examples(page):
     """Python, SQL and `drift-tasks` commands, in order. A fence with a title needs more than we have here."""
-    return re.findall(r"^```(python|sql|console)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+    return re.findall(r"^```(python|sql|sh)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +46,7 @@ def test_examples_run(page, sample_folder, tmp_path, monkeypatch):
                 dt.audit("events.parquet", "out")
             duckdb.connect().execute(code).fetchall()
         else:
-            for command in re.findall(r"^\$ drift-tasks (.*)", code.replace("\\\n", ""), re.MULTILINE):
+            for command in re.findall(r"^drift-tasks (?!demo)(.*)", code.replace("\\\n", ""), re.MULTILINE):
                 assert cli.main(shlex.split(command, comments=True)) in (0, cli.FINDING), command
 
 

@@ -41,7 +41,7 @@ class Bench:
 
 
 def _stages(run):
-    return " / ".join(f"{seconds:.1f}" for seconds in json.loads(run["timings"]).values())
+    return " / ".join(f"{seconds:.1f}" for seconds in list(json.loads(run["timings"]).values())[:3])
 
 
 def _ratio(peer, ours):
@@ -76,7 +76,7 @@ def shapes(bench):
         "rows",
         "100,000 events",
         "20 million events",
-        "partition / detect / mine / merge",
+        "partition / detect / mine",
         "cost an event",
     )
     first = None
@@ -114,7 +114,7 @@ def scale(bench):
         "events",
         "workers",
         "audit",
-        "partition / detect / mine / merge",
+        "partition / detect / mine",
         "outside the workers",
         "through the client",
     )

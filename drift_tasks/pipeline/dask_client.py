@@ -14,6 +14,7 @@ from dask.utils import parse_bytes
 from distributed import Client, KilledWorker, LocalCluster, Security
 
 from drift_tasks import __version__
+from drift_tasks.collector import collect_rarely
 from drift_tasks.errors import DriftTasksError, InputError
 from drift_tasks.location import Location
 from drift_tasks.settings import ClusterSettings
@@ -75,6 +76,7 @@ def _embedded(settings: ClusterSettings) -> Iterator[Client]:
         ) as cluster,
         Client(cluster, set_as_default=False) as client,
     ):
+        client.run(collect_rarely)
         yield client
 
 

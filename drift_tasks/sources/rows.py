@@ -11,7 +11,7 @@ from drift_tasks.arrays import Bools
 from drift_tasks.errors import InputError
 
 BATCH_ROWS = 1 << 20
-PIECE_ROWS = 1 << 22
+PIECE_ROWS = 1 << 21
 SAMPLE_ROWS = 2_000
 REPEAT_MARK = " #"
 
