@@ -39,7 +39,7 @@ def partition_log(
     with staged.restart(settings) as results:
         source = open_source(place, settings, settings.by)
         require_times(source, settings)
-        audit = settings.name or source.name
+        audit = settings.name or source.audit_name
         if out is not None:
             from drift_tasks.store import require_compatible
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from hashlib import sha256
 from typing import Any, Self
 
 import pyarrow as pa
@@ -51,6 +52,12 @@ class MemoryReader:
     @property
     def estimated_rows(self) -> int:
         return len(self.table)
+
+    def digest(self) -> bytes:
+        content = sha256()
+        for batch in self.table.to_batches(BATCH_ROWS):
+            content.update(batch.serialize())
+        return content.digest()
 
     def sample(self) -> Rows:
         return self._rows(self.table.column_names, 0, SAMPLE_ROWS)

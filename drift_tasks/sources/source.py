@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from hashlib import sha256
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +11,7 @@ import pyarrow as pa
 from drift_tasks.arrays import text_array, to_arrow
 from drift_tasks.sources.events import Interpretation
 from drift_tasks.sources.files import File
+from drift_tasks.sources.memory import MemoryReader
 from drift_tasks.sources.profile import Profile, Verdict
 from drift_tasks.sources.rows import PIECE_ROWS, Reader, Rows, Select
 
@@ -80,6 +82,12 @@ class Source:
 
     def __str__(self) -> str:
         return self.identity
+
+    @property
+    def audit_name(self) -> str:
+        """A table in memory is named by its content, so that two never replace each other's results."""
+        digests = [reader.digest() for reader in self.readers if isinstance(reader, MemoryReader)]
+        return f"{self.name}-{sha256(b''.join(digests)).hexdigest()[:8]}" if digests else self.name
 
     @property
     def has_times(self) -> bool:

@@ -51,3 +51,10 @@ def test_a_period_without_cases_is_silent_rather_than_an_error(tmp_path):
 def test_a_lookback_needs_times():
     with pytest.raises(dt.InputError, match="no event times"):
         dt.read_log(pa.table({"case": ["1"], "activity": ["a"]}), lookback="1d")
+
+
+def test_two_tables_of_one_night_keep_their_own_results(tmp_path):
+    both = events(first=[("a", 0)], second=[("b", 0)])
+    for table in (both[:1], both[1:], both[:1]):
+        dt.audit(table, tmp_path, as_of=day(1))
+    assert len(list((tmp_path / "runs").iterdir())) == 2
