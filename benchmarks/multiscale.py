@@ -128,8 +128,28 @@ def peers(data: Path) -> None:
             print(f"{name}, {suite}, {len(trials)} logs: F1 {f1:.2f}, {seconds:.3f} s a log", flush=True)
 
 
+def speed(data: Path) -> None:
+    """Against pm4py's public call, with each log already in memory."""
+    import pandas as pd
+    from pm4py.algo.concept_drift import algorithm
+
+    logs = [trial.log for trial in public_trials(data, "ostovar")][::4]
+    run(logs[0])
+    ours = theirs = 0.0
+    for log in logs:
+        rows = [(str(case), name) for case, trace in enumerate(log.traces()) for name in trace]
+        frame = pd.DataFrame(rows, columns=["case:concept:name", "concept:name"])
+        frame["time:timestamp"] = pd.to_datetime(frame.index, unit="s", utc=True)
+        began = time.process_time()
+        algorithm.apply(frame)
+        between = time.process_time()
+        run(log)
+        theirs, ours = theirs + between - began, ours + time.process_time() - between
+    print(f"{len(logs)} logs: {ours:.3f} s against pm4py's {theirs:.1f} s, {theirs / ours:.0f} times as fast")
+
+
 def main() -> None:
-    sections = {section.__name__: section for section in (drifting, stable, nightly, public, peers)}
+    sections = {section.__name__: section for section in (drifting, stable, nightly, public, peers, speed)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of public logs")
     parser.add_argument("sections", nargs="*", default=list(sections), help=", ".join(sections))

@@ -36,7 +36,7 @@ def overdispersion(evidence: Evidence, stretches: list[Span], longest: float) ->
     own, own_z = np.ones(len(evidence.bars)), np.zeros(len(evidence.bars))
     shared, shared_z = 1.0, 0.0
     widest = min(1.4 * longest, sum(stretch.size for stretch in stretches) / _FEWEST_WINDOWS)
-    for width in 2 ** np.arange(int(np.log2(max(widest, 1))) + 1):
+    for width in (1 << power for power in range(int(max(widest, 1)).bit_length())):
         squares, variances = _contrasts(evidence, _splits(stretches, width), width)
         expected = variances.sum(axis=0, dtype=float)
         ratio = np.divide(squares.sum(axis=0), expected, out=np.ones(len(own)), where=expected > 0)

@@ -29,7 +29,7 @@ class Newest:
         """The regimes, but for a last one that the finished cases do not yet vouch for."""
         if len(regimes) < 2:
             return regimes
-        change = Change(*regimes[-2:])
+        change = Change(regimes[-2], regimes[-1])
         since = self.timeline.positions(Span(change.span.start, self.timeline.settled.end))
         is_young = self.timeline.has_young_tail and not self.timeline.lasts(*since)
         return regimes[:-1] if is_young or self._is_truncation(change) or self._has_faded(change) else regimes
@@ -115,7 +115,7 @@ class Newest:
         """A running case seems to end anywhere, and what rose a moment ago may still be on its way up."""
         usable = ~self._is_ending
         if len(regimes) > 1:
-            change = Change(*regimes[-2:])
+            change = Change(regimes[-2], regimes[-1])
             before, after = change.before.sample, change.after.sample
             if change.after.span.size < 4 * (self._n_blocks - self.timeline.settled.end) + change.span.size:
                 usable &= (after.shares <= before.shares) | (

@@ -38,10 +38,9 @@ def calendar_strata(counts: Codes, timeline: Timeline, points: list[Point]) -> I
     leading = dict.fromkeys(point.relation for point in sorted(points, key=lambda point: -point.margin))
     series = counts[settled, list(leading)[:_LEADING_RELATIONS]].T
     # A change far stronger than the rest would drown a rhythm in the same relation.
-    typical = np.median([point.margin for point in points])
-    eras = np.searchsorted(
-        [p.edge for p in points if p.margin > 3 * typical], np.arange(len(counts)), "right"
-    )
+    strongest = max(points, key=lambda point: point.margin)
+    towers = strongest.margin > 3 * np.median([point.margin for point in points])
+    eras = (np.arange(len(counts)) >= strongest.edge) * towers
     for cycle in _CYCLES:
         n_periods = np.ptp(middles[settled]) / cycle.period
         if not cycle.fewest_switches / 2 - 1 <= n_periods <= timeline.settled.size / 4:
@@ -106,7 +105,8 @@ def _within(times: Floats, arc: tuple[float, float], period: float) -> Bools:
 
 def _without_switches(strata: Ints, times: Floats) -> Ints:
     """The blocks at a switch hold both kinds of case, and daylight saving moves it by an hour."""
+    doubt = np.clip(2 * np.median(np.diff(times)), _HOUR, 2.5 * _HOUR)
     for switch in times[np.flatnonzero(np.diff(strata)) + 1]:
-        first, last = np.searchsorted(times, [switch - _HOUR, switch + _HOUR])
+        first, last = np.searchsorted(times, [switch - doubt, switch + doubt])
         strata[max(first - 1, 0) : last] = -1
     return strata

@@ -18,6 +18,8 @@ _SHORTFALL = 2.5
 """A window seldom fits a change exactly, so one that falls this short of the bar still earns a retest."""
 
 
+_ALONE = 2.0
+"""Nightly audits test much the same cases again and again, so a lone point must pass with this to spare."""
 SECOND_END = 3.0
 """A stretch that picks its end as well as its start has more ways to be a fluke, which raises the bar."""
 
@@ -86,7 +88,8 @@ def _confirm(evidence: Evidence, edges: list[int], changing: list[int]) -> list[
     """Retest each inner edge between its neighbours, and drop the weakest until all pass."""
     points = [_retest(evidence, edges, index) for index in range(len(edges) - 2)]
     while points:
-        spare = [p.margin - SECOND_END * (len(points) > 1 and p.relation not in changing) for p in points]
+        doubt = SECOND_END if len(points) > 1 else _ALONE
+        spare = [point.margin - doubt * (point.relation not in changing) for point in points]
         weakest = spare.index(min(spare))
         if spare[weakest] > 0:
             break

@@ -62,7 +62,8 @@ class Odds:
     @cached_property
     def steps(self) -> Floats:
         """The log-likelihood of a step before each case, and after the last."""
-        return np.append(np.cumsum(np.log(self.ratios)[self.kinds[::-1]])[::-1], 0) / self.dispersion
+        logs: Floats = np.log(self.ratios)[self.kinds] / self.dispersion
+        return np.append(np.cumsum(logs[::-1])[::-1], 0.0)
 
     def step(self) -> int:
         """The posterior median, which is the least far off on average."""
