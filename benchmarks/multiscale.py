@@ -134,8 +134,8 @@ def speed(data: Path) -> None:
     from pm4py.algo.concept_drift import algorithm
 
     logs = [trial.log for trial in public_trials(data, "ostovar")][::4]
-    run(logs[0])
-    ours = theirs = 0.0
+    dt.detect(logs[0])
+    ours = explained = theirs = 0.0
     for log in logs:
         rows = [(str(case), name) for case, trace in enumerate(log.traces()) for name in trace]
         frame = pd.DataFrame(rows, columns=["case:concept:name", "concept:name"])
@@ -144,8 +144,14 @@ def speed(data: Path) -> None:
         algorithm.apply(frame)
         between = time.process_time()
         run(log)
-        theirs, ours = theirs + between - began, ours + time.process_time() - between
-    print(f"{len(logs)} logs: {ours:.3f} s against pm4py's {theirs:.1f} s, {theirs / ours:.0f} times as fast")
+        detected = time.process_time()
+        dt.detect(log)
+        theirs, ours = theirs + between - began, ours + detected - between
+        explained += time.process_time() - detected
+    for job, seconds in (("detecting", ours), ("detecting and explaining", explained)):
+        print(
+            f"{job}: {1000 * seconds / len(logs):.0f} ms a log, {theirs / seconds:.0f} times as fast as pm4py"
+        )
 
 
 def main() -> None:

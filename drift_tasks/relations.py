@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from drift_tasks.arrays import Codes, Ints
+from drift_tasks.arrays import Bools, Codes, Ints
 from drift_tasks.compiled import kernel
 from drift_tasks.eventlog import EventLog, Ragged
 
@@ -31,6 +31,12 @@ class Relations:
         _add_up(shown.values, shown.offsets, variant_counts, counts)
         return counts
 
+    def variants_with(self, chosen: Bools) -> Bools:
+        """Which variants show any of the chosen relations."""
+        found = np.zeros(len(self.of_variants), np.bool_)
+        _find_any(self.of_variants.values, self.of_variants.offsets, chosen, found)
+        return found
+
 
 def relations_of(log: EventLog) -> Relations:
     keys, indices, offsets = _scan(log.variants.values, log.variants.offsets)
@@ -52,6 +58,15 @@ def _add_up(shown: Codes, offsets: Ints, weights: Ints, counts: Ints) -> None:
         if weight:
             for index in range(offsets[variant], offsets[variant + 1]):
                 counts[shown[index]] += weight
+
+
+@kernel
+def _find_any(shown: Codes, offsets: Ints, chosen: Bools, found: Bools) -> None:
+    for variant in range(len(found)):
+        for index in range(offsets[variant], offsets[variant + 1]):
+            if chosen[shown[index]]:
+                found[variant] = True
+                break
 
 
 @kernel

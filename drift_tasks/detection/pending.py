@@ -30,7 +30,8 @@ def pending_since(
         as_of = max(cases.map(_last_event, cases.split(Span(0, len(cases)))))
     if longest is not None:
         return as_of - longest // MICROSECOND
-    starts, ends = np.concatenate(cases.map(_times, _samples(len(cases))), axis=1)
+    pieces = [piece for sample in _samples(len(cases)) for piece in cases.split(sample)]
+    starts, ends = np.concatenate(cases.map(_times, pieces), axis=1)
     oldest_first = np.argsort(starts, kind="stable")
     ages, durations = as_of - starts[oldest_first], (ends - starts)[oldest_first]
     horizon = _horizon(ages, durations)

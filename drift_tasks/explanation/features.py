@@ -31,9 +31,7 @@ class Features:
         """Which variants show any of these features."""
         chosen = np.zeros(len(self.sources), np.bool_)
         chosen[features] = True
-        rows = self.relations.of_variants
-        # Each variant has a relation, if only from its start to its end.
-        return np.logical_or.reduceat(chosen.take(rows.values), rows.offsets[:-1])
+        return self.relations.variants_with(chosen)
 
     def touching(self, activity: int) -> Bools:
         return np.asarray((self.sources == activity) | (self.targets == activity))

@@ -14,6 +14,7 @@ from drift_tasks import simulation
 from drift_tasks.location import Location
 from drift_tasks.pipeline.staging import Staging
 from drift_tasks.store import list_runs, open_run
+from drift_tasks.store.files import list_files
 from drift_tasks.tables import TABLES
 from tests.airflow.stack import running_stack, wait_for
 
@@ -64,7 +65,7 @@ def test_the_night_is_published_and_its_staging_removed(published):
     (drift,) = published.table("drifts").to_pylist()
     assert abs(int(drift["start_case_id"]) - 1200) <= 10
     assert len(published.table("rules")) > 0
-    assert not (published.out / "_staging").children()
+    assert not list_files(published.out / "_staging", recursive=True)  # SeaweedFS keeps empty folders.
 
 
 def test_the_cluster_computed_and_the_log_shows_progress(stack, nightly):

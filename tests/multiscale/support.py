@@ -53,6 +53,10 @@ class Scattered:
     def has_times(self):
         return self.log.has_times
 
+    @property
+    def n_events(self):
+        return self.log.n_events
+
     def __len__(self):
         return len(self.log)
 

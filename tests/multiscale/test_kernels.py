@@ -10,9 +10,10 @@ from hypothesis import strategies as st
 from scipy.stats import binom
 
 from drift_tasks.detection.multiscale import blocks, shape
+from drift_tasks.detection.multiscale.conformance import conformance_of
 from drift_tasks.detection.multiscale.evidence import Evidence, Floor
 from drift_tasks.detection.multiscale.runs import _openings
-from drift_tasks.eventlog import EventLog
+from drift_tasks.eventlog import EventLog, Span
 from drift_tasks.relations import EDGE, PRESENT, endpoints
 
 seeds = st.integers(0, 10_000)
@@ -91,3 +92,25 @@ def test_runs_sum_over_every_path(seed):
             moves = math.prod(switching if a != b else 1 - switching for a, b in pairwise(path))
             total += moves * settling * ratios[:length][path].prod() * ratios[length:].prod()
     assert _openings(ratios, switching, settling)[0] == pytest.approx(np.log(total))
+
+
+@given(st.lists(st.text("abc", max_size=4), min_size=1, max_size=90))
+def test_conformance_holds_each_window_against_the_regime(traces):
+    counted = blocks.count_blocks(EventLog.from_traces(traces), None)
+    series = conformance_of(counted, Span(0, len(counted)), [])
+    shares = counted.counts.sum(axis=0) / len(traces)
+    for index, (last, size) in enumerate(zip(series.positions, series.windows, strict=True)):
+        first, end = np.searchsorted(counted.edges, [last + 1 - size, last + 1])
+        seen = counted.counts[first:end].sum(axis=0)
+        assert series.fitness[index] == 1
+        assert series.precision[index] == pytest.approx(shares[seen > 0].sum() / shares.sum())
+
+
+@given(seeds)
+def test_running_totals_add_up_the_included_blocks(seed):
+    random = np.random.default_rng(seed)
+    counts, included = random.integers(0, 9, (7, 5), np.int32), random.random(7) < 0.5
+    totals = blocks.running_totals(counts, np.array([4, 1]), included)
+    assert totals.tolist() == [
+        counts[:edge][included[:edge]].sum(axis=0)[[4, 1]].tolist() for edge in range(8)
+    ]

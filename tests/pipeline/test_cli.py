@@ -36,7 +36,7 @@ def assert_tables_are_readable(out):
     for name, contract in TABLES.items():
         frame = pd.read_parquet(out / name)
         assert list(frame.columns) == contract.schema.names
-        assert duckdb.execute(
+        assert duckdb.connect().execute(
             "SELECT count(*) FROM read_parquet(?)", [f"{out}/{name}/*.parquet"]
         ).fetchone() == (len(frame),)
 

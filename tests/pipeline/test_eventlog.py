@@ -33,6 +33,9 @@ def assert_relations_match(cases):
     relations = relations_of(log)
     pairs = zip(*(side.tolist() for side in endpoints(relations.keys)), strict=True)
     assert dict(zip(pairs, relations.count(log.variant_counts).tolist(), strict=True)) == expected
+    chosen = relations.keys % 3 == 0
+    rows = relations.of_variants
+    assert relations.variants_with(chosen).tolist() == [chosen[rows[v]].any() for v in range(len(rows))]
 
 
 @given(traces)

@@ -5,9 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from drift_tasks.arrays import Codes, Floats, Ints
+from drift_tasks.arrays import Bools, Codes, Floats, Ints
 from drift_tasks.compiled import kernel
-from drift_tasks.eventlog import Cases, EventLog, Span
+from drift_tasks.eventlog import Cases, EventLog, Span, cases_holding
 from drift_tasks.relations import relations_of
 
 _SMALLEST_BLOCK = 4
@@ -15,6 +15,7 @@ _MAX_BLOCKS = 2048
 _MAX_RELATIONS = 4096
 """With `_MAX_BLOCKS`, bounds the table at 32 MB. Past it the rarest relations are left out."""
 _TASK_CASES = 1 << 17
+_TASK_EVENTS = 2_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +52,7 @@ class _Part:
 
 def count_blocks(cases: Cases, pending_since: int | None) -> Blocks:
     size = max(_SMALLEST_BLOCK, -(-len(cases) // _MAX_BLOCKS))
-    spans = tasks(Span(0, len(cases)), size)
+    spans = tasks(cases, Span(0, len(cases)), size)
     count = partial(_count_part, size=size, pending_since=pending_since)
     parts = cases.map(count, spans)
     keys, counts = parts[0].keys, parts[0].counts
@@ -68,9 +69,9 @@ def count_blocks(cases: Cases, pending_since: int | None) -> Blocks:
     return Blocks(edges, keys, counts, Clock(*np.concatenate(times, axis=1)) if times else None)
 
 
-def tasks(span: Span, block: int = 1) -> list[Span]:
+def tasks(cases: Cases, span: Span, block: int = 1) -> list[Span]:
     """Pieces of whole blocks that fit a worker, the same however the stream is stored."""
-    size = block * max(1, _TASK_CASES // block)
+    size = block * max(1, min(_TASK_CASES, cases_holding(cases, _TASK_EVENTS)) // block)
     return [Span(start, min(start + size, span.end)) for start in range(span.start, span.end, size)]
 
 
@@ -78,6 +79,21 @@ def columns_of(keys: Ints, wanted: Ints) -> Ints:
     """The index of each key among the sorted `wanted`, or one past the last for the others."""
     columns = np.searchsorted(wanted, keys)
     return np.where(np.append(wanted, -1)[columns] == keys, columns, len(wanted))
+
+
+def running_totals(counts: Codes, columns: Ints, included: Bools) -> Codes:
+    """Block edges by these columns: the sum over the included blocks before each edge."""
+    totals = np.zeros((len(counts) + 1, len(columns)), np.int32)
+    _accumulate(np.ascontiguousarray(counts), columns, included, totals)
+    return totals
+
+
+@kernel
+def _accumulate(counts: Codes, columns: Ints, included: Bools, totals: Codes) -> None:
+    for block in range(len(counts)):
+        row, before, after = counts[block], totals[block], totals[block + 1]
+        for index in range(len(columns)):
+            after[index] = before[index] + row[columns[index]] * included[block]
 
 
 def _count_part(log: EventLog, size: int, pending_since: int | None, keys: Ints | None = None) -> _Part:
@@ -89,7 +105,7 @@ def _count_part(log: EventLog, size: int, pending_since: int | None, keys: Ints 
     counts = np.zeros((-(-len(log) // size), len(keys) + 1), np.int32)
     shown = relations.of_variants
     _tally(log.case_variants, shown.values, shown.offsets, columns_of(relations.keys, keys), size, counts)
-    return _Part(keys, counts[:, :-1], _block_times(log, size, pending_since))
+    return _Part(keys, counts[:, :-1].copy(), _block_times(log, size, pending_since))
 
 
 @kernel

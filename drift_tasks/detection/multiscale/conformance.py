@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from drift_tasks.arrays import Codes, Floats, Ints
-from drift_tasks.detection.multiscale.blocks import Blocks
+from drift_tasks.arrays import Codes, Floats, Ints, offsets_of
+from drift_tasks.compiled import kernel
+from drift_tasks.detection.multiscale.blocks import Blocks, running_totals
 from drift_tasks.detection.result import Conformance
 from drift_tasks.eventlog import Span
 
@@ -25,11 +26,14 @@ def conformance_of(blocks: Blocks, settled: Span, drifts: list[Span]) -> Conform
     shares = np.array([_shares(blocks, first, last) for first, last in zip(firsts, lasts, strict=True)])
     shares[shares * width * block < _KNOWN] = 0
     known = np.flatnonzero(shares.any(axis=0))
-    expected = shares[:, known][np.searchsorted(firsts[1:] + 2 * width, ends)]
-    seen = _in_windows(blocks.counts.take(known, axis=1), ends, width)
-    n_seen = _in_windows(blocks.counts.sum(axis=1, keepdims=True), ends, width)[:, 0]
-    fitness = (seen * (expected > 0)).sum(axis=1) / np.maximum(n_seen, 1)
-    precision = (expected * (seen > 0)).sum(axis=1) / np.maximum(expected.sum(axis=1), 1e-9)
+    models, regimes = shares.take(known, axis=1), np.searchsorted(firsts[1:] + 2 * width, ends)
+    totals = running_totals(blocks.counts, known, np.ones(len(blocks), np.bool_))
+    all_totals = offsets_of(blocks.counts.sum(axis=1))
+    fitting, covered = np.zeros((2, len(ends)))
+    _match(totals, models, regimes, ends.copy(), width, fitting, covered)
+    fitness = fitting / np.maximum(all_totals[ends] - all_totals[ends - width], 1)
+    precision = covered / np.maximum(models.sum(axis=1), 1e-9)[regimes]
+    precision = precision.round(12)  # The two sums add in different orders.
     shown = ends <= max(settled.end, ends[0])  # Unfinished cases would lower both.
     positions, windows = blocks.edges[ends] - 1, blocks.edges[ends] - blocks.edges[ends - width]
     return Conformance(positions[shown], windows[shown], fitness[shown], precision[shown])
@@ -40,7 +44,16 @@ def _shares(blocks: Blocks, first: int, last: int) -> Floats:
     return shares
 
 
-def _in_windows(counts: Codes | Ints, ends: Ints, width: int) -> Ints:
-    totals = np.zeros((len(counts) + 1, counts.shape[1]), np.int64)
-    np.cumsum(counts, axis=0, out=totals[1:])
-    return totals[ends] - totals[ends - width]
+@kernel
+def _match(
+    totals: Codes, models: Floats, regimes: Ints, ends: Ints, width: int, fitting: Floats, covered: Floats
+) -> None:
+    """Per window, its relations that the regime knows, and the regime's shares that it shows."""
+    for window in range(len(ends)):
+        first, last, model = totals[ends[window] - width], totals[ends[window]], models[regimes[window]]
+        n_fitting, share_covered = 0, 0.0
+        for relation in range(len(model)):
+            seen = last[relation] - first[relation]
+            n_fitting += seen * (model[relation] > 0)
+            share_covered += model[relation] * (seen > 0)
+        fitting[window], covered[window] = n_fitting, share_covered

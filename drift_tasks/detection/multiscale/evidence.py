@@ -8,6 +8,7 @@ import numpy as np
 
 from drift_tasks.arrays import Codes, Floats, Ints
 from drift_tasks.compiled import kernel
+from drift_tasks.detection.multiscale.blocks import running_totals
 
 FALSE_ALARMS = 0.005
 """Bonferroni's level for one stream, over all its relations and places."""
@@ -62,7 +63,7 @@ class Evidence:
         cases = np.zeros((n_strata, len(counts) + 1), np.int64)
         for stratum in range(n_strata):
             members = strata == stratum
-            np.cumsum(counts * members[:, None], axis=0, out=hits[stratum, 1:])
+            hits[stratum] = running_totals(counts, np.arange(n_relations), members)
             np.cumsum(sizes * members, out=cases[stratum, 1:])
         n_tests = max(n_relations, 1) * max(sizes.sum() / _CASES_PER_PLACE, 1)
         bar = math.log(n_tests / FALSE_ALARMS) + 1.5 * (n_strata - 1)  # Each stratum is a degree of freedom.

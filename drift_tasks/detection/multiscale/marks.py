@@ -15,6 +15,7 @@ from drift_tasks.eventlog import Cases, EventLog, Span
 from drift_tasks.relations import relations_of
 
 _MOST_RELATIONS = 64
+_LARGEST_TIMED_ZONE = 1 << 17
 _STEPS = 2.0 ** np.arange(-1, 6)
 _GRADES = np.concatenate([-_STEPS[::-1], _STEPS])
 N_GRADES = len(_GRADES) + 1
@@ -55,13 +56,13 @@ def mark_cases(cases: Cases, markers: list[Marker]) -> list[Marks]:
     """Grade the cases in each marker's zone, all in one round."""
     if not markers:
         return []
-    pieces = cases.map(partial(_mark, markers=markers), _covering(markers, len(cases)))
+    pieces = cases.map(partial(_mark, markers=markers), _covering(markers, cases))
     return [_joined([piece[index] for piece in pieces if index in piece]) for index in range(len(markers))]
 
 
-def _covering(markers: list[Marker], n_cases: int) -> list[Span]:
-    whole = Span(0, n_cases)
-    if len(tasks(whole)) == 1 and 2 * sum(marker.zone.size for marker in markers) > n_cases:
+def _covering(markers: list[Marker], cases: Cases) -> list[Span]:
+    whole = Span(0, len(cases))
+    if len(tasks(cases, whole)) == 1 and 2 * sum(marker.zone.size for marker in markers) > len(cases):
         return [whole]
     merged: list[Span] = []
     for zone in sorted(marker.zone for marker in markers):
@@ -69,7 +70,7 @@ def _covering(markers: list[Marker], n_cases: int) -> list[Span]:
             merged[-1] = Span(merged[-1].start, max(zone.end, merged[-1].end))
         else:
             merged.append(zone)
-    return [task for span in merged for task in tasks(span)]
+    return [task for span in merged for task in tasks(cases, span)]
 
 
 def _mark(log: EventLog, markers: list[Marker]) -> dict[int, Marks]:
@@ -79,10 +80,14 @@ def _mark(log: EventLog, markers: list[Marker]) -> dict[int, Marks]:
         start, end = (min(max(edge - log.first_position, 0), len(log)) for edge in marker.zone)
         if start < end:
             weights = np.append(marker.weights, 0)[columns_of(relations.keys, marker.keys)]
-            odds = marker.offset + np.add.reduceat(weights[shown.values], shown.offsets[:-1])
+            odds = marker.offset + np.add.reduceat(weights.take(shown.values), shown.offsets[:-1])
             grades = np.searchsorted(_GRADES, odds).astype(np.uint8)[log.case_variants[start:end]]
             times = None
-            if log.start_times is not None and log.end_times is not None and len(tasks(marker.zone)) == 1:
+            if (
+                log.start_times is not None
+                and log.end_times is not None
+                and marker.zone.size <= _LARGEST_TIMED_ZONE
+            ):
                 times = np.array([log.start_times[start:end], log.end_times[start:end]])
             marks[index] = Marks(log.first_position + start, grades, times)
     return marks
