@@ -12,9 +12,9 @@ intervals, sizes = [], []
 plain_map = Runner.map
 
 
-def watched_map(runner, function, items):
+def watched_map(runner, function, items, **options):
     items, started = list(items), time.perf_counter()
-    results = plain_map(runner, function, items)
+    results = plain_map(runner, function, items, **options)
     intervals.append((started, time.perf_counter()))
     sizes.append(len(items) * len(pickle.dumps(function)) + len(pickle.dumps((items, results))))
     return results

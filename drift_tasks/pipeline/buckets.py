@@ -11,14 +11,15 @@ from drift_tasks.arrays import Ints, offsets_of, to_arrow, to_numpy
 from drift_tasks.hashing import hash_texts
 from drift_tasks.location import Location
 from drift_tasks.pipeline.cuts import Sample, sample_of
-from drift_tasks.pipeline.encoding import PieceReader, Recoder
+from drift_tasks.pipeline.encoding import CHUNK_ROWS, PieceReader, Recoder
 from drift_tasks.pipeline.grouping import Grouping, Repeats
 from drift_tasks.pipeline.rowfile import open_reader, open_writer, write_rows
 from drift_tasks.sources import Piece
 
 _BUCKET_EVENTS = 500_000
-_MANY_BUCKETS = 64
+_MANY_BUCKETS = 256
 _LARGEST_BUCKET_EVENTS = 5_000_000
+_SPILLED_BATCH_ROWS = 3000
 
 
 def count_buckets(n_events: int) -> int:
@@ -48,7 +49,7 @@ class Spill:
         reader = PieceReader(index, source_name)
         with ExitStack() as files:
             writer = None
-            for events in reader.read(piece):
+            for events in reader.read(piece, self._chunk_rows):
                 writer = writer or files.enter_context(open_writer(self._piece_file(index), events.schema))
                 for batch in self._by_bucket(events.combine_chunks().to_batches()[0]):
                     writer.write_batch(batch)
@@ -71,6 +72,10 @@ class Spill:
         lengths = np.concatenate([np.diff(to_numpy(chunk.offsets)) for chunk in cases["trace"].chunks])
         stream_events = np.bincount(to_numpy(cases["stream"]), lengths).astype(np.int64)
         return Bucket(file, len(cases), stream_events, sample_of(cases, lengths), repeats)
+
+    @property
+    def _chunk_rows(self) -> int:
+        return max(CHUNK_ROWS, min(self.n_buckets, _MANY_BUCKETS) * _SPILLED_BATCH_ROWS)
 
     def _by_bucket(self, events: pa.RecordBatch) -> list[pa.RecordBatch]:
         if self.n_buckets == 1:

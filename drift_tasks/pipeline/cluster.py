@@ -19,6 +19,7 @@ Result = TypeVar("Result")
 
 SMALL_LOG_EVENTS = 4_000_000
 _POLL_SECONDS = 0.5
+_MOST_ITEMS_A_TASK = 8
 
 
 class Runner:
@@ -52,12 +53,20 @@ class Runner:
         finally:
             self._progress.close()
 
-    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-        """One task per item. The first failure cancels the rest. May be called from several threads."""
+    def map(
+        self, function: Callable[[Item], Result], items: Iterable[Item], quick: bool = False
+    ) -> list[Result]:
+        """The first failure cancels the rest. May be called from several threads.
+
+        Dask spends milliseconds on a task, so many items share one, above all if each is `quick`.
+        """
         assert self._executor is not None, "A stage starts the runner before it maps."
         self._raise_if_cancelled()
+        items = list(items)
+        size = min(max(len(items) // (self.n_workers * (2 if quick else 16)), 1), _MOST_ITEMS_A_TASK)
+        batches = (items[start : start + size] for start in range(0, len(items), size))
         # Within a partial, Dask does not search the arguments for keys and nested tasks.
-        futures = [self._executor.submit(partial(function, item)) for item in items]
+        futures = [self._executor.submit(partial(_each, function, batch)) for batch in batches]
         self._progress.advance(added=len(futures))
         running = set(futures)
         try:
@@ -70,7 +79,7 @@ class Runner:
         finally:
             for future in running:
                 future.cancel()
-        return [future.result() for future in futures]
+        return [result for future in futures for result in future.result()]
 
     def cancel(self) -> None:
         """From any thread: drop the tasks that wait, and make the running stage raise."""
@@ -79,6 +88,10 @@ class Runner:
     def _raise_if_cancelled(self) -> None:
         if self._cancelled.is_set():
             raise DriftTasksError("The run was cancelled.")
+
+
+def _each(function: Callable[[Item], Result], items: list[Item]) -> list[Result]:
+    return [function(item) for item in items]
 
 
 @contextmanager

@@ -28,6 +28,7 @@ _EMBEDDED_CONFIG = {
     "distributed.worker.memory.pause": False,
     "distributed.worker.profile.enabled": False,
     "distributed.admin.system-monitor.gil.enabled": False,
+    "distributed.admin.tick.interval": "1s",
     "distributed.admin.large-graph-warning-threshold": "10GB",
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],

@@ -17,7 +17,7 @@ from drift_tasks.tables import WHOLE_LOG
 
 MAX_STREAMS = 100_000
 _ROW_BITS = 40
-_CHUNK_ROWS = 200_000
+CHUNK_ROWS = 200_000
 
 
 class Vocabulary:
@@ -57,13 +57,13 @@ class PieceReader:
     n_events: int = 0
     last_time: int | None = None
 
-    def read(self, piece: Piece) -> Iterator[pa.Table]:
+    def read(self, piece: Piece, chunk_rows: int = CHUNK_ROWS) -> Iterator[pa.Table]:
         """Chunks of events in source order, large enough to be worth a spill."""
         batches: list[pa.RecordBatch] = []
         for batch in piece.read(self.profile):
             if len(batch):
                 batches.append(self._encode(batch))
-            if sum(map(len, batches)) >= _CHUNK_ROWS:
+            if sum(map(len, batches)) >= chunk_rows:
                 yield pa.Table.from_batches(batches)
                 batches = []
         if batches:

@@ -43,7 +43,7 @@ def write_partitions(
         stream_events[: len(bucket.stream_events)] += bucket.stream_events
     cuts = choose_cuts([bucket.sample for bucket in buckets], stream_events, n_partitions)
     files = [bucket.file for bucket in buckets]
-    rows = np.array(runner.map(partial(_rows_at, cuts), files))
+    rows = np.array(runner.map(partial(_rows_at, cuts), files, quick=True))
     starts, ends = rows[:, :-1].T, rows[:, 1:].T
     sizes = (ends - starts).sum(axis=1)
     partitions = Partitions(folder, census.activities, has_times, offsets_of(sizes[sizes > 0]).tolist())

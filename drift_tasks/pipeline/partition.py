@@ -37,7 +37,7 @@ def partition_log(
     settings = settings.only(PartitionSettings)
     staged = Staging(staging)
     with staged.restart(settings) as results:
-        source = open_source(place, settings, settings.by)
+        source = open_source(place, _reaching_matured_cases(settings) if for_check else settings, settings.by)
         require_times(source, settings)
         audit = settings.name or source.audit_name
         if out is not None:
@@ -45,8 +45,9 @@ def partition_log(
 
             require_compatible(out, audit, source.identity, named=settings.name is not None)
         runner.start(staging, source.estimated_rows)
+        loading_gate = Thread(target=gate.preload)  # Its import takes seconds, in which the workers read.
         if out is not None:
-            Thread(target=gate.preload).start()  # Its import takes seconds, in which the workers read.
+            loading_gate.start()
 
         spill = Spill(results.folder / "spill", count_buckets(source.estimated_rows))
         census, buckets = _group(source, settings, spill, runner, for_check)
@@ -81,7 +82,14 @@ def partition_log(
         )
         staged.describe(manifest, partitions, streams)
         if out is not None:
+            loading_gate.join()
             _write_tables(results, source, settings, census, buckets, streams)
+
+
+def _reaching_matured_cases(settings: PartitionSettings) -> PartitionSettings:
+    """A database sends only the cases active within `lookback`, but a check also owes those that matured."""
+    lookback, longest = settings.lookback, settings.max_case_duration
+    return settings.model_copy(update={"lookback": lookback + longest if lookback and longest else None})
 
 
 def _group(

@@ -51,7 +51,11 @@ class StagedCases:
 
     def map(self, function: Callable[[EventLog], Result], spans: Sequence[Span]) -> list[Result]:
         task = partial(replace(self, runner=None)._apply, function)
-        return [task(span) for span in spans] if self.runner is None else self.runner.map(task, spans)
+        return (
+            [task(span) for span in spans]
+            if self.runner is None
+            else self.runner.map(task, spans, quick=True)
+        )
 
     def _apply(self, function: Callable[[EventLog], Result], span: Span) -> Result:
         return function(self.slice(span))
