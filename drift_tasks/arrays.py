@@ -47,6 +47,13 @@ def text_array(texts: Sequence[str]) -> pa.Array:
     return pa.Array.from_buffers(pa.string(), len(texts), [None, pa.py_buffer(offsets), pa.py_buffer(data)])
 
 
+def reader_of(data: bytes) -> pa.BufferReader:
+    """Arrow's threads abort an exiting interpreter if they still hold a Python object, so they get a copy."""
+    copy = pa.BufferOutputStream()
+    copy.write(data)
+    return pa.BufferReader(copy.getvalue())
+
+
 def to_numpy(values: pa.Array | pa.ChunkedArray) -> NDArray[Any]:
     """Copy Arrow integers without nulls to a writable array, so kernels compile for one array type."""
     dtype = _INTEGERS[values.type.id]

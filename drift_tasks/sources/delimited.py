@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from drift_tasks.arrays import Bools, Ints, text_array
+from drift_tasks.arrays import Bools, Ints, reader_of, text_array
 from drift_tasks.errors import InputError
 from drift_tasks.sources.columns import header_score
 from drift_tasks.sources.files import TextReader
@@ -130,13 +130,10 @@ class DelimitedReader(TextReader):
 
 
 def _parse_whole_rows(text: bytes, header: _Header, first_line: int) -> _Block | None:
-    # Arrow's threads abort an exiting interpreter if they still hold a Python object, so they get a copy.
-    copy = pa.BufferOutputStream()
-    copy.write(text)
     names = distinct_names(header.cells)
     try:
         table = pa.csv.read_csv(
-            pa.BufferReader(copy.getvalue()),
+            reader_of(text),
             pa.csv.ReadOptions(use_threads=False, block_size=len(text) + 1, column_names=names),
             pa.csv.ParseOptions(delimiter=header.delimiter, ignore_empty_lines=False),
             pa.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),

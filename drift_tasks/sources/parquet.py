@@ -8,6 +8,7 @@ from typing import Self
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from drift_tasks.arrays import reader_of
 from drift_tasks.sources.files import File
 from drift_tasks.sources.rows import BATCH_ROWS, PIECE_ROWS, SAMPLE_ROWS, Rows, Select, numbered
 
@@ -77,7 +78,7 @@ class ParquetReader:
 def _open(file: File) -> Iterator[pa.NativeFile]:
     if file.codec and not is_parquet(file):
         with file.open() as stream:
-            yield pa.BufferReader(stream.read())  # Parquet is read from its end, which a codec cannot seek.
+            yield reader_of(stream.read())  # Parquet is read from its end, which a codec cannot seek.
     else:
         with file.open_raw() as stream:
             yield stream

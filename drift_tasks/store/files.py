@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pyarrow import fs
 
+from drift_tasks.arrays import reader_of
 from drift_tasks.location import Location
 
 
@@ -19,7 +20,7 @@ def to_parquet(table: pa.Table) -> bytes:
 
 def read_parquet(file: Location, columns: list[str] | None = None) -> pa.Table:
     # One request, so that a file replaced meanwhile is never read half old and half new.
-    return pq.ParquetFile(pa.BufferReader(file.read_bytes())).read(columns)
+    return pq.ParquetFile(reader_of(file.read_bytes())).read(columns)
 
 
 def write_durably(file: Location, data: bytes) -> None:

@@ -81,7 +81,7 @@ def _finding_lines(findings: pa.Table, mask_case_ids: bool) -> Iterator[str]:
 
 
 def _rule_lines(violations: pa.Table, mask_case_ids: bool) -> Iterator[str]:
-    by_rule = violations.group_by(["stream", "rule"]).aggregate([([], "count_all")])
+    by_rule = violations.group_by(["stream", "rule"], use_threads=False).aggregate([([], "count_all")])
     commonest_first = [("count_all", "descending"), ("stream", "ascending"), ("rule", "ascending")]
     for group in by_rule.sort_by(commonest_first)[:_MAX_ITEMS].to_pylist():
         is_member = pc.and_(*(pc.equal(violations[name], group[name]) for name in ("stream", "rule")))

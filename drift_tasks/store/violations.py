@@ -55,13 +55,18 @@ def _match(seen: pa.Table, known: pa.Table, streams: pa.Table) -> pa.ChunkedArra
     theirs = theirs.filter(
         pc.fill_null(pc.greater_equal(known["start_time"], _first_times(known, streams)), True)
     )
-    pairs = ours.join(theirs, _KEY, join_type="inner", right_suffix="_known")
+    pairs = ours.join(theirs, _KEY, join_type="inner", right_suffix="_known", use_threads=False)
     is_same = pc.coalesce(
         pc.greater_equal(pairs["start_time"], pairs["earliest"]),
         pc.equal(pairs["event_index"], pairs["event_index_known"]),
         True,
     )
-    pairs = pairs.select(["seen", "known"]).filter(is_same).group_by("seen").aggregate([("known", "min")])
+    pairs = (
+        pairs.select(["seen", "known"])
+        .filter(is_same)
+        .group_by("seen", use_threads=False)
+        .aggregate([("known", "min")])
+    )
     return pairs["known_min"].take(pc.index_in(ours["seen"], pairs["seen"]))
 
 

@@ -1,11 +1,13 @@
 from collections import Counter
 from itertools import pairwise
 
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import drift_tasks as dt
+from drift_tasks.arrays import reader_of
 from drift_tasks.eventlog import Span
 from drift_tasks.relations import EDGE, PRESENT, endpoints, relations_of
 
@@ -50,3 +52,10 @@ def test_relations_survive_the_growth_of_their_hash_table():
 def test_activities_must_be_text():
     with pytest.raises(dt.InputError, match="text"):
         dt.EventLog.from_traces([[1, 2]])
+
+
+def test_arrows_readers_hold_no_python_memory():
+    data = bytes(range(100))
+    held = reader_of(data).read_buffer()
+    assert held.to_pybytes() == data
+    assert held.address != pa.py_buffer(data).address
