@@ -27,7 +27,7 @@ def check_rules(staging: Location, specification: Specification, runner: Runner)
             "that are still active. Partition it with for_check=True."
         )
     with staged.stage("check", Settings()) as results, runner.step("Checking rules"):
-        runner.start(staging, manifest.n_events)
+        runner.start(staging, manifest.n_events, len(staged.streams))
         rows = partial(_rows, specification, manifest)
         map_streams(staged.partitions, staged.streams.values(), runner, rows, partial(write_parts, results))
 

@@ -17,7 +17,8 @@ from drift_tasks.settings import ClusterSettings
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-SMALL_LOG_EVENTS = 4_000_000
+_SMALL_LOG_EVENTS = 4_000_000
+_SMALL_LOG_STREAMS = 2000
 _POLL_SECONDS = 0.5
 _MOST_ITEMS_A_TASK = 8
 
@@ -29,18 +30,20 @@ class Runner:
         self._cancelled = Event()
         self._progress = Progress("Working")
         self._executor: Executor | None = None
+        self._is_on_dask = False
         self.n_workers = 1
 
-    def start(self, staging: Location, n_events: int) -> None:
+    def start(self, staging: Location, n_events: int, n_streams: int = 1) -> None:
         """Get workers that suit the log, unless an earlier stage did."""
-        if self._executor is not None:
-            return
         settings = self._settings
-        if settings.scheduler or settings.workers or settings.memory_limit or n_events > SMALL_LOG_EVENTS:
+        is_asked_for = settings.scheduler or settings.workers or settings.memory_limit
+        is_large = n_events > _SMALL_LOG_EVENTS or n_streams > _SMALL_LOG_STREAMS
+        if (is_asked_for or is_large) and not self._is_on_dask:
             from drift_tasks.pipeline.dask_client import connect
 
             self._executor, self.n_workers = self._resources.enter_context(connect(settings, staging))
-        else:
+            self._is_on_dask = True
+        elif self._executor is None:
             self.n_workers = os.cpu_count() or 1
             self._executor = self._resources.enter_context(ThreadPoolExecutor(self.n_workers))
 

@@ -22,7 +22,7 @@ _STEP = "Detecting drifts"
 def detect_drifts(staging: Location, settings: DetectSettings, runner: Runner) -> None:
     settings, staged = settings.only(DetectSettings), Staging(staging)
     with staged.stage("detect", settings) as results, runner.step(_STEP):
-        runner.start(staging, staged.manifest.n_events)
+        runner.start(staging, staged.manifest.n_events, len(staged.streams))
         rows = partial(_rows, settings, staged.manifest.read.order)
         write = partial(write_parts, results)
         map_streams(staged.partitions, staged.streams.values(), runner, rows, write, _spreads(settings))

@@ -27,7 +27,7 @@ def mine_rules(staging: Location, settings: MineSettings, runner: Runner) -> Non
     """Without a detect stage before it, each stream is one regime."""
     settings, staged = settings.only(MineSettings), Staging(staging)
     with staged.stage("mine", settings) as results, runner.step(_STEP):
-        runner.start(staging, staged.manifest.n_events)
+        runner.start(staging, staged.manifest.n_events, len(staged.streams))
         rows = partial(_rows, settings.support, _regimes_of_drifted_streams(staged))
         map_streams(staged.partitions, staged.streams.values(), runner, rows, partial(write_parts, results))
 
@@ -47,7 +47,7 @@ def _per_stream(
     staged: Staging, runner: Runner, learn: Callable[[Stream, Cases], Specification | InputError]
 ) -> Specification:
     staged.require_cases()
-    runner.start(staged.location, staged.manifest.n_events)
+    runner.start(staged.location, staged.manifest.n_events, len(staged.streams))
     with runner.step(_STEP):
         results = collect(staged.partitions, staged.streams.values(), runner, learn)
     learned = {name: result for name, result in results.items() if isinstance(result, Specification)}

@@ -1,12 +1,14 @@
 """Results never depend on the partitions, the buckets or the workers."""
 
+import os
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 import drift_tasks as dt
-from drift_tasks.pipeline import buckets, jobs
+from drift_tasks.pipeline import buckets, cluster, jobs
 from drift_tasks.pipeline.staging import Staging
 from drift_tasks.settings import StagingSettings
 from tests.pipeline.logs import loan_events, results, with_streams, write_shuffled
@@ -78,3 +80,11 @@ def test_a_check_under_any_partitioning(streams_file, tmp_path):
     in_memory = dt.check(dt.read_logs(streams_file, "tenant")["big"], rules).to_pylist()
     assert published
     assert published == [(row["case_id"], row["position"], row["rule"]) for row in in_memory]
+
+
+def test_many_streams_move_the_work_from_threads_to_a_cluster(streams_file, tmp_path, monkeypatch):
+    on_threads = results(dt.audit(streams_file, tmp_path / "threads", by="tenant"))
+    monkeypatch.setattr(cluster, "_SMALL_LOG_STREAMS", 2)
+    with jobs.staged(streams_file, StagingSettings(by="tenant")) as (_, runner):
+        assert runner.map(lambda _: os.getpid(), [0]) != [os.getpid()]
+    assert results(dt.audit(streams_file, tmp_path / "cluster", by="tenant")) == on_threads
