@@ -83,10 +83,10 @@ def stable(_: Path) -> None:
 
 
 def nightly(_: Path) -> None:
-    n_months = 24
+    n_months = 120
     quiet = [thirty_nights(busy_log(seed, noise=0.05)) for seed in _seeds(n_months)]
     print(f"{sum(bool(m.places or m.n_episodes) for m in quiet)} of {n_months} quiet months had a finding")
-    for seed in _seeds(n_months // 2):
+    for seed in _seeds(12):
         log = busy_log(seed, drifts=1, pattern=_PATTERNS[seed % len(_PATTERNS)], noise=0.05)
         month = thirty_nights(log)
         off = max((abs(place - len(log) // 2) for place in month.places), default=None)
