@@ -102,11 +102,13 @@ def audit(source: object, out: Place, **options: Any) -> Run:
     return jobs.audit(source, Location.of(out), AuditSettings.parse(**options))
 
 
-def screen(source: object, specification: Specification, out: Place, **options: Any) -> Run:
+def screen(source: object, specification: Sequence[Rule], out: Place, **options: Any) -> Run:
     """Check a log of any size against a specification, and publish its violations in `out`."""
+    from drift_tasks.mining import Specification
     from drift_tasks.pipeline import jobs
 
-    return jobs.screen(source, specification, Location.of(out), ScreenSettings.parse(**options))
+    settings = ScreenSettings.parse(**options)
+    return jobs.screen(source, Specification.of(specification), Location.of(out), settings)
 
 
 def _require_log(log: object) -> EventLog:

@@ -9,7 +9,7 @@ from pathlib import Path
 from benchmarks.speed import sections
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks.speed")
-parser.add_argument("folder", type=Path, help="where the generated logs are kept between runs; about 7 GB")
+parser.add_argument("folder", type=Path, help="where the generated logs are kept between runs; about 6 GB")
 parser.add_argument("--only", nargs="+", choices=sections.ALL, default=sections.ALL)
 parser.add_argument("--sepsis", type=Path, help="the Sepsis log as XES, for `small`; else a simulated log")
 arguments = parser.parse_args()

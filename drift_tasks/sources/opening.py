@@ -57,7 +57,7 @@ def _to_table(source: Any) -> pa.Table:
     if hasattr(source, "__arrow_c_stream__"):
         return pa.table(source)
     raise InputError(
-        f"Cannot read a {type(source).__name__} as a log. Give a path, a URI, a database URL, "
+        f"Cannot read this {type(source).__name__} as a source. Give a path, a URI, a database URL, "
         "an Arrow table or a pandas frame."
     )
 

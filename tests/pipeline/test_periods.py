@@ -37,7 +37,7 @@ def test_a_check_covers_active_cases_however_old_and_those_that_matured(tmp_path
         pending=[("open", 19)],
         fine=[("open", 19.2), ("close", 19.4)],
     )
-    rules = dt.Specification.of([dt.Rule("Response", "open", "close")])
+    rules = [dt.Rule("Response", "open", "close")]
     options = {"as_of": day(20), "lookback": "1d", "max_case_duration": "5d"}
     if in_database:
         url = request.getfixturevalue("postgres_url")

@@ -10,7 +10,7 @@ from drift_tasks.detection.thesis.budget import Budget
 from drift_tasks.detection.thesis.model import Trace
 from drift_tasks.detection.thesis.noise import counts_above_noise, estimate_noise
 from drift_tasks.eventlog import Cases, Span
-from drift_tasks.relations import relations_of
+from drift_tasks.relations import Relations, relations_of
 from drift_tasks.settings import DetectSettings
 
 _IMF_THRESHOLD = 0.1
@@ -71,8 +71,7 @@ class Sample:
         return counts_above_noise(stream.relations.keys, self.counts, len(self._variants), stream.noise)
 
     def shows_any(self, relations: Bools) -> Bools:
-        shown: Bools = np.logical_or.reduceat(relations[self._rows.values], self._rows.offsets[:-1])
-        return shown
+        return Relations(self._stream.relations.keys, self._rows).variants_with(relations)
 
     def clean_traces(self) -> Counter[Trace]:
         """IMf alone turns a few noisy cases into a model that allows too much, and so hides later drifts."""
