@@ -1,6 +1,7 @@
 """The command line: its options, messages and exit statuses. `commands` does the work."""
 
 import argparse
+import io
 import logging
 import os
 import sys
@@ -32,6 +33,8 @@ _FAIL_ON_DRIFT = "exit with status 1 on a finding: a drift, an episode or a sile
 def run() -> int:
     """The entry point of a process of our own."""
     collect_rarely()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # An ASCII locale must not fail a run that has succeeded.
     logger = logging.getLogger("drift_tasks")
     logger.handlers, logger.propagate = [logging.StreamHandler()], False
     logger.setLevel(logging.INFO)

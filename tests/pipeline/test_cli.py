@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 
@@ -142,3 +143,10 @@ def test_c2d2_finds_the_nine_drifts_of_cb5k(cli, public_data, tmp_path):
     assert cli("audit", source, "--out", tmp_path, "--method", "c2d2", "--window", "100")[0] == 0
     found = pd.read_parquet(tmp_path / "drifts")["start_position"]
     assert (found - list(range(500, 5000, 500))).abs().mean() <= 5
+
+
+def test_printing_survives_an_ascii_locale(tmp_path):
+    (tmp_path / "log.tab").write_text("café\n", "utf-8")
+    command = [sys.executable, "-m", "drift_tasks", "mine", tmp_path / "log.tab"]
+    done = subprocess.run(command, env=os.environ | {"PYTHONIOENCODING": "ascii"}, capture_output=True)
+    assert (done.returncode, b"Init(caf?)" in done.stdout) == (0, True)
