@@ -81,7 +81,7 @@ def test_no_file_of_a_folder_is_passed_over(tmp_path, name, text, cause):
 def test_what_is_no_source_is_refused(tmp_path):
     assert "no file" in refusal(tmp_path / "absent.csv")
     assert "no file" in refusal(f"{tmp_path}/*.csv")
-    assert "Cannot read a list" in refusal([["a"]])
+    assert "Cannot read this list" in refusal([["a"]])
     assert "no encoding" in refusal(write(tmp_path, "a.csv", CSV), encoding="klingon")
 
 
