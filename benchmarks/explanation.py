@@ -14,7 +14,7 @@ from drift_tasks import detection
 from drift_tasks.explanation import explain
 from drift_tasks.settings import DetectSettings
 from drift_tasks.simulation import simulate
-from drift_tasks.simulation.settings import Simple, SimulationSettings
+from drift_tasks.simulation.parameters import Simple, SimulationSettings
 
 
 def measure(process: str, noise: float, transition: str, seeds: range) -> Counter[str]:
@@ -34,7 +34,7 @@ def measure(process: str, noise: float, transition: str, seeds: range) -> Counte
         log = dt.EventLog.from_traces(simulated.log.traces())
         found = detection.detect(log, DetectSettings())
         began = time.process_time()
-        drifts = explain(log, found)
+        drifts, _ = explain(log, found)
         tally["microseconds"] += round(1e6 * (time.process_time() - began))
         for drift in drifts:
             named = {name for change in drift.changes[:1] for name in (change.a, change.b)}

@@ -18,9 +18,9 @@ from benchmarks.multiscale_scores import (
     run,
     sudden_trials,
 )
-from drift_tasks.arrays import to_datetime
 from drift_tasks.errors import InputError
-from drift_tasks.eventlog import EventLog, Span
+from drift_tasks.log.arrays import to_datetime
+from drift_tasks.log.eventlog import EventLog, Span
 
 _FIRST_SEED = 10_000
 """The detector was developed on lower seeds."""

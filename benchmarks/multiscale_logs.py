@@ -7,8 +7,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from drift_tasks.arrays import Bools, Floats, Ints, offsets_of, to_arrow
-from drift_tasks.eventlog import EventLog, Ragged
+from drift_tasks.log.arrays import Bools, Floats, Ints, offsets_of, to_arrow
+from drift_tasks.log.eventlog import EventLog, Ragged
 from drift_tasks.simulation import SimulationSettings, simulate
 
 HOUR = 3_600_000_000

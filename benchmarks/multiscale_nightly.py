@@ -7,7 +7,7 @@ import numpy as np
 from benchmarks.multiscale_logs import DAY, HOUR, seen_at, simulated, slowed
 from drift_tasks.detection import detect
 from drift_tasks.detection.pending import pending_since
-from drift_tasks.eventlog import EventLog
+from drift_tasks.log.eventlog import EventLog
 from drift_tasks.settings import DetectSettings
 
 _DAYS, _NIGHTS, _LOOKBACK = 52, 30, 21 * DAY

@@ -11,10 +11,10 @@ import drift_tasks as dt
 from drift_tasks.detection import detect
 from drift_tasks.detection.pending import pending_since
 from drift_tasks.detection.result import Detection
-from drift_tasks.eventlog import EventLog, Span
+from drift_tasks.log.eventlog import EventLog, Span
 from drift_tasks.settings import DetectSettings
 from drift_tasks.simulation import SimulationSettings, score_gradual, score_sudden, simulate
-from drift_tasks.simulation.settings import Pattern
+from drift_tasks.simulation.parameters import Pattern
 
 Detector = Callable[[EventLog], Sequence[Span]]
 _NOISE = (0, 0.05, 0.1, 0.15, 0.2, 0.25, 0)

@@ -14,10 +14,10 @@ import numpy as np
 
 import drift_tasks as dt
 from drift_tasks import detection
-from drift_tasks.detection.thesis.stream import Stream
+from drift_tasks.detection.thesis.subject import Subject
 from drift_tasks.settings import DetectSettings
 from drift_tasks.simulation import SimulationSettings, score_gradual, score_sudden, simulate
-from drift_tasks.simulation.settings import Pattern
+from drift_tasks.simulation.parameters import Pattern
 from tests.thesis import naive
 
 Row = Sequence[object]
@@ -85,7 +85,7 @@ def score_logs(detector: DetectSettings, seed: int, patterns: Sequence[str], **o
             score = score_sudden(simulated.drifts, found, tolerance=0.05 * settings.cases)
         gradual = sum(drift.size > 0 for drift in found) / max(len(found), 1)
         rows.append((score.f_score, score.delay, score.overlap if settings.drift_width else 0, gradual))
-        noise_errors.append(abs(Stream(simulated.log, detector).noise - settings.noise))
+        noise_errors.append(abs(Subject(simulated.log, detector).noise - settings.noise))
     return Means(*np.nanmean(rows, axis=0), noise_errors)
 
 

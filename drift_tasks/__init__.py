@@ -7,8 +7,8 @@ from drift_tasks.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from drift_tasks.api import audit, baseline, check, contrast, detect, mine, read_log, read_logs, screen
-    from drift_tasks.eventlog import EventLog
     from drift_tasks.explanation import Change, Drift, Episode
+    from drift_tasks.log.eventlog import EventLog
     from drift_tasks.mining import Rule, Specification
     from drift_tasks.store import open_run
 
@@ -49,7 +49,7 @@ __getattr__ = lazy_exports(
             "read_logs",
             "screen",
         ),
-        "eventlog": ("EventLog",),
+        "log.eventlog": ("EventLog",),
         "explanation": ("Change", "Drift", "Episode"),
         "mining": ("Rule", "Specification"),
         "store": ("open_run",),

@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
-from drift_tasks.eventlog import EventLog
 from drift_tasks.location import Location, Place
+from drift_tasks.log.eventlog import EventLog
 from drift_tasks.settings import (
     AuditSettings,
     DetectSettings,
@@ -21,8 +21,8 @@ from drift_tasks.tables import WHOLE_LOG
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from drift_tasks.explanation import Drifts
     from drift_tasks.mining import Rule, Specification
+    from drift_tasks.report.drifts import Drifts
     from drift_tasks.store import Run
 
 
@@ -31,14 +31,14 @@ def read_log(source: object, **options: Any) -> EventLog:
 
     The options are those of `ReadSettings`, such as `case`, `activity`, `timestamp`, `order` and `timezone`.
     """
-    from drift_tasks.pipeline.reading import read_streams
+    from drift_tasks.pipeline.shuffle.reading import read_streams
 
     return read_streams(source, ReadSettings.parse(**options))[WHOLE_LOG]
 
 
 def read_logs(source: object, by: str, **options: Any) -> dict[str, EventLog]:
     """Like `read_log`, with one log for each value of the column `by`."""
-    from drift_tasks.pipeline.reading import read_streams
+    from drift_tasks.pipeline.shuffle.reading import read_streams
 
     return read_streams(source, ReadSettings.parse(**options), by)
 
@@ -56,10 +56,12 @@ def detect(
     """
     from drift_tasks import detection
     from drift_tasks.explanation import explain
+    from drift_tasks.report.drifts import Drifts
 
     settings = DetectSettings.parse(method=method, **options)
     since = _pending_since(log, max_case_duration)
-    return explain(log, detection.detect(log, settings, since), since, log.order)
+    found = detection.detect(log, settings, since)
+    return Drifts(*explain(log, found, since, log.view.order), found, len(log))
 
 
 def mine(log: EventLog, support: float | None = None) -> Specification:
@@ -71,18 +73,18 @@ def mine(log: EventLog, support: float | None = None) -> Specification:
 
 def baseline(log: EventLog, *, max_case_duration: timedelta | str | None = None) -> Specification:
     """Learn from a clean period the rules by which `check` screens other cases."""
-    from drift_tasks import mining
+    from drift_tasks import screening
 
-    return mining.baseline(log, _pending_since(log, max_case_duration, cautious=True))
+    return screening.baseline(log, _pending_since(log, max_case_duration, cautious=True))
 
 
 def check(
     log: EventLog, specification: Sequence[Rule], *, max_case_duration: timedelta | str | None = None
 ) -> pa.Table:
     """A row per broken rule and case, with the first offending event."""
-    from drift_tasks import mining
+    from drift_tasks import screening
 
-    return mining.check(log, specification, _pending_since(log, max_case_duration, cautious=True))
+    return screening.check(log, specification, _pending_since(log, max_case_duration, cautious=True))
 
 
 def contrast(groups: Mapping[str, EventLog], top: int = 20) -> pa.Table:
@@ -121,4 +123,4 @@ def _pending_since(log: EventLog, longest: timedelta | str | None, cautious: boo
     from drift_tasks.detection.pending import pending_since
 
     settings = PendingSettings.parse(max_case_duration=longest)
-    return pending_since(_require_log(log), log.as_of, settings.max_case_duration, cautious=cautious)
+    return pending_since(_require_log(log), log.view.as_of, settings.max_case_duration, cautious=cautious)

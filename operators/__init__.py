@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from .alert import AlertOperator
     from .groups import BaselineTaskGroup, DriftAuditTaskGroup, ScreeningTaskGroup
     from .hook import DaskHook
-    from .publishing import LoadWarehouseOperator, MergeResultsOperator
+    from .results import LoadWarehouseOperator, MergeResultsOperator
     from .stages import (
         CheckRulesOperator,
         DetectDriftOperator,
@@ -41,7 +41,7 @@ __getattr__ = lazy_exports(
         "alert": ("AlertOperator",),
         "groups": ("BaselineTaskGroup", "DriftAuditTaskGroup", "ScreeningTaskGroup"),
         "hook": ("DaskHook",),
-        "publishing": ("LoadWarehouseOperator", "MergeResultsOperator"),
+        "results": ("LoadWarehouseOperator", "MergeResultsOperator"),
         "stages": (
             "CheckRulesOperator",
             "DetectDriftOperator",

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any, cast
 from airflow.sdk import Context
 from airflow.sdk.exceptions import AirflowFailException
 
-from .publishing import PublishedRunOperator
 from .report_link import ReportLink, offer_report, report_url
+from .results import PublishedRunOperator
 
 if TYPE_CHECKING:
     from drift_tasks.store.alerts import Alert

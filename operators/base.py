@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from jinja2 import Environment
 
     from drift_tasks.location import Location
-    from drift_tasks.pipeline.cluster import Runner
+    from drift_tasks.pipeline.runtime.runner import Runner
 
 
 class DriftTasksOperator(BaseOperator):
@@ -120,7 +120,7 @@ class DaskOperator(DriftTasksOperator):
 
     @contextmanager
     def cluster(self) -> Iterator[Runner]:
-        from drift_tasks.pipeline.cluster import open_runner
+        from drift_tasks.pipeline.runtime.runner import open_runner
 
         connection = DaskHook(self.dask_conn_id).cluster_options() if self.dask_conn_id else {}
         with open_runner(parse_rendered(ClusterSettings, self.settings | connection)) as runner:

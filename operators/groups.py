@@ -12,7 +12,7 @@ from .addresses import Address, without_credentials
 from .alert import AlertOperator, Notifier
 from .base import DaskOperator, DriftTasksOperator
 from .options import is_template
-from .publishing import LoadWarehouseOperator, MergeResultsOperator
+from .results import LoadWarehouseOperator, MergeResultsOperator
 from .stages import (
     CheckRulesOperator,
     DetectDriftOperator,

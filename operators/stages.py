@@ -50,7 +50,7 @@ class PartitionLogOperator(DaskOperator):
         self.for_check = for_check
 
     def perform(self, context: Context) -> str:
-        from drift_tasks.pipeline.partition import partition_log
+        from drift_tasks.pipeline.stages.partition import partition_log
         from drift_tasks.pipeline.staging import new_staging
         from drift_tasks.store.leftovers import discard
 
@@ -108,7 +108,7 @@ class DetectDriftOperator(StagedLogOperator):
     setting_groups = (DetectSettings, ClusterSettings)
 
     def perform(self, context: Context) -> None:
-        from drift_tasks.pipeline.detect import detect_drifts
+        from drift_tasks.pipeline.stages.detect import detect_drifts
 
         settings = parse_rendered(DetectSettings, self.settings)
         with self.cluster() as runner:
@@ -121,7 +121,7 @@ class MineRulesOperator(StagedLogOperator):
     setting_groups = (MineSettings, ClusterSettings)
 
     def perform(self, context: Context) -> None:
-        from drift_tasks.pipeline.mine import mine_rules
+        from drift_tasks.pipeline.stages.mine import mine_rules
 
         settings = parse_rendered(MineSettings, self.settings)
         with self.cluster() as runner:
@@ -147,7 +147,7 @@ class CheckRulesOperator(SpecificationOperator):
 
     def perform(self, context: Context) -> None:
         from drift_tasks.mining import Specification
-        from drift_tasks.pipeline.check import check_rules
+        from drift_tasks.pipeline.stages.check import check_rules
 
         specification = Specification.load(self.locate(self.specification))
         with self.cluster() as runner:
@@ -158,7 +158,7 @@ class LearnBaselineOperator(SpecificationOperator):
     """Learn a specification for screening from a clean period, and save it. Returns its address."""
 
     def perform(self, context: Context) -> str:
-        from drift_tasks.pipeline.mine import learn_baseline
+        from drift_tasks.pipeline.stages.mine import learn_baseline
         from drift_tasks.store.leftovers import discard
 
         staging, file = self.staging_folder(self.staging), self.locate(self.specification)

@@ -6,7 +6,7 @@ import sys
 import time
 
 import drift_tasks as dt
-from drift_tasks.pipeline.cluster import Runner
+from drift_tasks.pipeline.runtime.runner import Runner
 
 intervals, sizes = [], []
 plain_map = Runner.map

@@ -3,7 +3,7 @@
 from importlib import import_module
 
 from drift_tasks.detection.result import Detection
-from drift_tasks.eventlog import Cases
+from drift_tasks.log.eventlog import Cases
 from drift_tasks.settings import DetectSettings
 
 # Imported on use, so that the default detector never loads pm4py.

@@ -5,8 +5,8 @@ from datetime import timedelta
 
 import numpy as np
 
-from drift_tasks.arrays import MICROSECOND, Ints
-from drift_tasks.eventlog import Cases, EventLog, Span
+from drift_tasks.log.arrays import MICROSECOND, Ints
+from drift_tasks.log.eventlog import Cases, EventLog, Span
 
 _FINISHED = 0.99
 """A case is pending until it is as old as this share of cases ever get."""

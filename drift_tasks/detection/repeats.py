@@ -4,11 +4,11 @@ from functools import partial
 
 import numpy as np
 
-from drift_tasks.arrays import Ints
-from drift_tasks.detection.multiscale.blocks import columns_of
-from drift_tasks.detection.multiscale.evidence import FALSE_ALARMS, Floor, Sample, log_ratios
-from drift_tasks.eventlog import Cases, EventLog, Span
-from drift_tasks.relations import relations_of
+from drift_tasks.detection.blocks import columns_of
+from drift_tasks.detection.evidence import FALSE_ALARMS, Floor, Sample, log_ratios
+from drift_tasks.log.arrays import Ints
+from drift_tasks.log.eventlog import Cases, EventLog, Span
+from drift_tasks.measures.relations import relations_of
 
 _MOST_CASES = 50_000
 _MOST_RELATIONS = 8192

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from drift_tasks.arrays import Floats, Ints
-from drift_tasks.eventlog import Span
+from drift_tasks.log.arrays import Floats, Ints
+from drift_tasks.log.eventlog import Span
 
 MAX_CONFORMANCE_POINTS = 1000
 """Detectors thin their series to this many windows, so that results stay small for any stream."""

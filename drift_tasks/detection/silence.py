@@ -6,8 +6,8 @@ weekend is no gap at all, and its feed is missed within days of dying.
 
 import numpy as np
 
-from drift_tasks.arrays import Bools, Ints
-from drift_tasks.eventlog import Cases, EventLog, Span
+from drift_tasks.log.arrays import Bools, Ints
+from drift_tasks.log.eventlog import Cases, EventLog, Span
 
 _HOUR = 3_600_000_000
 _DAY = 24

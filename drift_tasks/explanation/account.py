@@ -6,14 +6,14 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from drift_tasks.arrays import Bools, Ints
 from drift_tasks.explanation import wording
 from drift_tasks.explanation.features import Features
 from drift_tasks.explanation.findings import Change
-from drift_tasks.explanation.rules import MovedRule, moved_rules
+from drift_tasks.explanation.moved_rules import MovedRule, moved_rules
 from drift_tasks.explanation.selection import select
 from drift_tasks.explanation.sides import Sides
-from drift_tasks.relations import EDGE
+from drift_tasks.log.arrays import Bools, Ints
+from drift_tasks.measures.relations import EDGE
 
 _OUTWEIGHS = 2.5
 _USUAL = 0.7

@@ -4,9 +4,9 @@ from functools import cached_property
 
 import numpy as np
 
-from drift_tasks.arrays import Bools, Floats, Ints
 from drift_tasks.explanation.sides import Sides
-from drift_tasks.relations import EDGE, PRESENT, endpoints, relations_of
+from drift_tasks.log.arrays import Bools, Floats, Ints
+from drift_tasks.measures.relations import EDGE, PRESENT, endpoints, relations_of
 
 MINOR = 0.1
 """A shift with less than this part of the strongest one's evidence is a side effect."""

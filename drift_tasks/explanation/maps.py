@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from drift_tasks.arrays import Ints
-from drift_tasks.eventlog import Cases, EventLog, Span
 from drift_tasks.explanation import MAX_MAP_ROWS
-from drift_tasks.relations import PRESENT, endpoints, relations_of
+from drift_tasks.log.arrays import Ints
+from drift_tasks.log.eventlog import Cases, EventLog, Span
+from drift_tasks.measures.relations import PRESENT, endpoints, relations_of
 
 MIN_SHARE = 0.002
 

@@ -9,10 +9,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from drift_tasks.arrays import Bools, Floats, Ints
 from drift_tasks.explanation.features import Features
 from drift_tasks.explanation.sides import mostly_within
-from drift_tasks.relations import EDGE
+from drift_tasks.log.arrays import Bools, Floats, Ints
+from drift_tasks.measures.relations import EDGE
 
 MAX_LINES = 8
 _MAX_SUSPECTS = 16

@@ -9,8 +9,8 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from drift_tasks.arrays import Bools, Floats, Ints, offsets_of
-from drift_tasks.eventlog import Cases, EventLog, Ragged, Span
+from drift_tasks.log.arrays import Bools, Floats, Ints, offsets_of
+from drift_tasks.log.eventlog import Cases, EventLog, Ragged, Span
 
 MIN_SAMPLE = 50
 """However long cases are, a bound on events leaves this many."""

@@ -4,14 +4,13 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from datetime import datetime
 
-from drift_tasks.arrays import to_datetime
 from drift_tasks.detection.result import Detection
-from drift_tasks.eventlog import Cases, Span, cases_holding
 from drift_tasks.explanation import wording
 from drift_tasks.explanation.account import Account, account_of
-from drift_tasks.explanation.drifts import Drifts
 from drift_tasks.explanation.findings import Drift, Episode
 from drift_tasks.explanation.sides import MIN_SAMPLE, Sides
+from drift_tasks.log.arrays import to_datetime
+from drift_tasks.log.eventlog import Cases, Span, cases_holding
 
 _REACH = 10_000
 """Of a longer regime, the cases next to the change are read. A path taken by 0.5% is in 50 of them."""
@@ -23,12 +22,12 @@ _MAX_EVENTS = {_REACH: 2_000_000, _FAR_REACH: 8_000_000}
 
 def explain(
     cases: Cases, detection: Detection, pending_since: int | None = None, order: str = "start"
-) -> Drifts:
+) -> tuple[tuple[Drift, ...], tuple[Episode, ...]]:
     """Compare the cases before and after each drift, and those in each episode with those around it."""
     stream = _Stream(cases, detection, pending_since, order)
     drifts = tuple(map(stream.drift, detection.drifts))
     episodes = tuple(map(stream.episode, detection.episodes))
-    return Drifts(drifts, episodes, detection, len(cases))
+    return drifts, episodes
 
 
 class _Stream:

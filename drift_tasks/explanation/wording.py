@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from drift_tasks.explanation.findings import Change
-from drift_tasks.explanation.formats import count, percent
+from drift_tasks.measures.formats import count, percent
 
 _VERBS = {
     "appeared": "appeared",

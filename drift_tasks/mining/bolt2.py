@@ -8,8 +8,8 @@ import math
 
 import numpy as np
 
-from drift_tasks.arrays import Bools, Codes
-from drift_tasks.eventlog import Cases, Span
+from drift_tasks.log.arrays import Bools, Codes
+from drift_tasks.log.eventlog import Cases, Span
 from drift_tasks.mining.cohort import Cohort
 from drift_tasks.mining.counts import ActivityCounts, count_activities
 from drift_tasks.mining.metrics import Tallies, Tally, join, rows_of
@@ -26,7 +26,7 @@ def mine(
 ) -> Specification:
     """Algorithm 3: the most specific rules about the activities that occur in this share of the cases.
 
-    >>> from drift_tasks.eventlog import EventLog
+    >>> from drift_tasks.log.eventlog import EventLog
     >>> [str(rule) for rule in mine(EventLog.from_traces(["CBAB", "BBD", "CCBAB"]), 0.6) if rule.a == "A"]
     ['Surround(A, B)']
     """

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from drift_tasks.arrays import Codes
+from drift_tasks.log.arrays import Codes
 from drift_tasks.mining.rules import CONJUNCTIONS, TEMPLATE_CODES
 from drift_tasks.mining.specification import ONLY_KNOWN, Specification, codes_among
 

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from drift_tasks.eventlog import Cases, EventLog, Span
+from drift_tasks.log.eventlog import Cases, EventLog, Span
 
 Counts = TypeVar("Counts")
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from drift_tasks.arrays import Floats, Ints, text_array, to_arrow
 from drift_tasks.errors import InputError
-from drift_tasks.eventlog import Cases
+from drift_tasks.log.arrays import Floats, Ints, text_array, to_arrow
+from drift_tasks.log.eventlog import Cases
 from drift_tasks.mining.cohort import Cohort
 from drift_tasks.mining.counts import ActivityCounts, count_activities, count_at_least
 from drift_tasks.mining.metrics import Tallies
@@ -43,7 +43,7 @@ class _Found(NamedTuple):
 def contrast(groups: Mapping[str, Cases], top: int = 10) -> pa.Table:
     """Per group, the rules whose support there lies furthest above its mean in the other groups.
 
-    >>> from drift_tasks.eventlog import EventLog
+    >>> from drift_tasks.log.eventlog import EventLog
     >>> groups = {"good": EventLog.from_traces(["XABY"]), "bad": EventLog.from_traces(["XBAY"])}
     >>> contrast(groups, top=1)["rule"].to_pylist()
     ['Precedence(A, B)', 'Precedence(B, A)']

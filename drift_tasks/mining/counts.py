@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from drift_tasks.arrays import Codes, Ints
-from drift_tasks.compiled import kernel
-from drift_tasks.eventlog import EventLog
+from drift_tasks.log.arrays import Codes, Ints
+from drift_tasks.log.compiled import kernel
+from drift_tasks.log.eventlog import EventLog
 from drift_tasks.mining.cohort import Cohort
 
 _NEVER = 2**31 - 1

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from drift_tasks.arrays import Bools, Codes
+from drift_tasks.log.arrays import Bools, Codes
 from drift_tasks.mining.counts import ActivityCounts
 from drift_tasks.mining.pairs import PairCounts
 from drift_tasks.mining.rules import TEMPLATE_CODES

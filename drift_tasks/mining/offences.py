@@ -1,15 +1,15 @@
 """Where a variant first breaks a rule."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from drift_tasks.arrays import Bools, Codes, Ints, offsets_of
-from drift_tasks.compiled import kernel
-from drift_tasks.eventlog import EventLog
+from drift_tasks.log.arrays import Bools, Codes, Ints, offsets_of
+from drift_tasks.log.compiled import kernel
+from drift_tasks.log.eventlog import EventLog
 from drift_tasks.mining.clauses import clauses_of
-from drift_tasks.mining.rules import TEMPLATE_CODES
+from drift_tasks.mining.rules import TEMPLATE_CODES, Rule
 from drift_tasks.mining.specification import Specification
 
 Range = tuple[Any, Any]
@@ -39,6 +39,14 @@ class Offences(NamedTuple):
     event: Codes
     """The first offending event's index, or -1 in a case without events."""
     activity: Codes
+
+
+def satisfied(log: EventLog, rules: Sequence[Rule]) -> Bools:
+    """Per rule (row) and variant (column), whether the variant satisfies it as a finished case."""
+    holds = np.ones((len(rules), len(log.variants)), np.bool_)
+    for found in first_offences(log, Specification.of(rules)):
+        holds[found.rule, found.row] = False
+    return holds
 
 
 def first_offences(

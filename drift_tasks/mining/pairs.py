@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from drift_tasks.arrays import Codes, Ints
-from drift_tasks.compiled import kernel
 from drift_tasks.errors import InputError
-from drift_tasks.eventlog import EventLog
+from drift_tasks.log.arrays import Codes, Ints
+from drift_tasks.log.compiled import kernel
+from drift_tasks.log.eventlog import EventLog
 from drift_tasks.mining.cohort import Cohort
 from drift_tasks.mining.counts import indices_of
 

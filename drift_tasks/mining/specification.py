@@ -12,10 +12,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from drift_tasks.arrays import Bools, Codes, masked, offsets_of, text_array, to_arrow
 from drift_tasks.errors import InputError
-from drift_tasks.eventlog import Span
 from drift_tasks.location import Place
+from drift_tasks.log.arrays import Bools, Codes, masked, offsets_of, text_array, to_arrow
+from drift_tasks.log.eventlog import Span
 from drift_tasks.mining.rules import TEMPLATE_CODES, TEMPLATE_NAMES, TEMPLATES, Rule
 from drift_tasks.tables import WHOLE_LOG
 
@@ -103,13 +103,13 @@ class Specification(Sequence[Rule]):
     @classmethod
     def load(cls, place: Place) -> Specification:
         """Read a `.json` or `.decl` file."""
-        from drift_tasks.mining.files import load
+        from drift_tasks.mining.exchange import load
 
         return load(place)
 
     def save(self, place: Place) -> None:
         """Write a `.json` file, which loses nothing, or a `.decl` file for other Declare tools."""
-        from drift_tasks.mining.files import save
+        from drift_tasks.mining.exchange import save
 
         save(self, place)
 

@@ -8,8 +8,8 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from drift_tasks.location import Location
-from drift_tasks.pipeline.cluster import Runner, open_runner
-from drift_tasks.pipeline.partition import partition_log
+from drift_tasks.pipeline.runtime.runner import Runner, open_runner
+from drift_tasks.pipeline.stages.partition import partition_log
 from drift_tasks.pipeline.staging import new_staging
 from drift_tasks.settings import AuditSettings, ScreenSettings, StagingSettings
 
@@ -19,9 +19,9 @@ if TYPE_CHECKING:
 
 
 def audit(source: object, out: Location, settings: AuditSettings) -> Run:
-    from drift_tasks.pipeline.detect import detect_drifts
-    from drift_tasks.pipeline.merge import merge_results
-    from drift_tasks.pipeline.mine import mine_rules
+    from drift_tasks.pipeline.stages.detect import detect_drifts
+    from drift_tasks.pipeline.stages.merge import merge_results
+    from drift_tasks.pipeline.stages.mine import mine_rules
     from drift_tasks.store.leftovers import owned
 
     staging = new_staging(out)
@@ -33,8 +33,8 @@ def audit(source: object, out: Location, settings: AuditSettings) -> Run:
 
 
 def screen(source: object, specification: Specification, out: Location, settings: ScreenSettings) -> Run:
-    from drift_tasks.pipeline.check import check_rules
-    from drift_tasks.pipeline.merge import merge_results
+    from drift_tasks.pipeline.stages.check import check_rules
+    from drift_tasks.pipeline.stages.merge import merge_results
     from drift_tasks.store.leftovers import owned
 
     staging = new_staging(out)

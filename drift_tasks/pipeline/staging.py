@@ -17,10 +17,10 @@ import pyarrow as pa
 from pydantic import BaseModel
 
 from drift_tasks.errors import DriftTasksError, InputError
-from drift_tasks.eventlog import EventLog, Span
 from drift_tasks.location import Location
-from drift_tasks.pipeline.case_table import to_log
-from drift_tasks.pipeline.rowfile import read_all, read_rows, write_rows
+from drift_tasks.log.eventlog import EventLog, Span, View
+from drift_tasks.pipeline.shuffle.case_table import to_log
+from drift_tasks.pipeline.shuffle.rowfile import read_all, read_rows, write_rows
 from drift_tasks.settings import PartitionSettings, Settings
 from drift_tasks.tables import TABLES
 
@@ -50,6 +50,7 @@ class Partitions:
     folder: Location
     activities: tuple[str, ...]
     has_times: bool
+    view: View
     bounds: list[int]
     """The row at which each file starts, and the number of rows."""
 
@@ -67,7 +68,8 @@ class Partitions:
         return pa.concat_tables(parts)
 
     def as_log(self, cases: pa.Table, stream: Stream) -> EventLog:
-        return to_log(cases, self.activities).narrowed(np.array(stream.activities, np.int64))
+        log = to_log(cases, self.activities).narrowed(np.array(stream.activities, np.int64))
+        return replace(log, view=self.view)
 
     def slice(self, stream: Stream, span: Span) -> EventLog:
         cases = self.read(stream.first_row + span.start, stream.first_row + span.end)
@@ -77,6 +79,7 @@ class Partitions:
 class _Layout(BaseModel, defer_build=True):
     activities: tuple[str, ...]
     has_times: bool
+    view: View
     bounds: list[int]
     streams: list[Stream]
 
@@ -126,7 +129,11 @@ class Staging:
     def partitions(self) -> Partitions:
         layout = self._layout
         return Partitions(
-            self.location / "partition" / "cases", layout.activities, layout.has_times, layout.bounds
+            self.location / "partition" / "cases",
+            layout.activities,
+            layout.has_times,
+            layout.view,
+            layout.bounds,
         )
 
     @cached_property
@@ -144,6 +151,7 @@ class Staging:
         layout = _Layout(
             activities=partitions.activities,
             has_times=partitions.has_times,
+            view=partitions.view,
             bounds=partitions.bounds,
             streams=streams,
         )
@@ -151,16 +159,16 @@ class Staging:
         (self.location / "manifest.json").write_bytes(manifest.model_dump_json().encode())
 
     @contextmanager
-    def stage(self, name: str, settings: Settings) -> Iterator[Results]:
+    def stage(self, name: str, settings: Settings) -> Iterator[StageOutput]:
         """Discard what an earlier attempt left, and record the stage once it has succeeded."""
         started = perf_counter()
         folder = self.location / name
         folder.remove_folder()
-        yield Results(folder)
+        yield StageOutput(folder)
         record = _Record(settings=settings.model_dump(mode="json"), seconds=perf_counter() - started)
         (folder / "done.json").write_bytes(record.model_dump_json().encode())
 
-    def restart(self, settings: Settings) -> AbstractContextManager[Results]:
+    def restart(self, settings: Settings) -> AbstractContextManager[StageOutput]:
         """The first stage. What later stages found in an earlier attempt's log no longer holds."""
         for name in STAGES:
             (self.location / name).remove_folder()
@@ -196,7 +204,7 @@ class Staging:
 
 
 @dataclass(frozen=True)
-class Results:
+class StageOutput:
     """Where one stage puts its rows."""
 
     folder: Location

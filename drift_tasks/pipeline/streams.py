@@ -1,14 +1,13 @@
 """Runs a function on every staged stream: small ones packed into tasks, huge ones spread over the workers."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from itertools import pairwise
+from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from drift_tasks.eventlog import Cases, EventLog, Span
-from drift_tasks.pipeline.cluster import Runner
+from drift_tasks.log.eventlog import Cases
+from drift_tasks.pipeline.runtime.runner import Runner
+from drift_tasks.pipeline.staged_cases import StagedCases
 from drift_tasks.pipeline.staging import Partitions, Stream
 
 Result = TypeVar("Result")
@@ -16,49 +15,6 @@ Packed = TypeVar("Packed")
 PerStream = Callable[[Stream, Cases], Result]
 
 _HUGE_STREAMS_AT_ONCE = 4
-
-
-@dataclass(frozen=True)
-class StagedCases:
-    """A stream that is cut into several partitions. Without a runner, its work is done where it is called."""
-
-    partitions: Partitions
-    stream: Stream
-    runner: Runner | None = None
-
-    @cached_property
-    def activities(self) -> tuple[str, ...]:
-        return tuple(self.partitions.activities[code] for code in self.stream.activities)
-
-    @property
-    def has_times(self) -> bool:
-        return self.partitions.has_times
-
-    @property
-    def n_events(self) -> int:
-        return self.stream.n_events
-
-    def __len__(self) -> int:
-        return self.stream.n_cases
-
-    def slice(self, span: Span) -> EventLog:
-        return self.partitions.slice(self.stream, span)
-
-    def split(self, span: Span) -> list[Span]:
-        positions = (bound - self.stream.first_row for bound in self.partitions.bounds)
-        cuts = [span.start, *(cut for cut in positions if span.start < cut < span.end), span.end]
-        return [Span(start, end) for start, end in pairwise(cuts)]
-
-    def map(self, function: Callable[[EventLog], Result], spans: Sequence[Span]) -> list[Result]:
-        task = partial(replace(self, runner=None)._apply, function)
-        return (
-            [task(span) for span in spans]
-            if self.runner is None
-            else self.runner.map(task, spans, quick=True)
-        )
-
-    def _apply(self, function: Callable[[EventLog], Result], span: Span) -> Result:
-        return function(self.slice(span))
 
 
 def map_streams(

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from drift_tasks.explanation.formats import count
-from drift_tasks.explanation.listing import Listing, to_html
+from drift_tasks.measures.formats import count
+from drift_tasks.report.listing import Listing, to_html
 from drift_tasks.report.overview import Verdict, audit_verdict, findings_of
 from drift_tasks.report.results import Results
 from drift_tasks.report.screening import Violations, screening_verdict

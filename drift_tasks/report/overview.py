@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from typing import Literal, NamedTuple
 
-from drift_tasks.explanation.formats import count, day, minute
+from drift_tasks.measures.formats import count, day, minute
 from drift_tasks.report.results import Results, Row
 
 _KINDS = ("drift", "silence", "episode")

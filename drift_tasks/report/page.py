@@ -10,8 +10,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from drift_tasks import __version__
-from drift_tasks.explanation import formats
 from drift_tasks.explanation.wording import without_shares
+from drift_tasks.measures import formats
 from drift_tasks.report.layout import NODE_HEIGHT
 from drift_tasks.report.overview import audit_verdict, findings_of, ranked_streams
 from drift_tasks.report.results import Results

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from drift_tasks.arrays import to_arrow, to_numpy
+from drift_tasks.log.arrays import to_arrow, to_numpy
 from drift_tasks.tables import TABLES
 
 Row = dict[str, Any]

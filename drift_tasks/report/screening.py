@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from drift_tasks.arrays import Bools, Codes, Ints, factorize, to_arrow, to_numpy
-from drift_tasks.explanation.formats import count
-from drift_tasks.explanation.timeline import ALERT, Figure, chart_layout
+from drift_tasks.log.arrays import Bools, Codes, Ints, factorize, to_arrow, to_numpy
+from drift_tasks.measures.formats import count
+from drift_tasks.report.chart import ALERT, Figure, chart_layout
 from drift_tasks.report.overview import Finding, Verdict, caveats, silence_note
 from drift_tasks.report.results import Results, Row
 

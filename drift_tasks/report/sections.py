@@ -5,7 +5,7 @@ from datetime import datetime
 from itertools import pairwise
 from typing import NamedTuple
 
-from drift_tasks.explanation.timeline import Figure, Regime, Stretch, Timeline
+from drift_tasks.report.chart import Figure, Regime, Stretch, TimelineChart
 from drift_tasks.report.differences import differences
 from drift_tasks.report.overview import Finding
 from drift_tasks.report.process_map import ProcessMap, process_map
@@ -95,7 +95,7 @@ def _figure(
     edges = [*places, *(edge for band in bands for edge in band[:2])]
     end = max(edges)
     pending = _millis(stream["pending_since"] or times[0]) if by_time else end - stream["n_pending"]
-    return Timeline(
+    return TimelineChart(
         extent=(min(edges), end),
         places=places,
         fitness=[_number(row["fitness"]) for row in points],

@@ -11,11 +11,11 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from drift_tasks.explanation import drifts
-from drift_tasks.explanation.formats import count, percent, visible
-from drift_tasks.explanation.listing import Listing
+from drift_tasks.measures.formats import count, percent, visible
 from drift_tasks.mining import Rule, Specification
+from drift_tasks.report import drifts
 from drift_tasks.report.digest import run_digest, violation_listings
+from drift_tasks.report.listing import Listing
 from drift_tasks.report.screening import Violations
 from drift_tasks.tables import WHOLE_LOG
 

@@ -3,13 +3,13 @@
 from typing import TYPE_CHECKING
 
 from drift_tasks.lazy import lazy_exports
-from drift_tasks.simulation.settings import SimulationSettings
+from drift_tasks.simulation.parameters import SimulationSettings
 
 if TYPE_CHECKING:
-    from drift_tasks.simulation.files import truth_location, write
     from drift_tasks.simulation.logs import Simulated, simulate
     from drift_tasks.simulation.scenario import Truth
     from drift_tasks.simulation.scoring import Score, score_gradual, score_sudden
+    from drift_tasks.simulation.writing import truth_location, write
 
 __all__ = [
     "Score",
@@ -26,7 +26,7 @@ __all__ = [
 __getattr__ = lazy_exports(
     __name__,
     {
-        "files": ("truth_location", "write"),
+        "writing": ("truth_location", "write"),
         "logs": ("Simulated", "simulate"),
         "scenario": ("Truth",),
         "scoring": ("Score", "score_gradual", "score_sudden"),

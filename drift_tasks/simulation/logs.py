@@ -7,11 +7,11 @@ from datetime import timedelta
 import numpy as np
 import pyarrow as pa
 
-from drift_tasks.arrays import Ints, offsets_of, to_arrow, to_micros
-from drift_tasks.eventlog import EventLog, Ragged, Span
+from drift_tasks.log.arrays import Ints, offsets_of, to_arrow, to_micros
+from drift_tasks.log.eventlog import EventLog, Ragged, Span
+from drift_tasks.simulation.parameters import SimulationSettings
 from drift_tasks.simulation.playout import Events, Player, add_noise
 from drift_tasks.simulation.scenario import Scenario, Truth
-from drift_tasks.simulation.settings import SimulationSettings
 
 SCHEMA = pa.schema(
     [("case_id", pa.string()), ("activity", pa.string()), ("timestamp", pa.timestamp("us", "UTC"))]

@@ -5,7 +5,7 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from drift_tasks.simulation.settings import Pattern, Simple
+from drift_tasks.simulation.parameters import Pattern, Simple
 from drift_tasks.simulation.trees import (
     SKIP,
     Block,
@@ -36,29 +36,29 @@ _COMPOSITES: dict[Pattern, tuple[Simple, ...]] = {
 }
 
 
-class Change(NamedTuple):
+class Rewrite(NamedTuple):
     tree: Tree
     activities: frozenset[str]
     """Those of the fragments that were changed."""
 
 
-def apply_pattern(tree: Tree, pattern: Pattern, rng: np.random.Generator) -> Change | None:
-    """Change the tree at a random place that suits the pattern, if it has one."""
+def apply_pattern(tree: Tree, pattern: Pattern, rng: np.random.Generator) -> Rewrite | None:
+    """Rewrite the tree at a random place that suits the pattern, if it has one."""
     steps = _COMPOSITES.get(pattern) or (cast(Simple, pattern),)
-    return next(_apply_all(Change(tree, frozenset()), steps, rng), None)
+    return next(_apply_all(Rewrite(tree, frozenset()), steps, rng), None)
 
 
-def _apply_all(done: Change, patterns: Sequence[Simple], rng: np.random.Generator) -> Iterator[Change]:
+def _apply_all(done: Rewrite, patterns: Sequence[Simple], rng: np.random.Generator) -> Iterator[Rewrite]:
     if not patterns:
         yield done
         return
     options = list(_changes(done.tree, patterns[0], 1.0))
     for index in rng.permutation(len(options)):
         tree, activities = options[index]
-        yield from _apply_all(Change(tree, done.activities | activities), patterns[1:], rng)
+        yield from _apply_all(Rewrite(tree, done.activities | activities), patterns[1:], rng)
 
 
-def _changes(tree: Tree, pattern: Simple, n_visits: float) -> Iterator[Change]:
+def _changes(tree: Tree, pattern: Simple, n_visits: float) -> Iterator[Rewrite]:
     if isinstance(tree, str) or n_visits < _MIN_VISITS:
         return
     steps = parts(tree, Operator.SEQUENCE)
@@ -71,7 +71,7 @@ def _changes(tree: Tree, pattern: Simple, n_visits: float) -> Iterator[Change]:
             yield change._replace(tree=Block(tree.operator, children))
 
 
-def _rewrite(pattern: Simple, a: Tree, b: Tree) -> Change | None:
+def _rewrite(pattern: Simple, a: Tree, b: Tree) -> Rewrite | None:
     match pattern, a, b:
         case "cb", str(), _:  # Make a fragment skippable.
             return _change(sequence(choice(a, SKIP), b), a)
@@ -99,5 +99,5 @@ def _rewrite(pattern: Simple, a: Tree, b: Tree) -> Change | None:
     return None
 
 
-def _change(tree: Tree, *fragments: Tree) -> Change:
-    return Change(tree, frozenset(activities_of(*fragments)))
+def _change(tree: Tree, *fragments: Tree) -> Rewrite:
+    return Rewrite(tree, frozenset(activities_of(*fragments)))

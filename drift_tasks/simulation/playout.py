@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from drift_tasks.arrays import Codes, Ints, offsets_of
+from drift_tasks.log.arrays import Codes, Ints, offsets_of
 from drift_tasks.simulation.trees import REDO_CHANCE, Operator, Tree
 
 _MEAN_TICKS = 1 << 12

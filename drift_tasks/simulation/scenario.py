@@ -8,10 +8,10 @@ from statistics import NormalDist
 
 import numpy as np
 
-from drift_tasks.arrays import Floats, Ints
-from drift_tasks.eventlog import Span
-from drift_tasks.simulation.patterns import Change, apply_pattern
-from drift_tasks.simulation.settings import SimulationSettings, Transition
+from drift_tasks.log.arrays import Floats, Ints
+from drift_tasks.log.eventlog import Span
+from drift_tasks.simulation.parameters import SimulationSettings, Transition
+from drift_tasks.simulation.patterns import Rewrite, apply_pattern
 from drift_tasks.simulation.trees import LOAN, Tree, activities_of, random_tree
 
 _FINAL_SHARE = 0.999
@@ -57,7 +57,7 @@ class Scenario:
         return chances
 
 
-def _processes(settings: SimulationSettings) -> tuple[Tree, Change]:
+def _processes(settings: SimulationSettings) -> tuple[Tree, Rewrite]:
     rng = np.random.default_rng(settings.seed)
     while True:  # Every pattern suits the loan process, and a fair share of the random ones.
         original = LOAN if settings.process == "loan" else random_tree(settings.activities, rng)

@@ -16,8 +16,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from drift_tasks.arrays import Bools, Ints, reader_of, text_array
 from drift_tasks.errors import InputError
+from drift_tasks.log.arrays import Bools, Ints, reader_of, text_array
 from drift_tasks.sources.columns import header_score
 from drift_tasks.sources.files import TextReader
 from drift_tasks.sources.limits import MAX_LINE_BYTES

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from drift_tasks.arrays import Bools, Ints, factorize, text_array, to_arrow, to_micros
+from drift_tasks.log.arrays import Bools, Ints, factorize, text_array, to_arrow, to_micros
 from drift_tasks.settings import ReadSettings
 from drift_tasks.sources import vectors
 from drift_tasks.sources.columns import NO_TIMESTAMP, Columns, refuse_late_times

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from drift_tasks.errors import InputError
 from drift_tasks.settings import ReadSettings
-from drift_tasks.sources.profile import UNUSABLE, Profile, Verdict
+from drift_tasks.sources.profile import UNUSABLE, CheckResult, Profile
 from drift_tasks.sources.source import Source
 from drift_tasks.tables import TABLES
 
@@ -43,13 +43,13 @@ def judge(
     counts = {expectation.column: profile.counts[expectation.column] for expectation in suite}
     counts |= {"duplicates": n_duplicates, "ties": n_ties}
     verdicts = [
-        Verdict(
+        CheckResult(
             check.description, result.success, counts[check.column], profile.examples.get(check.column, [])
         )
         for check, result in zip(suite, validate(pd.DataFrame([counts]), suite), strict=True)
     ]
     table = TABLES["quality"]
-    schema = pa.schema([field for field in table.schema if field.name in Verdict._fields])
+    schema = pa.schema([field for field in table.schema if field.name in CheckResult._fields])
     return pa.Table.from_pylist([check._asdict() for check in (*verdicts, *source.suite_verdicts)], schema)
 
 
@@ -59,7 +59,7 @@ def _built_in_suite() -> list[Any]:
     return parse_suite(json.loads(resources.files("drift_tasks.schemas").joinpath("suite.json").read_bytes()))
 
 
-def _describe_failure(check: Verdict) -> str:
+def _describe_failure(check: CheckResult) -> str:
     count = f" in {check.unexpected_count:,} rows" if check.unexpected_count else ""
     examples = f" ({'; '.join(check.examples)})" if check.examples else ""
     return f"{check.expectation} is broken{count}{examples}."

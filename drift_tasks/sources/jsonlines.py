@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from drift_tasks.arrays import text_array
 from drift_tasks.errors import InputError
+from drift_tasks.log.arrays import text_array
 from drift_tasks.sources.files import TextReader
 from drift_tasks.sources.limits import MAX_LINE_BYTES, line_too_long
 from drift_tasks.sources.rows import Malformed, Rows, Select

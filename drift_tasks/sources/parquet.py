@@ -8,7 +8,7 @@ from typing import Self
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from drift_tasks.arrays import reader_of
+from drift_tasks.log.arrays import reader_of
 from drift_tasks.sources.files import File
 from drift_tasks.sources.rows import BATCH_ROWS, PIECE_ROWS, SAMPLE_ROWS, Rows, Select, numbered
 

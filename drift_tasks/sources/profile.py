@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from drift_tasks.arrays import text_array
+from drift_tasks.log.arrays import text_array
 
 N_EXAMPLES = 5
 UNUSABLE = {
@@ -26,7 +26,7 @@ UNUSABLE = {
 """The checks that make a row unusable, with what such a row has. A row counts under its first."""
 
 
-class Verdict(NamedTuple):
+class CheckResult(NamedTuple):
     """A row of the `quality` table."""
 
     expectation: str

@@ -7,8 +7,8 @@ from typing import NamedTuple, Protocol
 
 import pyarrow as pa
 
-from drift_tasks.arrays import Bools
 from drift_tasks.errors import InputError
+from drift_tasks.log.arrays import Bools
 
 BATCH_ROWS = 1 << 20
 PIECE_ROWS = 1 << 21

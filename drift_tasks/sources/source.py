@@ -8,11 +8,11 @@ from hashlib import sha256
 import numpy as np
 import pyarrow as pa
 
-from drift_tasks.arrays import text_array, to_arrow
+from drift_tasks.log.arrays import text_array, to_arrow
 from drift_tasks.sources.events import Interpretation
 from drift_tasks.sources.files import File
 from drift_tasks.sources.memory import MemoryReader
-from drift_tasks.sources.profile import Profile, Verdict
+from drift_tasks.sources.profile import CheckResult, Profile
 from drift_tasks.sources.rows import PIECE_ROWS, Reader, Rows, Select
 
 
@@ -98,7 +98,7 @@ class Source:
         return sum(reader.estimated_rows for reader in self.readers)
 
     @cached_property
-    def suite_verdicts(self) -> list[Verdict]:
+    def suite_verdicts(self) -> list[CheckResult]:
         """What the user's suite, if any, finds in a pass of its own over the rows."""
         if (path := self.interpretation.settings.suite) is None:
             return []

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from drift_tasks.arrays import Bools, Ints
+from drift_tasks.log.arrays import Bools, Ints
 from drift_tasks.sources.vectors import integers, matches, null_where, text_scalar, to_mask
 
 SECOND = 1_000_000

@@ -12,8 +12,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from drift_tasks.arrays import Bools, Codes, Ints, text_array, to_arrow, to_numpy
-from drift_tasks.compiled import kernel
+from drift_tasks.log.arrays import Bools, Codes, Ints, text_array, to_arrow, to_numpy
+from drift_tasks.log.compiled import kernel
 
 Bytes = NDArray[np.uint8]
 

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from drift_tasks.arrays import Bools, Ints
 from drift_tasks.errors import InputError
+from drift_tasks.log.arrays import Bools, Ints
 from drift_tasks.settings import ReadSettings
 from drift_tasks.sources.spellings import DAY, ORDERS, SECOND, Clock, read_formatted, read_iso, read_spelled
 from drift_tasks.sources.vectors import (

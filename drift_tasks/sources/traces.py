@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from drift_tasks.arrays import Ints, text_array, to_arrow, to_numpy
 from drift_tasks.errors import InputError
+from drift_tasks.log.arrays import Ints, text_array, to_arrow, to_numpy
 from drift_tasks.settings import ReadSettings
 from drift_tasks.sources.columns import header_score
 from drift_tasks.sources.files import File, TextReader
@@ -22,7 +22,7 @@ _SAMPLE_BYTES = 1 << 13
 _TAB, _NEWLINE = b"\t\n"
 
 
-class _Block(NamedTuple):
+class _Lines(NamedTuple):
     activities: pa.DictionaryArray
     lines: Ints
     """Each row's line, from 0. A blank line has one row, whose activity is null."""
@@ -54,13 +54,13 @@ class TracesReader(TextReader):
             if not len(lines):
                 continue
             # Blank lines are cases without events only where a case follows them.
-            block, blank_lines = _Block(activities, lines), _gaps(lines, n_cases)
+            block, blank_lines = _Lines(activities, lines), _gaps(lines, n_cases)
             yield self._block_rows(_with_empty_cases(block, blank_lines), labels)
             n_cases = int(lines[-1]) + 1
         if labels is not None and n_cases < len(labels) <= next_line:
             nothing = text_array([]).dictionary_encode()
             yield self._block_rows(
-                _with_empty_cases(_Block(nothing, np.arange(0)), np.arange(n_cases, len(labels))), labels
+                _with_empty_cases(_Lines(nothing, np.arange(0)), np.arange(n_cases, len(labels))), labels
             )
         elif labels is not None and n_cases != len(labels):
             raise self._labels_differ(len(labels))
@@ -91,7 +91,7 @@ class TracesReader(TextReader):
         activities = pa.DictionaryArray.from_arrays(to_arrow(codes), distinct.dictionary, safe=False)
         return activities, lines, first_line + len(line_ends)
 
-    def _block_rows(self, block: _Block, labels: pa.DictionaryArray | None) -> Rows:
+    def _block_rows(self, block: _Lines, labels: pa.DictionaryArray | None) -> Rows:
         activities, lines = block
         ids = to_arrow(np.arange(lines[0], lines[-1] + 1)).cast(pa.string())
         if prefix := self.file.case_prefix:
@@ -126,7 +126,7 @@ def _gaps(lines: Ints, first_line: int) -> Ints:
     return np.flatnonzero(is_gap) + first_line
 
 
-def _with_empty_cases(block: _Block, blank_lines: Ints) -> _Block:
+def _with_empty_cases(block: _Lines, blank_lines: Ints) -> _Lines:
     """Add a row without an activity for each blank line."""
     if not len(blank_lines):
         return block
@@ -134,4 +134,4 @@ def _with_empty_cases(block: _Block, blank_lines: Ints) -> _Block:
     slots = np.searchsorted(lines, blank_lines)
     codes = np.insert(to_numpy(activities.indices), slots, -1)
     with_nulls = pa.DictionaryArray.from_arrays(null_where(to_arrow(codes), codes < 0), activities.dictionary)
-    return _Block(with_nulls, np.insert(lines, slots, blank_lines))
+    return _Lines(with_nulls, np.insert(lines, slots, blank_lines))

@@ -11,7 +11,7 @@ import pyarrow as pa
 from drift_tasks.errors import InputError
 from drift_tasks.location import Location
 from drift_tasks.sources.expectations import is_row_wise, parse_suite, validate
-from drift_tasks.sources.profile import N_EXAMPLES, Verdict
+from drift_tasks.sources.profile import N_EXAMPLES, CheckResult
 from drift_tasks.sources.rows import Reader, Rows
 from drift_tasks.sources.vectors import decoded, is_blank, null_where
 
@@ -19,7 +19,7 @@ _COLUMN_OPTIONS = ("column", "column_A", "column_B", "column_list")
 _VALUE_OPTIONS = ("min_value", "max_value", "value_set")
 
 
-def run_suite(path: str, readers: Sequence[Reader]) -> list[Verdict]:
+def run_suite(path: str, readers: Sequence[Reader]) -> list[CheckResult]:
     """Expectations about single rows run batch by batch. The others need their columns whole, in memory."""
     suite = _load(path)
     tallies = [_Tally(expectation) for expectation in suite]
@@ -79,10 +79,10 @@ class _Tally:
             expectation.description or f"{expectation.expectation_type}({', '.join(_names(expectation))})"
         )
 
-    def verdict(self) -> Verdict:
+    def verdict(self) -> CheckResult:
         count = self.n_unexpected if self.n_judged else None
         is_critical = self.expectation.severity.value == "critical"
-        return Verdict(self.description, bool(self.success), count, self.examples, is_critical)
+        return CheckResult(self.description, bool(self.success), count, self.examples, is_critical)
 
 
 def _load(path: str) -> list[Any]:

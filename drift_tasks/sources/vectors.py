@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from drift_tasks.arrays import Bools, Ints, text_array, to_arrow, to_numpy
+from drift_tasks.log.arrays import Bools, Ints, text_array, to_arrow, to_numpy
 
 
 def text_scalar(text: str) -> pa.Scalar:

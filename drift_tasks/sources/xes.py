@@ -12,8 +12,8 @@ from xml.parsers import expat
 import numpy as np
 import pyarrow as pa
 
-from drift_tasks.arrays import Ints, offsets_of, text_array, to_arrow
 from drift_tasks.errors import InputError
+from drift_tasks.log.arrays import Ints, offsets_of, text_array, to_arrow
 from drift_tasks.settings import ReadSettings
 from drift_tasks.sources.files import File, TextReader
 from drift_tasks.sources.limits import MAX_LINE_BYTES, MAX_UNNAMED_TRACE_BYTES, MAX_XML_DEPTH, line_too_long

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from drift_tasks.store.files import to_parquet
+from drift_tasks.store.atomic import to_parquet
 from drift_tasks.store.ledger import LEDGER_FILE, read_ledger, with_columns
 from drift_tasks.store.message import Alert, compose
 from drift_tasks.store.run import Run

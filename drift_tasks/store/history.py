@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from drift_tasks.errors import InputError
 from drift_tasks.location import Location, Place
-from drift_tasks.store.files import list_files, read_parquet
+from drift_tasks.store.atomic import list_files, read_parquet
 from drift_tasks.store.names import audit_key
 from drift_tasks.store.publishing import Home
 from drift_tasks.tables import FORMAT_VERSION

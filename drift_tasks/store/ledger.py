@@ -6,7 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from drift_tasks.store.files import read_parquet
+from drift_tasks.store.atomic import read_parquet
 from drift_tasks.store.publishing import Home
 from drift_tasks.tables import Column, Contract
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from drift_tasks.errors import DriftTasksError
 from drift_tasks.location import Location
-from drift_tasks.store.files import list_files, remove
+from drift_tasks.store.atomic import list_files, remove
 
 ABANDONED_AFTER = timedelta(days=3)
 """Between Airflow's tasks no process owns the data, and a failed task may wait a weekend for its retry."""

@@ -12,7 +12,7 @@ from uuid import uuid4
 
 from drift_tasks.errors import DriftTasksError
 from drift_tasks.location import Location
-from drift_tasks.store.files import list_files, remove
+from drift_tasks.store.atomic import list_files, remove
 
 LEASE_SECONDS = 60.0
 """In an object store, a claim that was not renewed for this long belongs to a dead process."""

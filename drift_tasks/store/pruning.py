@@ -9,7 +9,7 @@ from drift_tasks.errors import InputError
 from drift_tasks.location import Location, Place
 from drift_tasks.settings import PruneSettings
 from drift_tasks.store import names
-from drift_tasks.store.files import to_parquet
+from drift_tasks.store.atomic import to_parquet
 from drift_tasks.store.history import HISTORY_FILE, History, require_known_tables
 from drift_tasks.store.ledger import LEDGER_FILE, read_ledger
 from drift_tasks.store.leftovers import sweep

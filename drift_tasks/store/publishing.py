@@ -13,7 +13,7 @@ from pydantic import BaseModel
 
 from drift_tasks.errors import DriftTasksError
 from drift_tasks.location import Location
-from drift_tasks.store import files
+from drift_tasks.store import atomic
 from drift_tasks.store.locking import Confirm, exclusively
 
 
@@ -64,9 +64,9 @@ class Writer:
         commit = _Commit(drafts=uuid4().hex, removals=list(removals), placements=list(contents))
         try:
             for draft, data in zip(self._drafts(commit), contents.values(), strict=True):
-                files.write_durably(draft, data)
+                atomic.write_durably(draft, data)
             self.confirm_lock()
-            files.write_atomically(self.home.file("commit.json"), commit.model_dump_json().encode())
+            atomic.write_atomically(self.home.file("commit.json"), commit.model_dump_json().encode())
         except OSError as error:
             if not self.home.is_committing:
                 self.home.file("drafts").remove_folder()
@@ -86,19 +86,19 @@ class Writer:
                     f"Cannot put the results in place in {self.home.out}: {error}. "
                     "They are kept, and a retry or the next run completes them."
                 ) from error
-            files.remove(record)
+            atomic.remove(record)
         self.home.file("drafts").remove_folder()
 
     def _apply(self, commit: _Commit) -> None:
         drafts = self._drafts(commit)
-        waiting = {info.path for info in files.list_files(drafts[0].parent)}
+        waiting = {info.path for info in atomic.list_files(drafts[0].parent)}
         # Once the first draft has moved, a path to remove may already hold something new.
         if drafts[0].path in waiting:
             for path in commit.removals:
-                files.remove(self.home.out / path)
+                atomic.remove(self.home.out / path)
         for draft, path in zip(drafts, commit.placements, strict=True):
             if draft.path in waiting:
-                files.move(draft, self.home.out / path)
+                atomic.move(draft, self.home.out / path)
 
     def _drafts(self, commit: _Commit) -> list[Location]:
         return [self.home.file(f"drafts/{commit.drafts}/{index}") for index in range(len(commit.placements))]

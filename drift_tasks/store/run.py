@@ -14,7 +14,7 @@ import pyarrow as pa
 from drift_tasks.errors import InputError
 from drift_tasks.location import Location, Place
 from drift_tasks.store import names
-from drift_tasks.store.files import list_files, read_parquet
+from drift_tasks.store.atomic import list_files, read_parquet
 from drift_tasks.store.history import require_known_format
 from drift_tasks.store.publishing import Home
 from drift_tasks.tables import TABLES

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from drift_tasks.arrays import to_arrow
+from drift_tasks.log.arrays import to_arrow
 from drift_tasks.store.ledger import LEDGER, Viewpoint, with_columns
 
 _KEY = ["stream", "case_id", "rule"]

@@ -1,6 +1,6 @@
 import re
 
-from drift_tasks.demo import run_demo
+from drift_tasks.cli.demo import run_demo
 from drift_tasks.store import list_runs
 
 

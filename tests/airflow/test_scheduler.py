@@ -14,7 +14,7 @@ from drift_tasks import simulation
 from drift_tasks.location import Location
 from drift_tasks.pipeline.staging import Staging
 from drift_tasks.store import list_runs, open_run
-from drift_tasks.store.files import list_files
+from drift_tasks.store.atomic import list_files
 from drift_tasks.tables import TABLES
 from tests.airflow.stack import running_stack, wait_for
 

@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from drift_tasks.detection.result import Conformance, Detection
-from drift_tasks.eventlog import EventLog, Span
 from drift_tasks.explanation import explain
+from drift_tasks.log.eventlog import EventLog, Span
+from drift_tasks.report.drifts import Drifts
 
 HOUR = 3_600_000_000
 
@@ -34,7 +35,8 @@ def hourly(traces):
 def explained(log, *drifts, episodes=(), **options):
     nothing = Conformance(*[np.empty(0)] * 4)
     spans = tuple(Span(drift, drift) if isinstance(drift, int) else Span(*drift) for drift in drifts)
-    return explain(log, Detection(spans, nothing, tuple(Span(*span) for span in episodes)), **options)
+    detection = Detection(spans, nothing, tuple(Span(*span) for span in episodes))
+    return Drifts(*explain(log, detection, **options), detection, len(log))
 
 
 def between(old, new, n=600, noise=0.0):

@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 import pytest
 
 import drift_tasks as dt
-from drift_tasks.explanation.formats import percent, visible
+from drift_tasks.measures.formats import percent, visible
 
 NAME = "<b>&amp; $x$</b>"
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import drift_tasks as dt
 from drift_tasks.mining import Rule
 from drift_tasks.simulation import simulate
-from drift_tasks.simulation.settings import Simple, SimulationSettings
+from drift_tasks.simulation.parameters import Simple, SimulationSettings
 from tests.explanation.logs import between, draw, explained, lines, rules
 
 PLAIN = ["ABCDEFGH"]

@@ -11,9 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import drift_tasks as dt
-from drift_tasks.eventlog import EventLog, Span
 from drift_tasks.explanation import MAX_MAP_ROWS
 from drift_tasks.explanation.maps import common_relations
+from drift_tasks.log.eventlog import EventLog, Span
 from tests.explanation.logs import HOUR, draw, explained, hourly, lines, rules
 
 

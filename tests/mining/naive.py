@@ -5,7 +5,7 @@ from itertools import combinations, permutations, product
 
 from hypothesis import strategies as st
 
-from drift_tasks.eventlog import Span
+from drift_tasks.log.eventlog import Span
 from drift_tasks.mining import Rule
 from drift_tasks.mining.rules import TEMPLATES
 

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from drift_tasks.errors import InputError
-from drift_tasks.eventlog import EventLog, Span
+from drift_tasks.log.eventlog import EventLog, Span
 from drift_tasks.mining import Rule, cohort, mine
 from drift_tasks.mining.cohort import Cohort
 from drift_tasks.mining.counts import count_activities

@@ -6,8 +6,9 @@ import pytest
 from hypothesis import given, settings
 
 from drift_tasks.errors import InputError
-from drift_tasks.eventlog import EventLog, Ragged, Span
-from drift_tasks.mining import Rule, Specification, check, checking, offences, satisfied
+from drift_tasks.log.eventlog import EventLog, Ragged, Span
+from drift_tasks.mining import Rule, Specification, offences, satisfied
+from drift_tasks.screening import check, checking
 from drift_tasks.tables import TABLES
 from tests.mining import naive
 

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from drift_tasks.errors import InputError
-from drift_tasks.eventlog import EventLog
+from drift_tasks.log.eventlog import EventLog
 from drift_tasks.mining import Rule, contrast
 from tests.mining import naive
 

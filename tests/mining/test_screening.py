@@ -7,9 +7,10 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from drift_tasks.errors import InputError
-from drift_tasks.eventlog import EventLog
-from drift_tasks.mining import Rule, baseline, check, screening
+from drift_tasks.log.eventlog import EventLog
+from drift_tasks.mining import Rule
 from drift_tasks.mining.cohort import Cohort
+from drift_tasks.screening import baseline, baselines, check
 from tests.mining import naive
 
 
@@ -38,7 +39,7 @@ def test_leaving_out_implied_rules_loses_no_alarm(traces):
     every += [Rule(t, a, n=n) for t in ("Exists", "Absence") for a in "ABC" for n in range(1, 6)]
     every += [Rule(template, a) for template in ("Init", "End") for a in seen]
     invariants = [rule for rule in every if naive.support(rule, traces) == 1]
-    rules, _ = screening._invariants(Cohort.of(EventLog.from_traces(traces)))
+    rules, _ = baselines._invariants(Cohort.of(EventLog.from_traces(traces)))
     probes = naive.all_traces("ABC", 5)
     assert flagged(probes, rules) == flagged(probes, invariants)
 
@@ -65,7 +66,7 @@ def test_coincidences_among_rare_activities_are_not_learned():
     generator = random.Random(0)
     traces = [["open", *map(str, generator.sample(range(150), 8)), "close"] for _ in range(1_000)]
     clean = EventLog.from_traces(traces[:500])
-    untried, _ = screening._invariants(Cohort.of(clean))
+    untried, _ = baselines._invariants(Cohort.of(clean))
     assert len(flagged(traces[500:], untried)) > 400
     assert len(flagged(traces[500:], baseline(clean))) <= 10
 

@@ -6,9 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from drift_tasks.errors import InputError
-from drift_tasks.eventlog import EventLog
-from drift_tasks.mining import Rule, Specification, baseline, check, mine, satisfied
+from drift_tasks.log.eventlog import EventLog
+from drift_tasks.mining import Rule, Specification, mine, satisfied
 from drift_tasks.mining.decl import from_decl, to_decl
+from drift_tasks.screening import baseline, check
 from tests.mining import naive
 
 PROBES = naive.all_traces("ABC", 4)

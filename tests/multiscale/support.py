@@ -6,7 +6,7 @@ import numpy as np
 from benchmarks.multiscale_logs import of_choices
 from drift_tasks.detection import detect
 from drift_tasks.detection.pending import pending_since
-from drift_tasks.eventlog import EventLog, Span
+from drift_tasks.log.eventlog import EventLog, Span
 from drift_tasks.settings import DetectSettings
 
 VARIANTS = ["abd", "acd", "axd", "ayd"]

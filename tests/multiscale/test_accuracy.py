@@ -7,7 +7,7 @@ import pytest
 import drift_tasks as dt
 from benchmarks.multiscale_logs import HOUR, STABLE_KINDS, shuffled
 from benchmarks.multiscale_scores import figures, gradual_trials, point_f1, public_trials, sudden_trials
-from drift_tasks.arrays import to_datetime
+from drift_tasks.log.arrays import to_datetime
 from tests.multiscale.support import EVEN, NEW_PATH, findings, found, starts, stretches, timed
 
 QUICK_KINDS = [kind for kind in STABLE_KINDS if "million" not in kind]

@@ -7,12 +7,12 @@ import pytest
 from pytest import approx
 
 from benchmarks.multiscale_logs import HOUR, of_choices, simulated
-from drift_tasks.detection.multiscale import blocks
+from drift_tasks.detection import blocks
 from drift_tasks.detection.pending import pending_since
 from drift_tasks.detection.repeats import repeated_regimes
 from drift_tasks.detection.result import MAX_CONFORMANCE_POINTS
 from drift_tasks.errors import InputError
-from drift_tasks.eventlog import EventLog, Span
+from drift_tasks.log.eventlog import EventLog, Span
 from tests.multiscale.support import (
     EVEN,
     NEW_PATH,

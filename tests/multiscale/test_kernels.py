@@ -9,12 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binom
 
-from drift_tasks.detection.multiscale import blocks, shape
-from drift_tasks.detection.multiscale.conformance import conformance_of
-from drift_tasks.detection.multiscale.evidence import Evidence, Floor
-from drift_tasks.detection.multiscale.runs import _openings
-from drift_tasks.eventlog import EventLog, Span
-from drift_tasks.relations import EDGE, PRESENT, endpoints
+from drift_tasks.detection import blocks, shape
+from drift_tasks.detection.evidence import Evidence, Floor
+from drift_tasks.detection.fitness import conformance_of
+from drift_tasks.detection.runs import _openings
+from drift_tasks.log.eventlog import EventLog, Span
+from drift_tasks.measures.relations import EDGE, PRESENT, endpoints
 
 seeds = st.integers(0, 10_000)
 

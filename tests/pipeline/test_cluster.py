@@ -15,11 +15,11 @@ from distributed import Client, LocalCluster, Security, WorkerPlugin
 
 import drift_tasks as dt
 from drift_tasks.location import Location
-from drift_tasks.pipeline.cluster import open_runner
-from drift_tasks.pipeline.detect import detect_drifts
-from drift_tasks.pipeline.merge import merge_results
-from drift_tasks.pipeline.mine import mine_rules
-from drift_tasks.pipeline.partition import partition_log
+from drift_tasks.pipeline.runtime.runner import open_runner
+from drift_tasks.pipeline.stages.detect import detect_drifts
+from drift_tasks.pipeline.stages.merge import merge_results
+from drift_tasks.pipeline.stages.mine import mine_rules
+from drift_tasks.pipeline.stages.partition import partition_log
 from drift_tasks.pipeline.staging import new_staging
 from drift_tasks.settings import AuditSettings, ClusterSettings
 from tests.pipeline.logs import loan_events, results

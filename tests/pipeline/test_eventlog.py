@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import drift_tasks as dt
-from drift_tasks.arrays import reader_of
-from drift_tasks.eventlog import Span
-from drift_tasks.relations import EDGE, PRESENT, endpoints, relations_of
+from drift_tasks.log.arrays import reader_of
+from drift_tasks.log.eventlog import Span
+from drift_tasks.measures.relations import EDGE, PRESENT, endpoints, relations_of
 
 traces = st.lists(st.lists(st.sampled_from("abcd"), max_size=6).map(tuple), max_size=20)
 

@@ -9,9 +9,9 @@ import pyarrow as pa
 from hypothesis import given
 from hypothesis import strategies as st
 
-from drift_tasks.eventlog import Ragged
-from drift_tasks.hashing import hash_texts
-from drift_tasks.pipeline.grouping import Grouping
+from drift_tasks.log.eventlog import Ragged
+from drift_tasks.log.hashing import hash_texts
+from drift_tasks.pipeline.shuffle.grouping import Grouping
 from drift_tasks.settings import ReadSettings
 
 SECOND = 1_000_000
@@ -61,7 +61,7 @@ def column(cases, name):
 @given(events, st.sampled_from(["start", "end", "file"]), st.booleans(), st.sampled_from([None, 2]))
 def test_cases_their_order_and_their_repeats(rows, order, sequenced, gap):
     settings = ReadSettings(order=order, session_gap=gap and timedelta(seconds=gap))
-    grouping = Grouping(settings, source_is_ordered=True, started_since=-SECOND, keep_event_times=True)
+    grouping = Grouping(settings, source_is_ordered=True, started_since=-SECOND)
     cases, repeats = grouping.cases_of(as_table(rows, () if sequenced else ["sequence"]))
 
     expected = naive_cases(rows, order, sequenced, gap and gap * SECOND)

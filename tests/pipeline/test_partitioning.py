@@ -8,7 +8,9 @@ import pyarrow.parquet as pq
 import pytest
 
 import drift_tasks as dt
-from drift_tasks.pipeline import buckets, cluster, jobs
+from drift_tasks.pipeline import jobs
+from drift_tasks.pipeline.runtime import runner as cluster
+from drift_tasks.pipeline.shuffle import buckets
 from drift_tasks.pipeline.staging import Staging
 from drift_tasks.settings import StagingSettings
 from tests.pipeline.logs import loan_events, results, with_streams, write_shuffled

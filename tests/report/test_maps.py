@@ -3,8 +3,8 @@ from itertools import combinations, pairwise
 from hypothesis import given
 from hypothesis import strategies as st
 
-from drift_tasks.eventlog import EventLog, Span
 from drift_tasks.explanation.maps import common_relations
+from drift_tasks.log.eventlog import EventLog, Span
 from drift_tasks.report.differences import differences
 from drift_tasks.report.layout import NODE_HEIGHT, Arc, lay_out
 from drift_tasks.report.process_map import process_map

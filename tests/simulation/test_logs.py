@@ -7,7 +7,7 @@ import pytest
 
 import drift_tasks as dt
 from drift_tasks.simulation import SimulationSettings, logs, simulate, truth_location, write
-from drift_tasks.simulation.settings import Pattern
+from drift_tasks.simulation.parameters import Pattern
 
 
 def simulated(**options):

@@ -2,7 +2,7 @@ from math import isnan
 
 import pytest
 
-from drift_tasks.eventlog import Span
+from drift_tasks.log.eventlog import Span
 from drift_tasks.simulation import Score, score_gradual, score_sudden
 
 

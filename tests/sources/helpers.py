@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 import pytest
 
 import drift_tasks as dt
-from drift_tasks.arrays import to_datetime
+from drift_tasks.log.arrays import to_datetime
 from drift_tasks.settings import ReadSettings
 from drift_tasks.sources import Profile, open_source
 

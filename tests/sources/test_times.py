@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from drift_tasks.arrays import to_datetime
+from drift_tasks.log.arrays import to_datetime
 from drift_tasks.sources.times import TimeReader
 from tests.sources.helpers import read_events, refusal, utc
 

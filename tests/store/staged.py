@@ -5,7 +5,8 @@ from datetime import UTC, datetime, timedelta
 import pyarrow as pa
 
 from drift_tasks.location import Location
-from drift_tasks.pipeline.merge import merge_results
+from drift_tasks.log.eventlog import View
+from drift_tasks.pipeline.stages.merge import merge_results
 from drift_tasks.pipeline.staging import Manifest, Partitions, Staging, new_staging
 from drift_tasks.settings import MergeSettings, PartitionSettings
 from drift_tasks.store import alerts, open_run
@@ -70,7 +71,7 @@ def stage(out, night, *, audit="orders", source="orders.csv", content="", check=
         facts = {"audit": audit, "source": source, "as_of": day(night), "content_hash": content}
         staged.describe(
             Manifest(**facts, **counts, for_check=check, read=settings),
-            Partitions(results.folder, (), night is not None, [0]),
+            Partitions(results.folder, (), night is not None, View(), [0]),
             [],
         )
         for name, table in rows.items():

@@ -13,7 +13,7 @@ from pyarrow import fs
 from drift_tasks import store
 from drift_tasks.errors import DriftTasksError
 from drift_tasks.location import Location
-from drift_tasks.store import files, leftovers
+from drift_tasks.store import atomic, leftovers
 from drift_tasks.tables import TABLES
 from tests.store.staged import alert_of, comparable, drift, ledger, merge, publish, stage, violation
 
@@ -54,8 +54,8 @@ def dying_at(step, die):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Location, "write_bytes", guard(write, write_half))
         patch.setattr(Location, "remove_folder", guard(Location.remove_folder, lambda place: None))
-        patch.setattr(files, "remove", guard(files.remove, lambda place: None))
-        patch.setattr(files, "move", guard(files.move, copy_only))
+        patch.setattr(atomic, "remove", guard(atomic.remove, lambda place: None))
+        patch.setattr(atomic, "move", guard(atomic.move, copy_only))
         yield
 
 
@@ -97,7 +97,7 @@ def assert_readable(out):
     """As a plain reader sees it: each file is whole and there once, and each listed run is whole."""
     for name in TABLES:
         for file in (out / name).children():
-            assert {f"{i}.parquet" for i in files.read_parquet(file)["run_id"].to_pylist()} <= {file.name}
+            assert {f"{i}.parquet" for i in atomic.read_parquet(file)["run_id"].to_pylist()} <= {file.name}
     for run in store.list_runs(out):
         tables = run.tables()
         assert run.n_drifts == len(tables["drifts"]) == len(tables["changes"]) == len(tables["regimes"]) - 1
@@ -131,8 +131,8 @@ def test_after_a_kill_at_any_step_a_retry_gives_the_tables_of_a_clean_run(out, t
             assert store.list_runs(here)[0].tables() == earlier.tables()
         run = attempt()
         assert comparable(run) == comparable(clean) and ledger(run) == ledger(clean)
-        assert not files.list_files(here / "_staging", recursive=True)
-        assert not files.list_files(run.home.file("drafts"), recursive=True)
+        assert not atomic.list_files(here / "_staging", recursive=True)
+        assert not atomic.list_files(run.home.file("drafts"), recursive=True)
     assert step > 2 * len(TABLES)
 
 

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 import pytest
 
 import drift_tasks as dt
-from drift_tasks.arrays import to_micros
+from drift_tasks.log.arrays import to_micros
 from drift_tasks.simulation import SimulationSettings, simulate
 from tests.store.staged import alert_of, column, comparable, day, ledger
 

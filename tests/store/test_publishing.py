@@ -10,9 +10,9 @@ import pytest
 from drift_tasks import store
 from drift_tasks.errors import DriftTasksError, InputError
 from drift_tasks.location import Location
-from drift_tasks.pipeline.merge import redraw_report
+from drift_tasks.pipeline.stages.merge import redraw_report
 from drift_tasks.store import leftovers, locking
-from drift_tasks.store.files import list_files
+from drift_tasks.store.atomic import list_files
 from drift_tasks.store.ledger import with_columns
 from drift_tasks.store.publishing import Home
 from drift_tasks.tables import FORMAT_VERSION, TABLES

@@ -3,9 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from drift_tasks.arrays import to_micros
 from drift_tasks.detection.silence import silent_after
-from drift_tasks.eventlog import EventLog
+from drift_tasks.log.arrays import to_micros
+from drift_tasks.log.eventlog import EventLog
 from tests.store.staged import alert_of, column, day, publish, stream
 
 DAY = 86_400_000_000

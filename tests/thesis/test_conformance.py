@@ -16,10 +16,10 @@ from drift_tasks.detection.thesis.nets import Net, NetRuns, one_length_paths
 from drift_tasks.detection.thesis.pinpoint import _best_rise
 from drift_tasks.detection.thesis.reference import UNFIT, Reference
 from drift_tasks.detection.thesis.regression import regress
-from drift_tasks.detection.thesis.stream import Stream
-from drift_tasks.detection.thesis.trees import TreeRuns
-from drift_tasks.eventlog import EventLog, Span
-from drift_tasks.relations import EDGE
+from drift_tasks.detection.thesis.subject import Subject
+from drift_tasks.detection.thesis.tree_runs import TreeRuns
+from drift_tasks.log.eventlog import EventLog, Span
+from drift_tasks.measures.relations import EDGE
 from drift_tasks.settings import DetectSettings
 from tests.thesis import naive
 
@@ -30,14 +30,14 @@ logs = st.lists(traces, min_size=1, max_size=5).map(Counter)
 
 def metrics(cases, window):
     chart = Chart(len(cases))
-    chart.add(Reference(Stream(EventLog.from_traces(cases), C2D2), window), len(cases))
+    chart.add(Reference(Subject(EventLog.from_traces(cases), C2D2), window), len(cases))
     return chart.conformance()
 
 
 def test_figure_3_4():
     model = ["ABCDEG", "ACBDEG", "ABCDFG", "ACBDFG"] * 2 + ["ABCDEG"]
     log = ["ABCDEG", "ACBDEG", "ABCDEG", "ACBDEG", "ACBDEG", "ABCDEG", "ABCDEG", "ACBDEG", "ABCDEG"]
-    reference = Reference(Stream(EventLog.from_traces(model), C2D2), Span(0, 9))
+    reference = Reference(Subject(EventLog.from_traces(model), C2D2), Span(0, 9))
     paths = {"ABCDEFG"[a] + "ABCDEFG"[b] for a, b in reference.model.paths}
     assert paths == {"AB", "AC", "BD", "CD", "DE", "DF", "EG", "FG"}
     assert metrics(model + log, Span(0, 9)).precision[-1] == 0.75
@@ -91,7 +91,7 @@ def test_optional_parallel_branches_do_not_multiply_states():
 def test_sliding_metrics_agree_with_counting_each_window(cases):
     n, (texts, pending) = 4, zip(*cases, strict=True)
     log = replace(EventLog.from_traces(texts), start_times=np.array(pending, np.int64))
-    reference = Reference(Stream(log, C2D2, pending_since=1), Span(0, n))
+    reference = Reference(Subject(log, C2D2, pending_since=1), Span(0, n))
     series = measure(reference, len(log), reference.is_path)
     coded = [tuple(log.variants[variant].tolist()) for variant in log.case_variants]
     for at, end in enumerate(series.ends):

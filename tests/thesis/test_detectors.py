@@ -10,12 +10,12 @@ import pytest
 
 import drift_tasks as dt
 from drift_tasks import detection
-from drift_tasks.detection.thesis.stream import Stream
+from drift_tasks.detection.thesis.subject import Subject
 from drift_tasks.detection.thesis.window import adjust_window
-from drift_tasks.eventlog import EventLog, Span
+from drift_tasks.log.eventlog import EventLog, Span
 from drift_tasks.settings import DetectSettings
 from drift_tasks.simulation import SimulationSettings, score_gradual, score_sudden, simulate
-from drift_tasks.simulation.settings import Pattern
+from drift_tasks.simulation.parameters import Pattern
 from tests.thesis import naive
 
 METHODS = ["c2d2", "crier", "r-crier"]
@@ -67,7 +67,7 @@ def test_a_regime_that_returns_is_no_gradual_drift(method):
 def test_r_crier_estimates_noise_and_sees_through_it(noise):
     logs = [simulated(cases=2500, pattern=pattern, noise=noise) for pattern in ("cf", "pl", "sw")]
     assert fmean(score_sudden(s.drifts, detect(s.log, "r-crier").drifts, 125).f_score for s in logs) >= 0.9
-    estimates = [Stream(s.log, DetectSettings(method="r-crier")).noise for s in logs]
+    estimates = [Subject(s.log, DetectSettings(method="r-crier")).noise for s in logs]
     assert estimates == pytest.approx([noise] * 3, abs=0.05)
 
 
@@ -98,7 +98,7 @@ def test_the_naive_twin_finds_the_same_drifts(method, options):
 def test_the_window_grows_until_it_holds_the_process():
     rng = np.random.default_rng(0)
     cases = [("start", f"branch {branch}", "end") for branch in rng.integers(40, size=3000)]
-    stream = Stream(EventLog.from_traces(cases), DetectSettings(method="c2d2"))
+    stream = Subject(EventLog.from_traces(cases), DetectSettings(method="c2d2"))
     assert adjust_window(stream, 0, 20).window in (Span(0, 160), Span(0, 320))
     assert adjust_window(stream, 0, 400).window == Span(0, 400)
 

@@ -2,7 +2,7 @@ import pm4py
 import pytest
 
 from drift_tasks.detection.thesis.export import model_files
-from drift_tasks.eventlog import EventLog
+from drift_tasks.log.eventlog import EventLog
 from drift_tasks.simulation import SimulationSettings, simulate
 from tests.thesis import naive
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from drift_tasks.arrays import Bools, Ints
 from drift_tasks.detection.thesis.regression import regress, run_lengths
+from drift_tasks.log.arrays import Bools, Ints
 
 
 def identify_drift_candidate(n: int, data: Ints) -> Bools:

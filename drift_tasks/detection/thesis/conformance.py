@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from drift_tasks.arrays import Bools, Codes, Ints
-from drift_tasks.compiled import kernel
 from drift_tasks.detection.result import MAX_CONFORMANCE_POINTS, Conformance
 from drift_tasks.detection.thesis.reference import UNFIT, Reference
+from drift_tasks.log.arrays import Bools, Codes, Ints
+from drift_tasks.log.compiled import kernel
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,7 +15,7 @@ from pm4py.objects.process_tree.utils.generic import fold, get_leaves
 from drift_tasks.detection.thesis.budget import Budget
 from drift_tasks.detection.thesis.model import Model, Trace
 from drift_tasks.detection.thesis.nets import Net, NetRuns, one_length_paths
-from drift_tasks.detection.thesis.trees import TreeRuns
+from drift_tasks.detection.thesis.tree_runs import TreeRuns
 
 # pm4py's default AND threshold, 0.65, splits long parallel branches but does not join them again.
 _HEURISTICS = {"dependency_thresh": 0.7, "and_measure_thresh": 0.1}

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from pm4py.objects.petri_net.obj import Marking, PetriNet
 
 from drift_tasks.detection.thesis.budget import Budget
-from drift_tasks.relations import EDGE
+from drift_tasks.measures.relations import EDGE
 
 Path = tuple[int, int]
 Tokens = tuple[str, ...]

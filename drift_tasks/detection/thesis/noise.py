@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from drift_tasks.arrays import Floats, Ints
-from drift_tasks.eventlog import EventLog
-from drift_tasks.relations import EDGE, PRESENT, endpoints, relations_of
+from drift_tasks.log.arrays import Floats, Ints
+from drift_tasks.log.eventlog import EventLog
+from drift_tasks.measures.relations import EDGE, PRESENT, endpoints, relations_of
 
 _STEPS_PER_DOUBLING = 4
 _THRESHOLDS = np.geomspace(0.01, 0.08, 3 * _STEPS_PER_DOUBLING + 1)

@@ -2,19 +2,19 @@
 
 import numpy as np
 
-from drift_tasks.arrays import Bools, Ints
 from drift_tasks.detection.result import Detection
 from drift_tasks.detection.thesis.classification import classify_drifts
 from drift_tasks.detection.thesis.regression import regress, run_lengths
-from drift_tasks.detection.thesis.stream import Stream
+from drift_tasks.detection.thesis.subject import Subject
 from drift_tasks.detection.thesis.walk import concept_drift_detection
-from drift_tasks.eventlog import Cases
+from drift_tasks.log.arrays import Bools, Ints
+from drift_tasks.log.eventlog import Cases
 from drift_tasks.settings import DetectSettings
 
 
 def detect(cases: Cases, settings: DetectSettings, pending_since: int | None) -> Detection:
     """Algorithm 5.1."""
-    return concept_drift_detection(Stream(cases, settings, pending_since), has_drift, classify_drifts)
+    return concept_drift_detection(Subject(cases, settings, pending_since), has_drift, classify_drifts)
 
 
 def has_drift(n: int, data: Ints) -> Bools:

@@ -4,20 +4,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from drift_tasks.arrays import Bools, Ints
 from drift_tasks.detection.thesis.discovery import heuristics_miner, inductive_miner
-from drift_tasks.detection.thesis.stream import Sample, Stream
-from drift_tasks.eventlog import Span
-from drift_tasks.relations import endpoints
+from drift_tasks.detection.thesis.subject import Excerpt, Subject
+from drift_tasks.log.arrays import Bools, Ints
+from drift_tasks.log.eventlog import Span
+from drift_tasks.measures.relations import endpoints
 
 UNFIT = 1000
 """The misfit of a case that does not fit at all. Misfits are integers, so that their sums are exact."""
 
 
 class Reference:
-    def __init__(self, stream: Stream, window: Span) -> None:
+    def __init__(self, stream: Subject, window: Span) -> None:
         self.stream, self.window = stream, window
-        sample = Sample(stream, np.arange(*window))
+        sample = Excerpt(stream, np.arange(*window))
         if stream.settings.miner == "heuristics":
             self.model = heuristics_miner(sample.clean_traces(), stream.budget)
         else:

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-from drift_tasks.arrays import Bools, Ints
-from drift_tasks.compiled import kernel
+from drift_tasks.log.arrays import Bools, Ints
+from drift_tasks.log.compiled import kernel
 
 _CONFIDENCE = 0.05
 

@@ -4,15 +4,15 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from drift_tasks.arrays import Bools, Ints
 from drift_tasks.detection.result import Detection
 from drift_tasks.detection.thesis.conformance import Chart, Series, measure
 from drift_tasks.detection.thesis.pinpoint import ChangePoint, pinpoint_appearance, pinpoint_vanishing
 from drift_tasks.detection.thesis.reference import Reference, Sublog
 from drift_tasks.detection.thesis.regression import run_lengths
-from drift_tasks.detection.thesis.stream import Stream
+from drift_tasks.detection.thesis.subject import Subject
 from drift_tasks.detection.thesis.window import minimum_window, reference_from
-from drift_tasks.eventlog import Span
+from drift_tasks.log.arrays import Bools, Ints
+from drift_tasks.log.eventlog import Span
 
 Confirm = Callable[[int, Ints], Bools]
 """Given the window size and a metric's values: at which windows a drift is confirmed."""
@@ -23,7 +23,7 @@ _OPEN_WINDOWS = 2
 """For how many window lengths a confirmation may wait for the cases to bear it out."""
 
 
-def concept_drift_detection(stream: Stream, confirm: Confirm, classify: Classify) -> Detection:
+def concept_drift_detection(stream: Subject, confirm: Confirm, classify: Classify) -> Detection:
     chart = Chart(len(stream))
     if len(stream) < 2 * minimum_window(stream):
         return Detection((), chart.conformance(), enough_cases=False)

@@ -3,22 +3,22 @@
 import numpy as np
 
 from drift_tasks.detection.thesis.reference import Reference
-from drift_tasks.detection.thesis.stream import Stream
-from drift_tasks.eventlog import Span
+from drift_tasks.detection.thesis.subject import Subject
+from drift_tasks.log.eventlog import Span
 
 _SMALLEST, _LARGEST = 10, 1000
 _ENOUGH, _AMPLE = 50, 100
 _AGREEMENT = 0.05
 
 
-def minimum_window(stream: Stream) -> int:
+def minimum_window(stream: Subject) -> int:
     """The user's window, or 1% of the log: but enough cases to show a process, and few enough to mine."""
     n_cases = len(stream)
     wanted = _AMPLE if stream.noise else max(_ENOUGH, min(_AMPLE, n_cases // 50))
     return stream.settings.window or max(_SMALLEST, min(wanted, n_cases // 4), min(n_cases // 100, _LARGEST))
 
 
-def reference_from(stream: Stream, start: int) -> Reference:
+def reference_from(stream: Subject, start: int) -> Reference:
     """The model of the regime that begins here."""
     n = minimum_window(stream)
     if stream.settings.window or start + 3 * n > len(stream):
@@ -26,7 +26,7 @@ def reference_from(stream: Stream, start: int) -> Reference:
     return adjust_window(stream, start, n)
 
 
-def adjust_window(stream: Stream, start: int, n: int) -> Reference:
+def adjust_window(stream: Subject, start: int, n: int) -> Reference:
     """Double the window until the models of three consecutive windows agree, or agree no better."""
     reference, disagreement = _compare_models(stream, start, n)
     while disagreement > _AGREEMENT and start + 6 * n <= len(stream):
@@ -38,7 +38,7 @@ def adjust_window(stream: Stream, start: int, n: int) -> Reference:
     return reference
 
 
-def _compare_models(stream: Stream, start: int, n: int) -> tuple[Reference, float]:
+def _compare_models(stream: Subject, start: int, n: int) -> tuple[Reference, float]:
     """The first of three models, and how many more of a neighbour's cases than of its own each rejects."""
     references = [Reference(stream, Span(start + k * n, start + (k + 1) * n)) for k in range(3)]
     span = Span(start, start + 3 * n)

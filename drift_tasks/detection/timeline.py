@@ -1,0 +1,129 @@
+"""When the blocks of a stream happened, and which of them are a fair sample of the process."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Self
+
+import numpy as np
+
+from drift_tasks.detection.blocks import Blocks, Clock
+from drift_tasks.errors import InputError
+from drift_tasks.log.arrays import MICROSECOND, Floats, Ints
+from drift_tasks.log.eventlog import Span
+
+_FEWEST_LASTING = 100
+_LASTING_SHARE = 0.01
+
+
+@dataclass(frozen=True, eq=False)
+class Timeline:
+    edges: Ints
+    times: Floats | None
+    """The time at each block edge, never falling."""
+    durations: Floats | None
+    """The running total of the cases' durations at each block edge."""
+    settled: Span
+    """The blocks whose cases have finished and were not chosen by their length."""
+    has_young_tail: bool
+    """Whether the blocks after those hold the beginnings of all the newest cases."""
+    min_duration: int | timedelta
+
+    @classmethod
+    def of(cls, blocks: Blocks, min_duration: int | timedelta | None) -> Self:
+        lasting = min_duration or _default_duration(int(blocks.edges[-1]))
+        clock = blocks.clock
+        if clock is None:
+            if isinstance(lasting, timedelta):
+                raise InputError(
+                    "min_duration is a time, but the log has no timestamps. Give it in cases, such as 500."
+                )
+            return cls(blocks.edges, None, None, Span(0, len(blocks)), False, lasting)
+        settled = Span(0, _first_pending(clock.n_pending, np.diff(blocks.edges)))
+        by_end = _is_sorted(clock.first_end, clock.last_end) and not _is_sorted(
+            clock.first_start, clock.last_start
+        )
+        if by_end:
+            times = np.append(clock.first_end, clock.last_end[-1])
+            settled = _steady_by_end(clock, settled.end)
+        else:
+            times = np.maximum.accumulate(np.append(clock.first_start, clock.last_start[-1]))
+        durations = np.append(0, np.cumsum(clock.total_duration))
+        return cls(blocks.edges, times, durations, settled, not by_end and settled.end < len(blocks), lasting)
+
+    @property
+    def n_cases(self) -> int:
+        return int(self.edges[-1])
+
+    @property
+    def block(self) -> int:
+        return int(self.edges[1])
+
+    @property
+    def has_room_for_a_drift(self) -> bool:
+        start, end = self.positions(self.settled)
+        if isinstance(self.min_duration, timedelta):
+            return (
+                self.lasts(start, end)
+                and self.elapsed(start, self.n_cases) >= self.min_duration / MICROSECOND * 2
+            )
+        return self.lasts(start, end) and self.n_cases - start >= 2 * self.min_duration
+
+    def positions(self, blocks: Span) -> Span:
+        return Span(int(self.edges[blocks.start]), int(self.edges[blocks.end]))
+
+    def elapsed(self, start: float, end: float) -> float:
+        """The microseconds between two positions."""
+        if self.times is None:
+            return 0.0
+        first, last = np.interp([start, end], self.edges, self.times)
+        return float(last - first)
+
+    def lasts(self, start: float, end: float) -> bool:
+        """Whether a change between these positions is long enough for a drift."""
+        if isinstance(self.min_duration, timedelta):
+            return self.elapsed(start, end) >= self.min_duration / MICROSECOND
+        return end - start >= self.min_duration
+
+    def longest_batch(self) -> float:
+        """In cases. Longer runs of like cases are episodes or regimes."""
+        default = _default_duration(self.n_cases)
+        if isinstance(self.min_duration, timedelta):
+            return min(default, self.cases_in(self.min_duration / MICROSECOND))
+        return min(default, self.min_duration)
+
+    def cases_in(self, micros: float) -> float:
+        return self.n_cases * micros / max(self.elapsed(0, self.n_cases), 1)
+
+    def overlap(self, blocks: Span) -> bool:
+        """Whether a typical case from the start of these blocks is still running at their end."""
+        if self.durations is None:
+            return False
+        cases = self.positions(blocks)
+        mean_duration = (self.durations[blocks.end] - self.durations[blocks.start]) / max(cases.size, 1)
+        return bool(self.elapsed(*cases) < mean_duration)
+
+
+def _default_duration(n_cases: int) -> int:
+    return max(_FEWEST_LASTING, int(_LASTING_SHARE * n_cases))
+
+
+def _is_sorted(firsts: Floats, lasts: Floats) -> bool:
+    return bool((firsts[1:] >= lasts[:-1]).all())
+
+
+def _first_pending(n_pending: Floats, sizes: Ints) -> int:
+    """Where pending cases take over. Scattered through a log in file order, they favour no position."""
+    pending, cases = np.cumsum(n_pending[::-1])[::-1], np.cumsum(sizes[::-1])[::-1]
+    if pending[0] == cases[0]:
+        return 0
+    first = int(np.argmax(pending - cases * min(pending[0] / cases[0], 0.25)))
+    return first if 3 * pending[first] >= cases[first] else len(sizes)
+
+
+def _steady_by_end(clock: Clock, first_pending: int) -> Span:
+    """The first cases to end are the short ones, and after the last arrival only long ones are left."""
+    warm_up = clock.first_start.min() + np.median(clock.last_end - clock.first_start)
+    start, end = np.searchsorted(clock.last_end, [warm_up, clock.last_start.max()], side="right")
+    quarter = len(clock.last_end) // 4
+    end = min(max(int(end), len(clock.last_end) - quarter), first_pending)
+    return Span(min(int(start), quarter, end), end)

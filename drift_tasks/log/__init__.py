@@ -1,0 +1,1 @@
+"""Cases and events as arrays, and the means to compute on them."""

@@ -1,0 +1,250 @@
+"""Cases in order, as variants of integer activities."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import chain, pairwise
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from drift_tasks.errors import InputError
+from drift_tasks.log.arrays import Bools, Codes, Ints, chunks_of, factorize, offsets_of, to_arrow, to_numpy
+
+Result = TypeVar("Result")
+
+
+class Span(NamedTuple):
+    """The positions from `start` up to, but without, `end`."""
+
+    start: int
+    end: int
+
+    @property
+    def size(self) -> int:
+        return self.end - self.start
+
+
+@dataclass(frozen=True, eq=False)
+class Ragged:
+    """Rows of unequal length laid end to end: row `i` is `values[offsets[i]:offsets[i + 1]]`."""
+
+    values: NDArray[Any]
+    offsets: Ints
+
+    @classmethod
+    def from_arrow(cls, lists: pa.LargeListArray | pa.ChunkedArray) -> Ragged:
+        chunks = [chunk for chunk in chunks_of(lists) if len(chunk)]
+        values = pa.chunked_array([chunk.flatten() for chunk in chunks], lists.type.value_type)
+        lengths = [np.diff(to_numpy(chunk.offsets)) for chunk in chunks]
+        return cls(to_numpy(values), offsets_of(np.concatenate([np.empty(0, np.int64), *lengths])))
+
+    def to_arrow(self) -> pa.LargeListArray:
+        return pa.LargeListArray.from_arrays(to_arrow(self.offsets), to_arrow(self.values))
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __getitem__(self, row: int) -> NDArray[Any]:
+        return self.values[self.offsets[row] : self.offsets[row + 1]]
+
+    @property
+    def lengths(self) -> Ints:
+        return self.offsets[1:] - self.offsets[:-1]
+
+    def take(self, rows: NDArray[Any]) -> Ragged:
+        return self._from_bytes(self._as_bytes().take(to_arrow(rows)))
+
+    def keep(self, wanted: Bools) -> Ragged:
+        """The same rows, with only the wanted values."""
+        return self if wanted.all() else Ragged(self.values[wanted], offsets_of(wanted)[self.offsets])
+
+    def factorize(self) -> tuple[Ragged, Codes]:
+        """The distinct rows in order of first appearance, and each row's index among them."""
+        encoded = self._as_bytes().dictionary_encode()
+        return self._from_bytes(encoded.dictionary), to_numpy(encoded.indices)
+
+    def _as_bytes(self) -> pa.LargeBinaryArray:
+        """Arrow hashes and copies a byte string whole, but a list only value by value."""
+        buffers = [None, pa.py_buffer(self.offsets * self.values.itemsize), pa.py_buffer(self.values)]
+        return pa.Array.from_buffers(pa.large_binary(), len(self), buffers)
+
+    def _from_bytes(self, rows: pa.LargeBinaryArray) -> Ragged:
+        _, offset_buffer, value_buffer = rows.buffers()
+        offsets = np.frombuffer(offset_buffer, np.int64, len(rows) + 1) // self.values.itemsize
+        return Ragged(np.frombuffer(value_buffer, self.values.dtype, offsets[-1]), offsets)
+
+
+class View(NamedTuple):
+    """How a stream was taken from its source."""
+
+    order: str = "start"
+    """The setting by which the cases were sorted."""
+    as_of: int | None = None
+    """The time up to which the source was read."""
+    since: int | None = None
+    """Where `lookback` begins."""
+
+
+class Cases(Protocol):
+    """One stream, in memory or spread over a cluster. Algorithms that must scale are written against this."""
+
+    @property
+    def activities(self) -> tuple[str, ...]:
+        """The names in sorted order. Every slice shares them, so activity codes agree between slices."""
+
+    @property
+    def view(self) -> View: ...
+
+    @property
+    def has_times(self) -> bool: ...
+
+    @property
+    def n_events(self) -> int: ...
+
+    def __len__(self) -> int: ...
+
+    def slice(self, span: Span) -> EventLog:
+        """These cases in memory. The result is the same however the stream is stored."""
+
+    def split(self, span: Span) -> list[Span]:
+        """Cut a span into pieces that each fit a worker. The cuts vary, so use it for work that adds up."""
+
+    def map(self, function: Callable[[EventLog], Result], spans: Sequence[Span]) -> list[Result]:
+        """Apply a picklable function to the slice of each span, on the workers if there are any."""
+
+    def reduce(
+        self,
+        chunk: Callable[[EventLog], Result],
+        combine: Callable[[Result, Result], Result],
+        span: Span | None = None,
+    ) -> Result:
+        """Combine `chunk` of the pieces of a span, or of all cases, in order and on the workers.
+
+        The cuts vary, so `combine` must give what `chunk` would have given for both pieces at once.
+        """
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class EventLog:
+    """The cases of one stream by position.
+
+    Variants are numbered by first appearance and each is used by some case. Times are microseconds in UTC.
+    """
+
+    activities: tuple[str, ...]
+    variants: Ragged
+    case_variants: Codes
+    case_ids: pa.Array
+    start_times: Ints | None = None
+    end_times: Ints | None = None
+    event_times: Ragged | None = None
+    """A row per case."""
+    first_position: int = 0
+    """Where a slice begins in its stream."""
+    view: View = field(default_factory=View)
+
+    @classmethod
+    def from_traces(cls, traces: Iterable[Sequence[str]]) -> EventLog:
+        """Finished cases, in order, without times. Their ids are their positions."""
+        cases = list(traces)
+        names = list(chain.from_iterable(cases))
+        distinct = set(names)
+        if not all(isinstance(name, str) for name in distinct):
+            raise InputError("Activities in traces must be text. Convert them with str().")
+        activities = tuple(sorted(distinct))
+        code_of = {name: code for code, name in enumerate(activities)}
+        codes = np.fromiter(map(code_of.__getitem__, names), np.int32, len(names))
+        lengths = np.fromiter(map(len, cases), np.int64, len(cases))
+        ids = to_arrow(np.arange(len(cases))).cast(pa.string())
+        return cls(activities, *Ragged(codes, offsets_of(lengths)).factorize(), ids)
+
+    def __len__(self) -> int:
+        return len(self.case_variants)
+
+    def __repr__(self) -> str:
+        return (
+            f"EventLog({len(self):,} cases, {self.n_events:,} events, "
+            f"{len(self.activities):,} activities, {len(self.variants):,} variants)"
+        )
+
+    @property
+    def has_times(self) -> bool:
+        return self.start_times is not None
+
+    @cached_property
+    def variant_counts(self) -> Ints:
+        return np.bincount(self.case_variants, minlength=len(self.variants))
+
+    @cached_property
+    def n_events(self) -> int:
+        return int(self.variant_counts @ self.variants.lengths)
+
+    def traces(self) -> list[tuple[str, ...]]:
+        """Tuples of activity names, by position."""
+        names = np.array(self.activities, object)[self.variants.values].tolist()
+        variants = [tuple(names[start:end]) for start, end in pairwise(self.variants.offsets.tolist())]
+        return [variants[variant] for variant in self.case_variants.tolist()]
+
+    def pending(self, pending_since: int | None) -> Bools:
+        """Which cases started too recently to have finished."""
+        if pending_since is None or self.start_times is None:
+            return np.zeros(len(self), np.bool_)
+        return self.start_times >= pending_since
+
+    def used_activities(self) -> Ints:
+        """The codes of the activities that occur, in order."""
+        return np.flatnonzero(np.bincount(self.variants.values))
+
+    def narrowed(self, used: Ints) -> EventLog:
+        """The same cases over only these activities, which include all that occur."""
+        if len(used) == len(self.activities):
+            return self
+        new_codes = np.zeros(len(self.activities), np.int32)
+        new_codes[used] = np.arange(len(used))
+        variants = Ragged(new_codes[self.variants.values], self.variants.offsets)
+        return replace(
+            self, activities=tuple(self.activities[code] for code in used.tolist()), variants=variants
+        )
+
+    def take(self, indices: Ints) -> EventLog:
+        """The cases at these indices, as a log of their own over the same activities."""
+        used, case_variants = factorize(self.case_variants[indices])
+        return EventLog(
+            self.activities,
+            self.variants.take(used),
+            case_variants,
+            self.case_ids.take(to_arrow(indices)),
+            None if self.start_times is None else self.start_times[indices],
+            None if self.end_times is None else self.end_times[indices],
+            None if self.event_times is None else self.event_times.take(indices),
+            view=self.view,
+        )
+
+    def slice(self, span: Span) -> EventLog:
+        if span == (0, len(self)):
+            return self
+        return replace(self.take(np.arange(*span)), first_position=self.first_position + span.start)
+
+    def split(self, span: Span) -> list[Span]:
+        return [span]
+
+    def map(self, function: Callable[[EventLog], Result], spans: Sequence[Span]) -> list[Result]:
+        return [function(self.slice(span)) for span in spans]
+
+    def reduce(
+        self,
+        chunk: Callable[[EventLog], Result],
+        combine: Callable[[Result, Result], Result],
+        span: Span | None = None,
+    ) -> Result:
+        return chunk(self if span is None else self.slice(span))
+
+
+def cases_holding(cases: Cases, n_events: int) -> int:
+    """How many average cases hold this many events. Bounds work where cases are long."""
+    return max(1, n_events * len(cases) // max(cases.n_events, 1))

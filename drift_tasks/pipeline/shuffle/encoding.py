@@ -1,0 +1,153 @@
+"""Turns a source's batches into events with integer activities and streams."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+
+from drift_tasks.errors import InputError
+from drift_tasks.log.arrays import MICROSECOND, Codes, to_arrow, to_micros, to_numpy
+from drift_tasks.log.eventlog import View
+from drift_tasks.pipeline.shuffle.grouping import NO_ACTIVITY, Grouping
+from drift_tasks.settings import ReadSettings
+from drift_tasks.sources import Piece, Profile, Source
+from drift_tasks.sources.gate import require_usable
+from drift_tasks.sources.limits import require_few_activities
+from drift_tasks.tables import WHOLE_LOG
+
+MAX_STREAMS = 100_000
+_ROW_BITS = 40
+CHUNK_ROWS = 200_000
+
+
+class Vocabulary:
+    """Numbers names in order of first appearance."""
+
+    def __init__(self) -> None:
+        self._names = pa.nulls(0, pa.string())
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    def __iter__(self) -> Iterator[str]:
+        yield from self._names.to_pylist()
+
+    def encode(self, column: pa.DictionaryArray) -> Codes:
+        """Each row's number. Names of the column's dictionary that no row uses get none."""
+        indices, n_names, n_known = to_numpy(column.indices), len(column.dictionary), len(self)
+        if column.null_count:
+            indices[to_numpy(column.is_null().cast(pa.uint8())) > 0] = n_names
+        used = np.flatnonzero(np.bincount(indices)[:n_names])
+        merged = pa.concat_arrays([self._names, column.dictionary.take(to_arrow(used))]).dictionary_encode()
+        self._names = merged.dictionary
+        codes = np.full(n_names + 1, NO_ACTIVITY, np.int32)
+        codes[used] = to_numpy(merged.indices)[n_known:]
+        return codes.take(indices)
+
+
+@dataclass
+class PieceReader:
+    """Reads one piece. Its codes follow first appearance, until `Census` gives the whole log's."""
+
+    index: int
+    source_name: str
+    profile: Profile = field(default_factory=Profile)
+    activities: Vocabulary = field(default_factory=Vocabulary)
+    streams: Vocabulary = field(default_factory=Vocabulary)
+    n_events: int = 0
+    last_time: int | None = None
+
+    def read(self, piece: Piece, chunk_rows: int = CHUNK_ROWS) -> Iterator[pa.Table]:
+        """Chunks of events in source order, large enough to be worth a spill."""
+        batches: list[pa.RecordBatch] = []
+        for batch in piece.read(self.profile):
+            if len(batch):
+                batches.append(self._encode(batch))
+            if sum(map(len, batches)) >= chunk_rows:
+                yield pa.Table.from_batches(batches)
+                batches = []
+        if batches:
+            yield pa.Table.from_batches(batches)
+
+    def _encode(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        columns = dict(zip(batch.schema.names, batch.columns, strict=True))
+        columns["activity"] = to_arrow(self.activities.encode(columns["activity"]))
+        if "stream" in columns:
+            columns["stream"] = to_arrow(self.streams.encode(columns["stream"]))
+        _require_few(len(self.activities), len(self.streams), self.source_name)
+        first_row = (self.index << _ROW_BITS) + self.n_events
+        columns["row"] = to_arrow(np.arange(first_row, first_row + len(batch)))
+        self.n_events += len(batch)
+        if "time" in columns:
+            last_time = int(to_numpy(columns["time"]).max())
+            self.last_time = last_time if self.last_time is None else max(last_time, self.last_time)
+        return pa.RecordBatch.from_arrays(list(columns.values()), list(columns))
+
+
+@dataclass(frozen=True)
+class Recoder:
+    """From one piece's codes to the whole log's."""
+
+    activities: Codes
+    streams: Codes
+
+    def __call__(self, events: pa.Table) -> pa.Table:
+        activities = to_arrow(self.activities.take(to_numpy(events["activity"])))
+        events = events.set_column(events.column_names.index("activity"), "activity", activities)
+        if "stream" not in events.column_names:
+            return events
+        streams = to_arrow(self.streams.take(to_numpy(events["stream"])))
+        return events.set_column(events.column_names.index("stream"), "stream", streams)
+
+
+class Census:
+    """What reading all pieces found. Names are sorted, so their codes do not depend on the pieces."""
+
+    def __init__(self, readers: list[PieceReader], source: Source, settings: ReadSettings) -> None:
+        self.profile = sum((reader.profile for reader in readers), Profile())
+        require_usable(self.profile, source, settings)
+        self.n_events = sum(reader.n_events for reader in readers)
+        self.activities = _sorted_union(reader.activities for reader in readers)
+        self.streams = _sorted_union(reader.streams for reader in readers) or (WHOLE_LOG,)
+        _require_few(len(self.activities), len(self.streams), source.name)
+        activity_codes = {name: code for code, name in enumerate(self.activities)}
+        stream_codes = {name: code for code, name in enumerate(self.streams)}
+        self.recoders = [
+            # The appended code is the one that index -1, an event without an activity, picks.
+            Recoder(
+                np.array([*map(activity_codes.get, reader.activities), NO_ACTIVITY], np.int32),
+                np.array([*map(stream_codes.get, reader.streams)], np.int32),
+            )
+            for reader in readers
+        ]
+        last_times = [reader.last_time for reader in readers if reader.last_time is not None]
+        as_of = to_micros(settings.as_of) if settings.as_of else max(last_times, default=None)
+        since = None if as_of is None or not settings.lookback else as_of - settings.lookback // MICROSECOND
+        self.view = View(settings.order, as_of, since)
+        self._source, self._settings = source, settings
+
+    def grouping(self, for_check: bool = False) -> Grouping:
+        """A check keeps old cases, since they may still be active."""
+        return Grouping(self._settings, self._source.is_ordered, None if for_check else self.view.since)
+
+
+def require_times(source: Source, settings: ReadSettings) -> None:
+    for name in ("lookback", "session_gap"):
+        if getattr(settings, name) is not None and not source.has_times:
+            raise InputError(
+                f"{source.name} has no event times, which {name} needs. Name their column as timestamp."
+            )
+
+
+def _sorted_union(vocabularies: Iterable[Vocabulary]) -> tuple[str, ...]:
+    return tuple(sorted(set().union(*vocabularies)))
+
+
+def _require_few(n_activities: int, n_streams: int, source_name: str) -> None:
+    require_few_activities(n_activities, source_name)
+    if n_streams > MAX_STREAMS:
+        raise InputError(
+            f"{source_name} splits into more than {MAX_STREAMS:,} streams. Give as `by` a column with fewer "
+            "values, such as a process, tenant or host."
+        )

@@ -1,0 +1,84 @@
+"""Reads a whole log into memory, by the same steps as the partition stage but without spilling."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from drift_tasks.errors import InputError
+from drift_tasks.log.arrays import to_arrow, to_numpy
+from drift_tasks.log.eventlog import EventLog, Ragged
+from drift_tasks.pipeline.shuffle.case_table import sort_cases, stream_spans, to_log
+from drift_tasks.pipeline.shuffle.encoding import Census, PieceReader, Recoder, require_times
+from drift_tasks.pipeline.shuffle.grouping import Grouping
+from drift_tasks.settings import ReadSettings
+from drift_tasks.sources import Source, open_source
+
+
+def read_streams(place: object, settings: ReadSettings, by: str | None = None) -> dict[str, EventLog]:
+    source = open_source(place, settings, by)
+    require_times(source, settings)
+    readers = [PieceReader(index, source.name) for index in range(len(source.pieces))]
+    group = _group_as_read if source.has_contiguous_cases and settings.lookback is None else _group_at_once
+    census, cases = group(source, readers, settings)
+    if cases is None or not len(cases):
+        raise InputError(
+            f"{source.name} has no case within as_of and lookback. Widen them or leave them out."
+        )
+    logs = {}
+    for stream, span in stream_spans(cases).items():
+        log = to_log(cases.slice(span.start, span.size), census.activities)
+        log = log.narrowed(log.used_activities())
+        logs[census.streams[stream]] = replace(log, view=census.view)
+    return logs
+
+
+def _group_at_once(
+    source: Source, readers: list[PieceReader], settings: ReadSettings
+) -> tuple[Census, pa.Table | None]:
+    chunks = [list(reader.read(piece)) for reader, piece in zip(readers, source.pieces, strict=True)]
+    census = Census(readers, source, settings)
+    events = [recode(chunk) for recode, piece in zip(census.recoders, chunks, strict=True) for chunk in piece]
+    del chunks
+    return census, census.grouping().cases_of(pa.concat_tables(events))[0] if events else None
+
+
+def _group_as_read(
+    source: Source, readers: list[PieceReader], settings: ReadSettings
+) -> tuple[Census, pa.Table | None]:
+    """Where a case's events follow one another, they need not all be held before they are grouped."""
+    grouping = Grouping(settings, source.is_ordered)
+    parts = [
+        [grouping.cases_of(events)[0] for events in _whole_cases(reader.read(piece))]
+        for reader, piece in zip(readers, source.pieces, strict=True)
+    ]
+    census = Census(readers, source, settings)
+    cases = [
+        _recoded(part, recoder)
+        for recoder, piece in zip(census.recoders, parts, strict=True)
+        for part in piece
+    ]
+    del parts
+    return census, sort_cases(pa.concat_tables(cases)) if cases else None
+
+
+def _whole_cases(chunks: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    held: list[pa.Table] = []
+    for chunk in chunks:
+        is_last_case = to_numpy(pc.equal(chunk["case"], chunk["case"][-1]).cast(pa.uint8()))
+        if last_start := int(np.argmax(is_last_case)):
+            yield pa.concat_tables([*held, chunk.slice(0, last_start)])
+            held = []
+        held.append(chunk.slice(last_start))
+    if held:
+        yield pa.concat_tables(held)
+
+
+def _recoded(cases: pa.Table, recoder: Recoder) -> pa.Table:
+    traces = Ragged.from_arrow(cases["trace"])
+    recoded = {"trace": Ragged(recoder.activities.take(traces.values), traces.offsets).to_arrow()}
+    if len(recoder.streams):
+        recoded["stream"] = to_arrow(recoder.streams.take(to_numpy(cases["stream"])))
+    return pa.table([recoded.get(name, cases[name]) for name in cases.column_names], names=cases.column_names)

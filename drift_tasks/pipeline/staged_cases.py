@@ -1,0 +1,70 @@
+"""A stream that is too large for one task."""
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from itertools import pairwise
+
+from drift_tasks.log.eventlog import EventLog, Result, Span, View
+from drift_tasks.pipeline.runtime.runner import Runner
+from drift_tasks.pipeline.staging import Partitions, Stream
+
+
+@dataclass(frozen=True)
+class StagedCases:
+    """A stream that is cut into several partitions. Without a runner, its work is done where it is called."""
+
+    partitions: Partitions
+    stream: Stream
+    runner: Runner | None = None
+
+    @cached_property
+    def activities(self) -> tuple[str, ...]:
+        return tuple(self.partitions.activities[code] for code in self.stream.activities)
+
+    @property
+    def view(self) -> View:
+        return self.partitions.view
+
+    @property
+    def has_times(self) -> bool:
+        return self.partitions.has_times
+
+    @property
+    def n_events(self) -> int:
+        return self.stream.n_events
+
+    def __len__(self) -> int:
+        return self.stream.n_cases
+
+    def slice(self, span: Span) -> EventLog:
+        return self.partitions.slice(self.stream, span)
+
+    def split(self, span: Span) -> list[Span]:
+        positions = (bound - self.stream.first_row for bound in self.partitions.bounds)
+        cuts = [span.start, *(cut for cut in positions if span.start < cut < span.end), span.end]
+        return [Span(start, end) for start, end in pairwise(cuts)]
+
+    def map(self, function: Callable[[EventLog], Result], spans: Sequence[Span]) -> list[Result]:
+        if self.runner is None:
+            return [function(self.slice(span)) for span in spans]
+        return self.runner.map(partial(_of_slice, function, replace(self, runner=None)), spans, quick=True)
+
+    def reduce(
+        self,
+        chunk: Callable[[EventLog], Result],
+        combine: Callable[[Result, Result], Result],
+        span: Span | None = None,
+    ) -> Result:
+        pieces = self.split(span or Span(0, len(self)))
+        if self.runner is None:
+            return functools.reduce(combine, map(chunk, map(self.slice, pieces)))
+        size = -(-len(pieces) // self.runner.n_workers)
+        runs = [pieces[first : first + size] for first in range(0, len(pieces), size)]
+        task = partial(replace(self, runner=None).reduce, chunk, combine)
+        return functools.reduce(combine, self.runner.map(task, [Span(r[0].start, r[-1].end) for r in runs]))
+
+
+def _of_slice(function: Callable[[EventLog], Result], cases: StagedCases, span: Span) -> Result:
+    return function(cases.slice(span))

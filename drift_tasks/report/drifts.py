@@ -1,0 +1,113 @@
+"""What `detect` returns: a stream's drifts, which display, plot and convert themselves."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from heapq import nlargest
+from typing import Any, Literal, overload
+
+from drift_tasks.detection.result import Conformance, Detection
+from drift_tasks.explanation.findings import Change, Drift, Episode
+from drift_tasks.measures.formats import count, minute
+from drift_tasks.report.chart import Regime, TimelineChart
+from drift_tasks.report.listing import Listing, to_html
+
+_MAX_LISTED = 30
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Drifts(Sequence[Drift]):
+    """The drifts of a stream in order, with what else the detector saw."""
+
+    _drifts: tuple[Drift, ...]
+    episodes: tuple[Episode, ...]
+    _detection: Detection
+    n_cases: int
+
+    @property
+    def verdict(self) -> Literal["stable", "drifted", "too_few_cases"]:
+        if self._drifts:
+            return "drifted"
+        return "stable" if self._detection.enough_cases else "too_few_cases"
+
+    @property
+    def conformance(self) -> Conformance:
+        return self._detection.conformance
+
+    @overload
+    def __getitem__(self, index: int) -> Drift: ...
+
+    @overload
+    def __getitem__(self, index: slice) -> list[Drift]: ...
+
+    def __getitem__(self, index: int | slice) -> Drift | list[Drift]:
+        return list(self._drifts[index]) if isinstance(index, slice) else self._drifts[index]
+
+    def __len__(self) -> int:
+        return len(self._drifts)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Drifts | list | tuple) and self._drifts == tuple(other)
+
+    def __repr__(self) -> str:
+        return repr(list(self._drifts))
+
+    def _repr_html_(self) -> str:
+        return to_html(headline({"": self}), [listing({"": self})])
+
+    def to_pandas(self, table: Literal["drifts", "changes", "episodes"] = "drifts") -> Any:
+        """A row per drift, episode or change. A change's column `drift` is its drift's row."""
+        import pandas as pd
+
+        if table == "changes":
+            rows = [{"drift": n} | vars(change) for n, drift in enumerate(self) for change in drift.changes]
+            return pd.DataFrame(rows, columns=["drift", *(field.name for field in fields(Change))])
+        kind, records = {"drifts": (Drift, self._drifts), "episodes": (Episode, self.episodes)}[table]
+        names = [field.name for field in fields(kind) if field.name != "changes"]
+        return pd.DataFrame([vars(record) for record in records], columns=names)
+
+    def plot(self) -> Any:
+        """The report's timeline, by position, as a Plotly figure."""
+        from plotly.graph_objects import Figure
+
+        detection = self._detection
+        timeline = TimelineChart(
+            extent=(0, self.n_cases),
+            places=self.conformance.positions.tolist(),
+            fitness=self.conformance.fitness.tolist(),
+            precision=self.conformance.precision.tolist(),
+            regimes=[Regime(*span, f"Regime {n}") for n, span in enumerate(detection.regimes(self.n_cases))],
+            drifts=detection.drifts,
+            episodes=detection.episodes,
+        )
+        return Figure(timeline.figure())
+
+
+def headline(streams: Mapping[str, Drifts]) -> str:
+    found = list(streams.values())
+    cases = count(sum(drifts.n_cases for drifts in found), "case")
+    n_drifts, n_episodes = sum(map(len, found)), sum(len(drifts.episodes) for drifts in found)
+    n_small = sum(drifts.verdict == "too_few_cases" for drifts in found)
+    if n_small == len(found):
+        return f"Too few cases to judge: {cases}"
+    line = count(n_drifts, "drift") if n_drifts else "No drift"
+    if n_episodes:
+        line += f" and {count(n_episodes, 'episode')}"
+    line += f" in {cases}" + (f" of {len(found):,} streams" if len(found) > 1 else "")
+    return line + (f"; {n_small:,} had too few cases to judge" if n_small else "")
+
+
+def listing(streams: Mapping[str, Drifts]) -> Listing:
+    """Drifts and episodes in order. Of too many, the latest drifts."""
+    found = [(name, f) for name, drifts in streams.items() for f in (*drifts, *drifts.episodes)]
+    kept = nlargest(_MAX_LISTED, found, key=lambda entry: (isinstance(entry[1], Drift), entry[1].start))
+    rows = [
+        (
+            name,
+            f"{finding.start:,}" + (f" to {finding.end:,}" if finding.end > finding.start else ""),
+            minute(finding.start_time) if finding.start_time else "",
+            f"{finding.shape} drift" if isinstance(finding, Drift) else "episode",
+            finding.summary,
+        )
+        for name, finding in sorted(kept, key=lambda entry: (entry[0], entry[1].start))
+    ]
+    return Listing.of(("Stream", "Position", "Time (UTC)", "Finding", "What changed"), rows, len(found))

@@ -1,0 +1,1 @@
+"""Counts, and the one comparison of them."""
