@@ -125,7 +125,10 @@ def _runs_row(
     timings = manifest.timings | {"merge": seconds}
     row = {
         **manifest.model_dump(include=set(TABLES["runs"].schema.names)),
-        **{f"n_{name}": len(tables[name]) for name in ("streams", "drifts", "episodes", "violations")},
+        **{
+            f"n_{name}": len(tables[name])
+            for name in ("streams", "drifts", "episodes", "shifts", "violations")
+        },
         "kind": "check" if manifest.for_check else "audit",
         "format_version": FORMAT_VERSION,
         "settings": json.dumps(manifest.settings | settings.only(MergeSettings).model_dump(mode="json")),
