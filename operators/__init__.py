@@ -9,16 +9,11 @@ from drift_tasks.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from .alert import AlertOperator
-    from .groups import BaselineTaskGroup, DriftAuditTaskGroup, ScreeningTaskGroup
+    from .checks import BaselineTaskGroup, CheckRulesOperator, LearnBaselineOperator, ScreeningTaskGroup
+    from .groups import DriftAuditTaskGroup
     from .hook import DaskHook
     from .results import LoadWarehouseOperator, MergeResultsOperator
-    from .stages import (
-        CheckRulesOperator,
-        DetectDriftOperator,
-        LearnBaselineOperator,
-        MineRulesOperator,
-        PartitionLogOperator,
-    )
+    from .stages import DetectDriftOperator, MineRulesOperator, PartitionLogOperator
 
 __all__ = [
     "AlertOperator",
@@ -39,15 +34,15 @@ __getattr__ = lazy_exports(
     __name__,
     {
         "alert": ("AlertOperator",),
-        "groups": ("BaselineTaskGroup", "DriftAuditTaskGroup", "ScreeningTaskGroup"),
+        "groups": ("DriftAuditTaskGroup",),
         "hook": ("DaskHook",),
         "results": ("LoadWarehouseOperator", "MergeResultsOperator"),
-        "stages": (
+        "checks": (
+            "BaselineTaskGroup",
             "CheckRulesOperator",
-            "DetectDriftOperator",
             "LearnBaselineOperator",
-            "MineRulesOperator",
-            "PartitionLogOperator",
+            "ScreeningTaskGroup",
         ),
+        "stages": ("DetectDriftOperator", "MineRulesOperator", "PartitionLogOperator"),
     },
 )

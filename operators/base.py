@@ -16,7 +16,7 @@ from drift_tasks.settings import ClusterSettings, Settings
 
 from .addresses import Address, conceal, reveal
 from .hook import DaskHook
-from .options import check_early, options_of, parse_rendered
+from .options import check_early, parse_rendered
 
 if TYPE_CHECKING:
     from airflow.sdk import Context
@@ -38,10 +38,12 @@ class DriftTasksOperator(BaseOperator):
     template_fields: Sequence[str] = ("out", "out_conn_id", "settings")
     setting_groups: ClassVar[tuple[type[Settings], ...]] = ()
     address_fields: ClassVar[tuple[str, ...]] = ("out",)
+    places: ClassVar[tuple[str, ...]] = ("out", "out_conn_id")
+    """The keywords that a task group hands on, besides the settings."""
     ui_color = "#dcebf7"
 
     def __init__(self, *, out: Address, out_conn_id: str | None = None, **kwargs: Any) -> None:
-        settings = self.settings_among(kwargs["default_args"] | kwargs)
+        settings = {k: v for k, v in (kwargs["default_args"] | kwargs).items() if k in self.setting_names()}
         super().__init__(**{name: value for name, value in kwargs.items() if name not in settings})
         for group in self.setting_groups:
             check_early(group, settings)
@@ -50,8 +52,8 @@ class DriftTasksOperator(BaseOperator):
         self.settings = settings
 
     @classmethod
-    def settings_among(cls, options: dict[str, Any]) -> dict[str, Any]:
-        return {k: v for group in cls.setting_groups for k, v in options_of(group, options).items()}
+    def setting_names(cls) -> list[str]:
+        return [name for group in cls.setting_groups for name in group.model_fields]
 
     def render_template_fields(self, context: Context, jinja_env: Environment | None = None) -> None:
         super().render_template_fields(context, jinja_env)
@@ -109,6 +111,7 @@ class DaskOperator(DriftTasksOperator):
 
     template_fields: Sequence[str] = (*DriftTasksOperator.template_fields, "dask_conn_id")
     setting_groups: ClassVar[tuple[type[Settings], ...]] = (ClusterSettings,)
+    places: ClassVar[tuple[str, ...]] = (*DriftTasksOperator.places, "dask_conn_id")
 
     def __init__(self, *, dask_conn_id: str | None = None, **kwargs: Any) -> None:
         super().__init__(**kwargs)

@@ -1,111 +1,70 @@
 """Task groups that wire the operators into whole jobs."""
 
-from collections.abc import Sequence
-from typing import Any, ClassVar, TypeVar
+from typing import Any, TypeVar
 
 import attrs
-from airflow.sdk import Asset, TaskGroup
+from airflow.sdk import Asset, TaskGroup, chain
 
-from drift_tasks.settings import AuditSettings, ClusterSettings, PartitionSettings, ScreenSettings, Settings
+from drift_tasks.errors import InputError
 
-from .addresses import Address, without_credentials
-from .alert import AlertOperator, Notifier
-from .base import DaskOperator, DriftTasksOperator
+from .addresses import without_credentials
+from .alert import AlertOperator
+from .base import DriftTasksOperator
 from .options import is_template
 from .results import LoadWarehouseOperator, MergeResultsOperator
-from .stages import (
-    CheckRulesOperator,
-    DetectDriftOperator,
-    LearnBaselineOperator,
-    MineRulesOperator,
-    PartitionLogOperator,
-)
+from .stages import DetectDriftOperator, MineRulesOperator, PartitionLogOperator
 
 _Step = TypeVar("_Step", bound=DriftTasksOperator)
 _TASK_GROUP_KEYWORDS = {field.alias for field in attrs.fields(TaskGroup) if field.init}
 
 
-class _BaselineSettings(ClusterSettings, PartitionSettings):
-    pass
+class JobGroup(TaskGroup):
+    """Stages a log. Each step that is added takes those of the group's options that it knows."""
 
+    def __init__(self, group_id: str, options: dict[str, Any], for_check: bool = False) -> None:
+        super().__init__(group_id=group_id, **{k: v for k, v in options.items() if k in _TASK_GROUP_KEYWORDS})
+        self._options = {k: v for k, v in options.items() if k not in _TASK_GROUP_KEYWORDS}
+        self._known: set[str] = set()
+        self.partition = self.add_step(PartitionLogOperator, "partition", for_check=for_check)
 
-class _StagingGroup(TaskGroup):
-    """Stages a log. Other keywords are settings, under their Python names, or those of a `TaskGroup`."""
+    def add_step(self, operator: type[_Step], task_id: str, **wiring: Any) -> _Step:
+        names = [*operator.places, *operator.setting_names()]
+        self._known.update(names)
+        # A place that is left unset here can still come from `default_args`.
+        given = {
+            k: v
+            for k, v in self._options.items()
+            if k in names and (v is not None or k not in operator.places)
+        }
+        return operator(task_id=task_id, dag=self.dag, task_group=self, **given, **wiring)
 
-    settings_model: ClassVar[type[Settings]]
-    for_check: ClassVar[bool] = False
-
-    def __init__(
-        self,
-        *,
-        out: Address,
-        source: Address = "",
-        source_conn_id: str | None = None,
-        out_conn_id: str | None = None,
-        dask_conn_id: str | None = None,
-        **kwargs: Any,
-    ) -> None:
-        self._settings = {name: value for name, value in kwargs.items() if name not in _TASK_GROUP_KEYWORDS}
-        # The operators check the values, but would never hear of a misspelled name.
-        unknown = self._settings.keys() - self.settings_model.model_fields.keys()
-        self.settings_model.parse(**dict.fromkeys(sorted(unknown)))
-        super().__init__(**{name: value for name, value in kwargs.items() if name in _TASK_GROUP_KEYWORDS})
-        self._out, self._out_conn_id, self._dask_conn_id = out, out_conn_id, dask_conn_id
-        self.partition = self._add(
-            PartitionLogOperator,
-            "partition",
-            source=source,
-            source_conn_id=source_conn_id,
-            for_check=self.for_check,
-        )
-
-    def _add(self, operator: type[_Step], task_id: str, **arguments: Any) -> _Step:
-        arguments |= {"out": self._out, "out_conn_id": self._out_conn_id}
-        if issubclass(operator, DaskOperator):
-            arguments["dask_conn_id"] = self._dask_conn_id
-        # What is left unset here can still come from `default_args`.
-        given = {name: value for name, value in arguments.items() if value is not None}
-        settings = operator.settings_among(self._settings)
-        return operator(task_id=task_id, dag=self.dag, task_group=self, **given, **settings)
-
-
-class _PublishingGroup(_StagingGroup):
-    """Publishes what its steps found, then loads the warehouse and alerts, if it is asked to."""
-
-    def __init__(
-        self,
-        *,
-        notifiers: Notifier | Sequence[Notifier] = (),
-        warehouse_conn_id: str | None = None,
-        warehouse_schema: str | None = None,
-        asset: Asset | None = None,
-        gate: dict[str, bool],
-        **kwargs: Any,
-    ) -> None:
-        super().__init__(**kwargs)
-        self.asset = asset or self._default_asset()
-        self.merge = self._add(MergeResultsOperator, "merge", staging=self.partition.output)
+    def publish(self, *steps: DriftTasksOperator, **gates: bool) -> None:
+        """Merge after these steps, then load the warehouse and alert, if the options ask for it."""
+        take, out = self._options.pop, self._options.get("out", self.partition.out)
+        # Assets are fixed when the DAG is parsed, so a templated `out` cannot name one.
+        name = f"{self.dag.dag_id}.{self.group_id}" if is_template(out) else without_credentials(str(out))
+        self.asset = take("asset", None) or Asset(name.rstrip("/"))
+        self.merge = self.add_step(MergeResultsOperator, "merge", staging=self.partition.output)
+        chain(*steps, self.merge)
         last: DriftTasksOperator = self.merge
-        if warehouse_conn_id:
-            last = self._add(
-                LoadWarehouseOperator,
-                "load_warehouse",
-                run=self.merge.output,
-                conn_id=warehouse_conn_id,
-                schema=warehouse_schema,
+        run, schema = self.merge.output, take("warehouse_schema", None)
+        if conn_id := take("warehouse_conn_id", None):
+            last = self.add_step(
+                LoadWarehouseOperator, "load_warehouse", run=run, conn_id=conn_id, schema=schema
             )
         last.outlets = [*last.outlets, self.asset]  # So that a triggered DAG finds the warehouse loaded.
-        if notifiers or any(gate.values()):
-            self._add(AlertOperator, "alert", run=self.merge.output, notifiers=notifiers, **gate)
+        if (notifiers := take("notifiers", None) or ()) or any(gates.values()):
+            self.add_step(AlertOperator, "alert", run=run, notifiers=notifiers, **gates)
+        self.refuse_unknown_options()
 
-    def _default_asset(self) -> Asset:
-        """Assets are fixed when the DAG is parsed, so a templated `out` cannot name one."""
-        if is_template(self._out):
-            return Asset(f"{self.dag.dag_id}.{self.group_id}")
-        return Asset(without_credentials(str(self._out)).rstrip("/"))
+    def refuse_unknown_options(self) -> None:
+        if unknown := sorted(self._options.keys() - self._known):
+            raise InputError(
+                f"There is no setting {unknown[0]!r}. Choose from {', '.join(sorted(self._known))}."
+            )
 
 
-class DriftAuditTaskGroup(_PublishingGroup):
+class DriftAuditTaskGroup(JobGroup):
     """A drift audit: partition, detect, mine and merge.
 
     It also takes every setting under its Python name, and the keywords of a `TaskGroup`.
@@ -122,45 +81,8 @@ class DriftAuditTaskGroup(_PublishingGroup):
     :param asset: What to emit once the results are in place. By default, `Asset(out)`.
     """
 
-    settings_model = AuditSettings
-
-    def __init__(self, group_id: str = "drift_audit", *, fail_on_drift: bool = False, **kwargs: Any) -> None:
-        super().__init__(group_id=group_id, gate={"fail_on_drift": fail_on_drift}, **kwargs)
-        detect = self._add(DetectDriftOperator, "detect", staging=self.partition.output)
-        mine = self._add(MineRulesOperator, "mine", staging=self.partition.output)
-        detect >> mine >> self.merge
-
-
-class ScreeningTaskGroup(_PublishingGroup):
-    """A check of the cases that were active within `lookback`: partition, check and merge.
-
-    It takes the keywords of `DriftAuditTaskGroup`, but for those of detecting and mining.
-
-    :param specification: The .json or .decl file of the rules.
-    :param fail_on_violation: Fail in the run that first sees a violation.
-    """
-
-    settings_model = ScreenSettings
-    for_check = True
-
-    def __init__(
-        self,
-        group_id: str = "screening",
-        *,
-        specification: Address,
-        fail_on_violation: bool = False,
-        **kwargs: Any,
-    ) -> None:
-        super().__init__(group_id=group_id, gate={"fail_on_violation": fail_on_violation}, **kwargs)
-        staging = self.partition.output
-        self._add(CheckRulesOperator, "check", staging=staging, specification=specification) >> self.merge
-
-
-class BaselineTaskGroup(_StagingGroup):
-    """Learns a specification from a clean period, for a `ScreeningTaskGroup`: partition and learn."""
-
-    settings_model = _BaselineSettings
-
-    def __init__(self, group_id: str = "baseline", *, specification: Address, **kwargs: Any) -> None:
-        super().__init__(group_id=group_id, **kwargs)
-        self._add(LearnBaselineOperator, "learn", staging=self.partition.output, specification=specification)
+    def __init__(self, group_id: str = "drift_audit", *, fail_on_drift: bool = False, **options: Any) -> None:
+        super().__init__(group_id, options)
+        detect = self.add_step(DetectDriftOperator, "detect", staging=self.partition.output)
+        mine = self.add_step(MineRulesOperator, "mine", staging=self.partition.output)
+        self.publish(detect, mine, fail_on_drift=fail_on_drift)

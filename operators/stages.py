@@ -33,6 +33,7 @@ class PartitionLogOperator(DaskOperator):
     template_ext: Sequence[str] = (".sql",)
     setting_groups = (PartitionSettings, ClusterSettings)
     address_fields = ("out", "source")
+    places = (*DaskOperator.places, "source", "source_conn_id")
 
     def __init__(
         self,
@@ -126,45 +127,3 @@ class MineRulesOperator(StagedLogOperator):
         settings = parse_rendered(MineSettings, self.settings)
         with self.cluster() as runner:
             mine_rules(self.staging_folder(self.staging), settings, runner)
-
-
-class SpecificationOperator(StagedLogOperator):
-    """A step that reads or writes a specification.
-
-    :param specification: A .json or .decl file. On S3 it is reached through `out_conn_id`.
-    """
-
-    template_fields: Sequence[str] = (*StagedLogOperator.template_fields, "specification")
-    address_fields = ("out", "specification")
-
-    def __init__(self, *, specification: Address, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        self.specification = conceal(specification)
-
-
-class CheckRulesOperator(SpecificationOperator):
-    """Find the cases that break a specification, in a log that was staged with `for_check=True`."""
-
-    def perform(self, context: Context) -> None:
-        from drift_tasks.mining import Specification
-        from drift_tasks.pipeline.stages.check import check_rules
-
-        specification = Specification.load(self.locate(self.specification))
-        with self.cluster() as runner:
-            check_rules(self.staging_folder(self.staging), specification, runner)
-
-
-class LearnBaselineOperator(SpecificationOperator):
-    """Learn a specification for screening from a clean period, and save it. Returns its address."""
-
-    def perform(self, context: Context) -> str:
-        from drift_tasks.pipeline.stages.mine import learn_baseline
-        from drift_tasks.store.leftovers import discard
-
-        staging, file = self.staging_folder(self.staging), self.locate(self.specification)
-        with self.cluster() as runner:
-            baseline = learn_baseline(staging, runner)
-        baseline.save(file)
-        discard(staging)
-        self.log.info("Saved %d rules to %s.", len(baseline), file)
-        return str(file)

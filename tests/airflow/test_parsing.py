@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -21,7 +22,7 @@ from drift_tasks.operators import (
 )
 from drift_tasks.operators.addresses import reveal
 from drift_tasks.operators.options import parse_rendered, time_of_run
-from drift_tasks.settings import AuditSettings, DetectSettings
+from drift_tasks.settings import AuditSettings, DetectSettings, ScreenSettings
 
 PLACES = {"source": "events.csv", "out": "/data/out"}
 
@@ -65,10 +66,14 @@ def test_a_templated_folder_gets_an_asset_named_after_the_group():
         assert DriftAuditTaskGroup("g", source="x", out="/{{ params.out }}").asset == Asset("d.g")
 
 
-def test_every_setting_reaches_an_operator():
-    templates = dict.fromkeys(AuditSettings.model_fields, "{{ params.x }}")
+@pytest.mark.parametrize(
+    ("group", "settings"),
+    [(DriftAuditTaskGroup, AuditSettings), (partial(ScreeningTaskGroup, specification="s"), ScreenSettings)],
+)
+def test_every_setting_reaches_an_operator(group, settings):
+    templates = dict.fromkeys(settings.model_fields, "{{ params.x }}")
     with DAG("d") as dag:
-        DriftAuditTaskGroup(**PLACES, **templates)
+        group(**PLACES, **templates)
     assert {name for task in dag.tasks for name in task.settings} == set(templates)
 
 
@@ -94,6 +99,7 @@ def test_settings_may_come_from_default_args():
         ({"window": 100}, "multiscale takes no window"),
         ({"windw": "{{ params.window }}"}, "no setting 'windw'"),
         ({"scheduler": "tcp://127.0.0.1:1", "dask_conn_id": "cluster"}, "Leave one"),
+        ({"fail_on_violation": True}, "no setting 'fail_on_violation'"),
         ({"source": ""}, "no log to read"),
     ],
 )
