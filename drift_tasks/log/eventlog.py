@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain, pairwise
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from drift_tasks.errors import InputError
-from drift_tasks.log.arrays import Bools, Codes, Ints, chunks_of, factorize, offsets_of, to_arrow, to_numpy
+from drift_tasks.log.arrays import Bools, Codes, Ints, factorize, offsets_of, to_arrow
+from drift_tasks.log.attributes import Attribute as Attribute
+from drift_tasks.log.ragged import Ragged as Ragged
 
 Result = TypeVar("Result")
 
@@ -27,56 +28,6 @@ class Span(NamedTuple):
     @property
     def size(self) -> int:
         return self.end - self.start
-
-
-@dataclass(frozen=True, eq=False)
-class Ragged:
-    """Rows of unequal length laid end to end: row `i` is `values[offsets[i]:offsets[i + 1]]`."""
-
-    values: NDArray[Any]
-    offsets: Ints
-
-    @classmethod
-    def from_arrow(cls, lists: pa.LargeListArray | pa.ChunkedArray) -> Ragged:
-        chunks = [chunk for chunk in chunks_of(lists) if len(chunk)]
-        values = pa.chunked_array([chunk.flatten() for chunk in chunks], lists.type.value_type)
-        lengths = [np.diff(to_numpy(chunk.offsets)) for chunk in chunks]
-        return cls(to_numpy(values), offsets_of(np.concatenate([np.empty(0, np.int64), *lengths])))
-
-    def to_arrow(self) -> pa.LargeListArray:
-        return pa.LargeListArray.from_arrays(to_arrow(self.offsets), to_arrow(self.values))
-
-    def __len__(self) -> int:
-        return len(self.offsets) - 1
-
-    def __getitem__(self, row: int) -> NDArray[Any]:
-        return self.values[self.offsets[row] : self.offsets[row + 1]]
-
-    @property
-    def lengths(self) -> Ints:
-        return self.offsets[1:] - self.offsets[:-1]
-
-    def take(self, rows: NDArray[Any]) -> Ragged:
-        return self._from_bytes(self._as_bytes().take(to_arrow(rows)))
-
-    def keep(self, wanted: Bools) -> Ragged:
-        """The same rows, with only the wanted values."""
-        return self if wanted.all() else Ragged(self.values[wanted], offsets_of(wanted)[self.offsets])
-
-    def factorize(self) -> tuple[Ragged, Codes]:
-        """The distinct rows in order of first appearance, and each row's index among them."""
-        encoded = self._as_bytes().dictionary_encode()
-        return self._from_bytes(encoded.dictionary), to_numpy(encoded.indices)
-
-    def _as_bytes(self) -> pa.LargeBinaryArray:
-        """Arrow hashes and copies a byte string whole, but a list only value by value."""
-        buffers = [None, pa.py_buffer(self.offsets * self.values.itemsize), pa.py_buffer(self.values)]
-        return pa.Array.from_buffers(pa.large_binary(), len(self), buffers)
-
-    def _from_bytes(self, rows: pa.LargeBinaryArray) -> Ragged:
-        _, offset_buffer, value_buffer = rows.buffers()
-        offsets = np.frombuffer(offset_buffer, np.int64, len(rows) + 1) // self.values.itemsize
-        return Ragged(np.frombuffer(value_buffer, self.values.dtype, offsets[-1]), offsets)
 
 
 class View(NamedTuple):
@@ -96,6 +47,17 @@ class Cases(Protocol):
     @property
     def activities(self) -> tuple[str, ...]:
         """The names in sorted order. Every slice shares them, so activity codes agree between slices."""
+
+    @property
+    def attribute_names(self) -> Mapping[str, tuple[str, ...] | None]:
+        """By watched column, the `names` of its `Attribute` in every slice."""
+
+    @property
+    def resource(self) -> str | None:
+        """The attribute that says who did the work."""
+
+    @property
+    def has_begins(self) -> bool: ...
 
     @property
     def view(self) -> View: ...
@@ -147,6 +109,10 @@ class EventLog:
     first_position: int = 0
     """Where a slice begins in its stream."""
     view: View = field(default_factory=View)
+    event_begins: Ragged | None = None
+    """When each event's work began, or else its own time."""
+    attributes: Mapping[str, Attribute] = field(default_factory=dict)
+    """By column."""
 
     @classmethod
     def from_traces(cls, traces: Iterable[Sequence[str]]) -> EventLog:
@@ -175,6 +141,18 @@ class EventLog:
     @property
     def has_times(self) -> bool:
         return self.start_times is not None
+
+    @property
+    def has_begins(self) -> bool:
+        return self.event_begins is not None
+
+    @property
+    def attribute_names(self) -> Mapping[str, tuple[str, ...] | None]:
+        return {column: attribute.names for column, attribute in self.attributes.items()}
+
+    @property
+    def resource(self) -> str | None:
+        return next((column for column, attribute in self.attributes.items() if attribute.is_resource), None)
 
     @cached_property
     def variant_counts(self) -> Ints:
@@ -223,6 +201,8 @@ class EventLog:
             None if self.end_times is None else self.end_times[indices],
             None if self.event_times is None else self.event_times.take(indices),
             view=self.view,
+            event_begins=None if self.event_begins is None else self.event_begins.take(indices),
+            attributes={column: attribute.take(indices) for column, attribute in self.attributes.items()},
         )
 
     def slice(self, span: Span) -> EventLog:

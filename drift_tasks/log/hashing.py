@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from drift_tasks.log.arrays import Ints, chunks_of
 from drift_tasks.log.compiled import kernel
-from drift_tasks.log.eventlog import Ragged
+from drift_tasks.log.ragged import Ragged
 
 
 def hash_texts(texts: pa.Array | pa.ChunkedArray) -> Ints:

@@ -1,7 +1,7 @@
 """A stream that is too large for one task."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import pairwise
@@ -22,6 +22,18 @@ class StagedCases:
     @cached_property
     def activities(self) -> tuple[str, ...]:
         return tuple(self.partitions.activities[code] for code in self.stream.activities)
+
+    @property
+    def attribute_names(self) -> Mapping[str, tuple[str, ...] | None]:
+        return self.stream.attribute_names
+
+    @property
+    def resource(self) -> str | None:
+        return self.partitions.resource
+
+    @property
+    def has_begins(self) -> bool:
+        return self.partitions.has_begins
 
     @property
     def view(self) -> View:

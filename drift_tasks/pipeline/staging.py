@@ -5,7 +5,7 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 from time import perf_counter
@@ -41,6 +41,7 @@ class Stream:
     pending_since: int | None = None
     n_pending: int = 0
     silent_after: int | None = None
+    attribute_names: dict[str, tuple[str, ...] | None] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,8 @@ class Partitions:
     view: View
     bounds: list[int]
     """The row at which each file starts, and the number of rows."""
+    has_begins: bool = False
+    resource: str | None = None
 
     def file(self, index: int) -> Location:
         return self.folder / f"{index}.arrow"
@@ -98,6 +101,8 @@ class Manifest(BaseModel, defer_build=True):
     n_left_out: int
     n_events: int
     n_cases: int
+    unread_columns: tuple[str, ...] = ()
+    """Those that could have been watched."""
     settings: dict[str, Any] = {}
     timings: dict[str, float] = {}
 

@@ -1,0 +1,62 @@
+"""Rows of unequal length, the form of everything that a case has per event."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from drift_tasks.log.arrays import Bools, Codes, Ints, chunks_of, offsets_of, to_arrow, to_numpy
+
+
+@dataclass(frozen=True, eq=False)
+class Ragged:
+    """Rows of unequal length laid end to end: row `i` is `values[offsets[i]:offsets[i + 1]]`."""
+
+    values: NDArray[Any]
+    offsets: Ints
+
+    @classmethod
+    def from_arrow(cls, lists: pa.LargeListArray | pa.ChunkedArray) -> Ragged:
+        chunks = [chunk for chunk in chunks_of(lists) if len(chunk)]
+        values = pa.chunked_array([chunk.flatten() for chunk in chunks], lists.type.value_type)
+        lengths = [np.diff(to_numpy(chunk.offsets)) for chunk in chunks]
+        return cls(to_numpy(values), offsets_of(np.concatenate([np.empty(0, np.int64), *lengths])))
+
+    def to_arrow(self) -> pa.LargeListArray:
+        return pa.LargeListArray.from_arrays(to_arrow(self.offsets), to_arrow(self.values))
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __getitem__(self, row: int) -> NDArray[Any]:
+        return self.values[self.offsets[row] : self.offsets[row + 1]]
+
+    @property
+    def lengths(self) -> Ints:
+        return self.offsets[1:] - self.offsets[:-1]
+
+    def take(self, rows: NDArray[Any]) -> Ragged:
+        return self._from_bytes(self._as_bytes().take(to_arrow(rows)))
+
+    def keep(self, wanted: Bools) -> Ragged:
+        """The same rows, with only the wanted values."""
+        return self if wanted.all() else Ragged(self.values[wanted], offsets_of(wanted)[self.offsets])
+
+    def factorize(self) -> tuple[Ragged, Codes]:
+        """The distinct rows in order of first appearance, and each row's index among them."""
+        encoded = self._as_bytes().dictionary_encode()
+        return self._from_bytes(encoded.dictionary), to_numpy(encoded.indices)
+
+    def _as_bytes(self) -> pa.LargeBinaryArray:
+        """Arrow hashes and copies a byte string whole, but a list only value by value."""
+        buffers = [None, pa.py_buffer(self.offsets * self.values.itemsize), pa.py_buffer(self.values)]
+        return pa.Array.from_buffers(pa.large_binary(), len(self), buffers)
+
+    def _from_bytes(self, rows: pa.LargeBinaryArray) -> Ragged:
+        _, offset_buffer, value_buffer = rows.buffers()
+        offsets = np.frombuffer(offset_buffer, np.int64, len(rows) + 1) // self.values.itemsize
+        return Ragged(np.frombuffer(value_buffer, self.values.dtype, offsets[-1]), offsets)
