@@ -4,6 +4,7 @@ Each stage takes its own group. This module is imported when a DAG is parsed, so
 """
 
 import re
+from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any, Literal, Self, TypeVar
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -56,10 +57,46 @@ def _column_list(value: object) -> object:
     return value.split(",") if isinstance(value, str) else value
 
 
+def _column_text(value: object) -> object:
+    """Kept as text, since only the source can tell whether a comma is part of a column's name."""
+    return ",".join(map(str, value)) if isinstance(value, list | tuple) else value
+
+
+def _conditions(value: object) -> object:
+    if isinstance(value, str):
+        parts = [part.partition("=") for part in value.split(";") if part.strip()]
+        return [(name.strip(), _values(values.split(",") if sign else None)) for name, sign, values in parts]
+    if isinstance(value, Mapping):
+        return [(name, _values(values)) for name, values in value.items()]
+    return (
+        _conditions(";".join(value)) if isinstance(value, list) and set(map(type, value)) == {str} else value
+    )
+
+
+def _values(values: object) -> list[str] | None:
+    listed = values if isinstance(values, list | tuple | set) else [values]
+    return None if values is None else sorted(str(value).strip() for value in listed)
+
+
+def _named_groups(pattern: str) -> str:
+    try:
+        if re.compile(pattern).groupindex:
+            return pattern
+    except re.error as error:
+        raise ValueError(f"it is no regular expression ({error})") from None
+    raise ValueError(r"name its groups, as in (?P<activity>\w+)")
+
+
 _Positive = Annotated[timedelta, Field(gt=timedelta(0))]
 Duration = Annotated[_Positive, BeforeValidator(_duration)]
 CasesOrDuration = Annotated[PositiveInt | _Positive, BeforeValidator(_cases_or_duration)]
 Moment = Annotated[datetime, BeforeValidator(_moment), AfterValidator(_in_utc)]
+ColumnList = Annotated[tuple[str, ...], BeforeValidator(_column_list)]
+ColumnText = Annotated[str, BeforeValidator(_column_text)]
+Conditions = Annotated[tuple[tuple[str, tuple[str, ...] | None], ...], BeforeValidator(_conditions)]
+Format = Literal[
+    "parquet", "csv", "tsv", "jsonl", "xes", "tab", "xlsx", "syslog", "access", "cloudtrail", "zeek"
+]
 Group = TypeVar("Group", bound="Settings")
 
 
@@ -93,10 +130,26 @@ class ReadSettings(Settings):
 
     case: str | None = None
     """The column of case ids. Usual names are recognised."""
-    activity: str | None = None
-    """The column of activities. Usual names are recognised."""
-    timestamp: str | None = None
-    """The column of event times. Usual names are recognised; `none` keeps the order of the rows."""
+    activity: ColumnText | None = None
+    """The column of activities, or several whose values are joined. Usual names are recognised."""
+    timestamp: ColumnText | None = None
+    """The column of event times, or of date and time. Usual names are recognised; `none` keeps row order."""
+    start_timestamp: str | None = None
+    """The column of when each event's work began. Usual names are recognised; `none` reads none."""
+    resource: str | None = None
+    """The column of who did the work, to be watched."""
+    attributes: ColumnList = ()
+    """The columns to watch and to search for segments, or `auto` for all that suit."""
+    milestones: ColumnList = ()
+    """For a table with a row per case: its time columns, each of which is an activity."""
+    message: str | None = None
+    """A column of free text, whose templates become the activities."""
+    keep: Conditions = ()
+    """Read only the rows that have these values, or any value: `program=sshd,sudo;user`."""
+    format: Format | None = None
+    """The reader, whatever the file's name, such as csv, xlsx, syslog, access, cloudtrail or zeek."""
+    pattern: Annotated[str, AfterValidator(_named_groups)] | None = None
+    """For other text logs: a regular expression whose named groups are the columns."""
     sequence: str | None = None
     """A numeric column that orders the events of a case at equal times."""
     order: Literal["start", "end", "file"] = "start"
@@ -107,12 +160,14 @@ class ReadSettings(Settings):
     """How times are spelled: a strptime pattern, epoch_s, epoch_ms, epoch_us, epoch_ns or excel."""
     lifecycle: Literal["all", "complete"] = "all"
     """Keep all events, with any transition but `complete` joined to the name, or completions only."""
-    session_keys: Annotated[tuple[str, ...], BeforeValidator(_column_list)] = ()
-    """For logs without a case id: the columns, separated by commas, whose values identify an actor."""
+    lifecycle_column: str | None = None
+    """The column of lifecycle transitions. Usual names are recognised; `none` reads none."""
+    session_keys: ColumnList = ()
+    """For logs without a case id: the columns that identify an actor, each with any fallbacks."""
     session_gap: Duration | None = None
     """The longest inactivity within a case. A longer one starts a new case."""
     table: str | None = None
-    """The table to read, when the source is a database."""
+    """The table to read from a database, or the sheet from a workbook."""
     query: Annotated[str | None, Field(exclude=True)] = None  # It may hold secrets, so it is never stored.
     """The query to read, when the source is a database."""
     encoding: str = "utf-8"
@@ -128,10 +183,21 @@ class ReadSettings(Settings):
     lookback: Duration | None = None
     """Take the cases that started this long before `as_of`; in a check, those active since."""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _raw_logs_have_sessions(cls, options: dict[str, Any]) -> dict[str, Any]:
+        has_sessions = options.get("format") in ("syslog", "access", "cloudtrail") and not options.get("case")
+        return {"session_gap": "30m", **options} if has_sessions else options
+
     @model_validator(mode="after")
-    def _sessions_need_a_gap(self) -> Self:
+    def _settings_fit_together(self) -> Self:
         if self.session_keys and self.session_gap is None:
             raise ValueError("session_keys needs session_gap, such as 30m")
+        if self.pattern and self.format:
+            raise ValueError("pattern and format each choose the reader. Give one of them")
+        for name in ("activity", "timestamp", "start_timestamp", "message", "lifecycle_column"):
+            if self.milestones and getattr(self, name):
+                raise ValueError(f"milestones are the activities and their times, so leave {name} out")
         return self
 
 
@@ -143,8 +209,8 @@ class PendingSettings(Settings):
 class PartitionSettings(PendingSettings, ReadSettings):
     name: Annotated[str, Field(min_length=1)] | None = None
     """The audit's name. By default, the name of the source's file, folder or table."""
-    by: str | None = None
-    """A column whose values split the log into streams, each audited on its own."""
+    by: ColumnText | None = None
+    """A column, or several, whose values split the log into streams, each audited on its own."""
     partitions: Annotated[int, Field(ge=1, le=100_000)] | None = None
     """The number of pieces of work. By default it follows the log's size. Results do not depend on it."""
 
