@@ -18,8 +18,8 @@ import pyarrow.csv
 
 from drift_tasks.errors import InputError
 from drift_tasks.log.arrays import Bools, Ints, reader_of, text_array
-from drift_tasks.sources.columns import header_score
 from drift_tasks.sources.files import TextReader
+from drift_tasks.sources.headings import header_score
 from drift_tasks.sources.limits import MAX_LINE_BYTES
 from drift_tasks.sources.rows import Malformed, Rows, Select, distinct_names
 from drift_tasks.sources.vectors import from_mask, is_blank, text_scalar, to_mask, unpadded

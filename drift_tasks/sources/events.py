@@ -9,10 +9,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from drift_tasks.log.arrays import Bools, Ints, factorize, text_array, to_arrow, to_micros
+from drift_tasks.log.arrays import Bools, Ints, factorize, masked, text_array, to_arrow, to_micros
 from drift_tasks.settings import ReadSettings
 from drift_tasks.sources import vectors
-from drift_tasks.sources.columns import NO_TIMESTAMP, Columns, refuse_late_times
+from drift_tasks.sources.attributes import Watched
+from drift_tasks.sources.columns import Columns, refuse_late_times
+from drift_tasks.sources.headings import NO_COLUMN
 from drift_tasks.sources.limits import MAX_ACTIVITIES, require_few_activities
 from drift_tasks.sources.profile import UNUSABLE, Profile
 from drift_tasks.sources.rows import Rows, Select
@@ -33,12 +35,14 @@ class Interpretation:
     times: TimeReader
     whole_sequence: bool
     settings: ReadSettings
+    watched: Watched
+    begins: TimeReader | None
 
     def selector(self, where: object) -> Select:
         def select(names: Sequence[str]) -> dict[str, bool]:
-            if self.columns.time is None and self.settings.timestamp != NO_TIMESTAMP:
+            if self.columns.time is None and self.settings.timestamp != NO_COLUMN:
                 refuse_late_times(names, self.columns, where)
-            return self.columns.among(names, where).selection()
+            return self.watched.selection(names) | self.columns.among(names, where).selection()
 
         return select
 
@@ -58,6 +62,8 @@ class Interpretation:
         batch.reject("missing_activity", to_mask(events["activity"].is_null()) & batch.is_event)
         if times and columns.time:
             events["time"] = to_arrow(_checked_times(batch, times, columns.time))
+        if times and self.begins:
+            events["begin"] = self._begins(self.begins, batch, columns.begin, times)
         if columns.sequence:
             numbers, is_number = read_sequence(rows.columns[columns.sequence], self.whole_sequence)
             batch.reject("missing_sequence", ~is_number & batch.is_event, columns.sequence)
@@ -65,10 +71,17 @@ class Interpretation:
         if columns.stream:
             events["stream"] = as_names(rows.columns[columns.stream])
             batch.reject("missing_stream", to_mask(events["stream"].is_null()))
-        usable = batch.usable(events)
+        usable = batch.usable(events | self.watched.read(rows))
         if len(usable["activity"].dictionary) > MAX_ACTIVITIES:
             require_few_activities(len(usable["activity"].indices.unique()), where)
         return usable
+
+    def _begins(self, reader: TimeReader, batch: "_Batch", column: str | None, ends: Times) -> pa.Array:
+        if column is None:
+            return pa.nulls(len(batch.rows), pa.int64())
+        begins = reader.read(batch.rows.columns[column])
+        # Programs write 1970 or an earlier year for work that never started.
+        return masked(begins.micros, begins.is_read & (begins.micros > 0) & (begins.micros <= ends.micros))
 
     def _join_lifecycle(self, activities: pa.Array, lifecycle: pa.Array, batch: "_Batch") -> pa.Array:
         coded = as_names(lifecycle)

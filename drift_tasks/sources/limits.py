@@ -5,6 +5,7 @@ from collections.abc import Collection
 from drift_tasks.errors import InputError
 
 MAX_ACTIVITIES = 10_000
+MAX_ATTRIBUTES = 200
 MAX_LINE_BYTES = 4 << 20
 MAX_XML_DEPTH = 100
 MAX_UNNAMED_TRACE_BYTES = 256 << 20

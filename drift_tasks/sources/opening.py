@@ -4,32 +4,37 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from drift_tasks.errors import InputError
 from drift_tasks.location import Location
 from drift_tasks.settings import ReadSettings
 from drift_tasks.sources import traces, xes
-from drift_tasks.sources.columns import Columns, find_column
+from drift_tasks.sources.attributes import Watched
+from drift_tasks.sources.columns import Columns
 from drift_tasks.sources.delimited import DelimitedReader
 from drift_tasks.sources.events import Interpretation, read_sequence
 from drift_tasks.sources.files import File, find_files, fixed_parts
+from drift_tasks.sources.headings import find_column
 from drift_tasks.sources.jsonlines import JsonLinesReader
 from drift_tasks.sources.limits import refuse_free_text
 from drift_tasks.sources.memory import MemoryReader, frame_to_table
 from drift_tasks.sources.parquet import ParquetReader, is_parquet
-from drift_tasks.sources.rows import Reader, Rows
+from drift_tasks.sources.rows import SAMPLE_ROWS, Reader, Rows
 from drift_tasks.sources.source import HiveReader, Source
 from drift_tasks.sources.times import TimeReader
-from drift_tasks.sources.vectors import as_text
+from drift_tasks.sources.vectors import as_text, filled
 
 _TEXT_READERS: dict[str, type[DelimitedReader | JsonLinesReader | xes.XesReader]] = {
     **dict.fromkeys(("csv", "tsv", "txt"), DelimitedReader),
     **dict.fromkeys(("jsonl", "ndjson", "json"), JsonLinesReader),
     **dict.fromkeys(("xes", "xml"), xes.XesReader),
 }
+_LOOKAHEAD_ROWS = 20_000
 _COMPANIONS = ("labels", "md")
 _DATABASE_URL = re.compile(r"(?!(s3|gs|gcs|abfss?|hdfs|file|https?)://)[\w+]+://")
 
@@ -121,12 +126,13 @@ def _readers(file: File, settings: ReadSettings) -> Sequence[Reader]:
 def _interpret(
     readers: Sequence[Reader], settings: ReadSettings, by: str | None, sample: Rows | None = None
 ) -> Interpretation:
+    # A database's sample is all that is read of it beforehand, since a scan may be billed.
+    rereadable = readers if sample is None else ()
     reader, sample = (readers[0], sample) if sample is not None else _first_sample(readers)
     if not sample.columns:
         raise InputError(f"{reader} is empty: it has no events. Check that the right log was exported.")
     is_xes = _format_of(reader) is xes.XesReader
     named = xes.with_standard_keys(settings, sample) if is_xes else settings
-    by = xes.attribute_name(by, sample) if is_xes and by else by
     columns = Columns.recognise(sample, named, by, reader)
     activities = as_text(sample.columns[columns.activity]).drop_null()
     refuse_free_text(activities.unique().to_pylist(), len(activities), reader)
@@ -136,7 +142,47 @@ def _interpret(
         times = TimeReader.settle(
             sample.columns[columns.time], _whole_column(readers, columns.time), settings, where
         )
-    return Interpretation(columns, times, _has_whole_sequence(sample, columns), settings)
+    lookahead = partial(_later_values, rereadable, sample)
+    watched = Watched.choose(sample, columns.selection(), settings, lookahead, reader)
+    begins = _settle_begins(sample, columns.begin, times, settings, reader) if columns.begin else None
+    columns = columns if begins else replace(columns, begin=None)
+    return Interpretation(columns, times, _has_whole_sequence(sample, columns), settings, watched, begins)
+
+
+def _settle_begins(
+    sample: Rows, name: str, ends: TimeReader, settings: ReadSettings, where: object
+) -> TimeReader | None:
+    """Starts are spelled as the completions are, or else in a way of their own that leaves no doubt."""
+    values = sample.columns[name]
+    for reader in (ends, TimeReader(settings.timezone)):
+        begins = reader.read(values)
+        if 2 * np.count_nonzero(begins.is_read) >= len(filled(values)) and not pa.types.is_time(values.type):
+            return reader
+    if settings.start_timestamp:
+        raise InputError(
+            f"Cannot read the column {name!r} of {where} as times. Write them as the events' times are."
+        )
+    return None
+
+
+def _later_values(readers: Sequence[Reader], sample: Rows, blank: Sequence[str]) -> dict[str, pa.Array]:
+    """The first values of columns that the sample leaves blank, or lacks as XES and JSON may."""
+    found: dict[str, pa.Array] = {}
+
+    def is_open(name: str) -> bool:
+        return name not in found and (name in blank or name not in sample.columns)
+
+    def select(names: Sequence[str]) -> dict[str, bool]:
+        return dict.fromkeys([names[0], *filter(is_open, names)], False) if names else {}
+
+    n_rows = 0
+    for rows in (rows for reader in readers for rows in reader.read(select)):
+        for name in filter(is_open, rows.columns):
+            if len(values := filled(rows.columns[name])):
+                found[name] = values[:SAMPLE_ROWS]
+        if (n_rows := n_rows + len(rows)) >= _LOOKAHEAD_ROWS:
+            break
+    return found
 
 
 def _first_sample(readers: Sequence[Reader]) -> tuple[Reader, Rows]:

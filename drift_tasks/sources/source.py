@@ -59,7 +59,8 @@ class Piece:
     def read(self, profile: Profile) -> Iterator[pa.RecordBatch]:
         """Events in source order: `case`, `activity`, and `time`, `sequence` and `stream` if they exist.
 
-        Only the activity is ever null, in the one row that stands for a case without events.
+        Of those only the activity is ever null, in the one row that stands for a case without events. `begin`
+        and each watched column, as `attribute:<name>`, are null where they are unknown.
         """
         for reader in self.readers:
             for rows in reader.read(self.interpretation.selector(reader)):
@@ -92,6 +93,25 @@ class Source:
     @property
     def has_times(self) -> bool:
         return self.interpretation.columns.time is not None
+
+    @property
+    def has_begins(self) -> bool:
+        return self.interpretation.begins is not None
+
+    @property
+    def attributes(self) -> dict[str, bool]:
+        """The watched columns, each with whether it holds numbers."""
+        return {column.name: column.kind == "number" for column in self.interpretation.watched.columns}
+
+    @property
+    def resource(self) -> str | None:
+        """The watched column of who did the work."""
+        return self.interpretation.watched.resource
+
+    @property
+    def unread_columns(self) -> tuple[str, ...]:
+        """The other columns that could be watched."""
+        return self.interpretation.watched.unread
 
     @cached_property
     def estimated_rows(self) -> int:

@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 from drift_tasks.errors import InputError
 from drift_tasks.log.arrays import Ints, text_array, to_arrow, to_numpy
 from drift_tasks.settings import ReadSettings
-from drift_tasks.sources.columns import header_score
 from drift_tasks.sources.files import File, TextReader
+from drift_tasks.sources.headings import header_score
 from drift_tasks.sources.rows import Rows, Select
 from drift_tasks.sources.vectors import is_blank, null_where, text_scalar, to_mask
 

@@ -52,6 +52,12 @@ def is_blank(texts: pa.Array) -> Bools:
     return ~to_mask(pc.invert(blank))
 
 
+def filled(values: pa.Array) -> pa.Array:
+    """The values that are not blank, as text."""
+    texts = as_text(values)
+    return texts.filter(from_mask(~is_blank(texts)))
+
+
 def unpadded(texts: pa.Array) -> pa.Array:
     """In files that people edit, or that have fixed widths, what surrounds a value is layout."""
     return pc.utf8_trim(texts, " \t\r\n\0\xa0")

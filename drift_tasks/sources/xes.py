@@ -16,14 +16,14 @@ from drift_tasks.errors import InputError
 from drift_tasks.log.arrays import Ints, offsets_of, text_array, to_arrow
 from drift_tasks.settings import ReadSettings
 from drift_tasks.sources.files import File, TextReader
+from drift_tasks.sources.headings import TRACE_PREFIX
 from drift_tasks.sources.limits import MAX_LINE_BYTES, MAX_UNNAMED_TRACE_BYTES, MAX_XML_DEPTH, line_too_long
 from drift_tasks.sources.rows import Rows, Select
 from drift_tasks.sources.tags import Tags
 from drift_tasks.sources.vectors import null_where
 
 NAME, TIME = "concept:name", "time:timestamp"
-_TRACE_PREFIX = "case:"
-CASE = _TRACE_PREFIX + NAME
+CASE = TRACE_PREFIX + NAME
 _BLOCK_BYTES = 1 << 20
 _SAMPLE_BYTES = 1 << 17
 _LOG, _TRACE, _EVENT, _EVENT_ATTRIBUTE = 1, 2, 3, 4
@@ -37,11 +37,6 @@ def with_standard_keys(settings: ReadSettings, sample: Rows) -> ReadSettings:
         role: key for role, key in standard.items() if key in sample.columns and not getattr(settings, role)
     }
     return settings.model_copy(update=unset)
-
-
-def attribute_name(key: str, sample: Rows) -> str:
-    """A trace's attribute needs its prefix only where events have one of the same key."""
-    return _TRACE_PREFIX + key if key not in sample.columns and _TRACE_PREFIX + key in sample.columns else key
 
 
 @dataclass(frozen=True)
@@ -169,7 +164,7 @@ class _Traces:
 
     @property
     def attributes(self) -> list[str]:
-        return [*self.of_events, *(_TRACE_PREFIX + key for key in self.of_traces)]
+        return [*self.of_events, *(TRACE_PREFIX + key for key in self.of_traces)]
 
     def trace_values(self, key: str) -> pa.Array:
         return self._values(self.of_traces.get(key), self.trace_of, len(self))
@@ -204,8 +199,8 @@ class _Tabulator:
         for name in names:
             if name == CASE:
                 columns[name] = text_array(self._ids(traces, first_trace)).take(to_arrow(trace_of))
-            elif name.startswith(_TRACE_PREFIX) and name not in traces.of_events:
-                columns[name] = traces.trace_values(name.removeprefix(_TRACE_PREFIX)).take(to_arrow(trace_of))
+            elif name.startswith(TRACE_PREFIX) and name not in traces.of_events:
+                columns[name] = traces.trace_values(name.removeprefix(TRACE_PREFIX)).take(to_arrow(trace_of))
             elif name == self.time:
                 columns[name] = self._times(traces, trace_of, event_of)
             else:

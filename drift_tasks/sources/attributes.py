@@ -1,0 +1,206 @@
+"""The columns that are watched beside the flow: which they are, and their values."""
+
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from drift_tasks.errors import InputError
+from drift_tasks.log.arrays import masked
+from drift_tasks.settings import ReadSettings
+from drift_tasks.sources.columns import holds_times
+from drift_tasks.sources.headings import find_column, key_of, named, usual
+from drift_tasks.sources.limits import MAX_ATTRIBUTES
+from drift_tasks.sources.rows import Rows
+from drift_tasks.sources.vectors import (
+    as_names,
+    as_text,
+    decoded,
+    filled,
+    floats,
+    from_mask,
+    is_blank,
+    matches,
+    null_where,
+    unpadded,
+)
+
+AUTO = "auto"
+ATTRIBUTE_PREFIX = "attribute:"
+
+# The whole part has no leading zero, which marks a code, and no more digits than a float holds.
+_NUMBERS = {
+    ".": r"^[-+]?((0|[1-9]\d{0,14}|[1-9]\d{0,2}([,' ]\d{3})+)(\.\d*)?|\.\d+)([eE][-+]?\d{1,3})?$",
+    ",": r"^[-+]?(0|[1-9]\d{0,14}|[1-9]\d{0,2}([.' ]\d{3})+)(,\d+)?([eE][-+]?\d{1,3})?$",
+}
+_AROUND_NUMBERS = r"^\p{Sc}\p{Z}?|\p{Z}?[\p{Sc}%]$"
+_NO_NUMBER = r"(?i)^(#?n/?a|nan|null|none|-+|\?|\\N)$"
+_SECRET = re.compile(
+    r"passw|passphrase|secret|token$|apikey|accesskey|privatekey|credential|cookie|^(pwd|authorization)$"
+)
+_LABEL = re.compile(
+    r"(?i:(?<![a-z])(id|no|nr|key|zip)|code|type|status|resource|actor|user|group)$|[a-z]I[Dd]$"
+)
+"""Under such a name, whole numbers stand for things and have no size."""
+_WHOLE_CASE = re.compile(r"(case)?variant(index|id)?")
+"""What mining tools export about a case's whole flow, which is known only at its end."""
+
+Lookahead = Callable[[Sequence[str]], Mapping[str, pa.Array]]
+"""Given names of columns that the sample leaves blank: values from further on."""
+
+
+@dataclass(frozen=True)
+class WatchedColumn:
+    """Settled once for a source, so that every batch has the same type."""
+
+    name: str
+    kind: Literal["number", "few", "many"]
+    decimal_mark: str = "."
+
+    @classmethod
+    def of(cls, name: str, values: pa.Array, is_resource: bool) -> Self:
+        texts = filled(values)
+        is_label = is_resource or (_LABEL.search(name) and matches(_present(texts), r"^\d+$").all())
+        if not is_label and (mark := "." if _is_numeric(values.type) else _decimal_mark(texts)):
+            return cls(name, "number", mark)
+        return cls(name, "many" if len(texts.unique()) > max(len(texts) // 2, 100) else "few")
+
+    def read(self, rows: Rows) -> pa.Array:
+        """Blank in the files, and parts of files, that lack the column."""
+        found = named(self.name, list(rows.columns))
+        values = rows.columns[found[0]] if found else pa.nulls(len(rows), pa.string())
+        if self.kind == "few":
+            return as_names(values)
+        if self.kind == "many":
+            texts = as_text(values)
+            return null_where(texts, is_blank(texts))
+        values = decoded(values)
+        numbers = floats(values) if _is_numeric(values.type) else self._spelled_numbers(as_text(values))
+        return masked(numbers, np.isfinite(numbers))
+
+    def _spelled_numbers(self, texts: pa.Array) -> np.typing.NDArray[np.float64]:
+        if self.decimal_mark == ".":
+            try:
+                return floats(null_where(texts, is_blank(texts)))
+            except pa.ArrowInvalid:
+                pass
+        texts = _bare(texts)
+        texts = null_where(texts, ~matches(texts, _NUMBERS[self.decimal_mark]))
+        digits = pc.replace_substring_regex(texts, rf"[^-+\deE{self.decimal_mark}]", "")
+        return floats(pc.replace_substring(digits, ",", "."))
+
+
+@dataclass(frozen=True)
+class Watched:
+    columns: tuple[WatchedColumn, ...] = ()
+    resource: str | None = None
+    unread: tuple[str, ...] = ()
+
+    @classmethod
+    def choose(
+        cls, sample: Rows, roles: Collection[str], settings: ReadSettings, lookahead: Lookahead, where: object
+    ) -> Self:
+        """`roles` are the columns that hold the case, the activity and so on."""
+        is_auto = AUTO in settings.attributes and AUTO not in sample.columns
+        given = [
+            name.strip() for name in settings.attributes if name.strip() and not (is_auto and name == AUTO)
+        ]
+        given += [settings.resource] if settings.resource else []
+        values = dict(sample.columns)
+        if is_auto or given:
+            values |= lookahead([name for name, column in values.items() if _is_undecided(column)])
+        names = [find_column(name, list(values), where) for name in given]
+        resource = names[-1] if settings.resource else None
+        suitable = list(_suitable(sample, values, roles))
+        names = list(dict.fromkeys([*names, *suitable] if is_auto else names))
+        if len(names) > MAX_ATTRIBUTES:
+            raise InputError(
+                f"{where} has {len(names):,} columns to watch, and {MAX_ATTRIBUTES} is the limit. "
+                "Name fewer in `attributes`."
+            )
+        resource = resource or next(iter(usual("resource", names)), None)
+        columns = tuple(WatchedColumn.of(name, values[name], name == resource) for name in names)
+        unread = (name for name in suitable if name not in names and not _never_repeats(values[name]))
+        return cls(columns, resource, tuple(unread))
+
+    def selection(self, names: Sequence[str]) -> dict[str, bool]:
+        return {
+            name: column.kind == "few" for column in self.columns for name in named(column.name, names)[:1]
+        }
+
+    def read(self, rows: Rows) -> dict[str, pa.Array]:
+        return {ATTRIBUTE_PREFIX + column.name: column.read(rows) for column in self.columns}
+
+
+def _suitable(sample: Rows, values: Mapping[str, pa.Array], roles: Collection[str]) -> Iterable[str]:
+    resource = usual("resource", list(values))[:1]
+    taken = [as_text(sample.columns[name]) for name in (*roles, *resource) if name in sample.columns]
+    for name, column in values.items():
+        key = key_of(name)
+        if name in roles or not key or _SECRET.search(key) or _WHOLE_CASE.fullmatch(key):
+            continue
+        if not _is_plain(decoded(column).type) or _holds_dates(column) or _is_free_text(filled(column)):
+            continue
+        if name in resource or not any(_repeats(column, other) for other in taken):
+            yield name
+
+
+def _repeats(column: pa.Array, other: pa.Array) -> bool:
+    """With the same values, or with other labels for many, as an activity's name in a second language."""
+    texts, n_distinct = as_text(column), len(other.unique())
+    if n_distinct > 1 and texts.equals(other):
+        return True
+    is_code = 10 <= n_distinct <= len(other) // 10 and not _is_numeric(column.type)
+    return is_code and bool(texts.dictionary_encode().indices.equals(other.dictionary_encode().indices))
+
+
+def _is_numeric(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind))
+
+
+def _is_plain(kind: pa.DataType) -> bool:
+    is_text = pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind)
+    return _is_numeric(kind) or is_text or pa.types.is_boolean(kind) or pa.types.is_null(kind)
+
+
+def _is_undecided(values: pa.Array) -> bool:
+    return _is_plain(decoded(values).type) and not _is_numeric(values.type) and not len(_present(values))
+
+
+def _holds_dates(values: pa.Array) -> bool:
+    return holds_times(_present(values))
+
+
+def _present(values: pa.Array) -> pa.Array:
+    texts = filled(values)
+    return texts.filter(from_mask(~matches(texts, _NO_NUMBER)))
+
+
+def _is_free_text(texts: pa.Array) -> bool:
+    """Several words, in wordings that are too many to be a list of choices."""
+    distinct = texts.unique()
+    return len(distinct) > max(20, len(texts) // 10) and 2 * matches(distinct, r"(\S+\s+){3}\S").sum() > len(
+        distinct
+    )
+
+
+def _never_repeats(values: pa.Array) -> bool:
+    texts = filled(values)
+    return len(texts.unique()) == len(texts) > 100 and not matches(texts, r"^-?\d+[.,]\d+$").any()
+
+
+def _bare(texts: pa.Array) -> pa.Array:
+    spaced = pc.replace_substring_regex(unpadded(texts), r"\p{Z}", " ")
+    return pc.replace_substring_regex(spaced, _AROUND_NUMBERS, "")
+
+
+def _decimal_mark(texts: pa.Array) -> str | None:
+    """The mark under which a column of text holds numbers, but for a stray word."""
+    texts = _bare(_present(texts))
+    fitting = {mark: int(matches(texts, pattern).sum()) for mark, pattern in _NUMBERS.items()}
+    best = max(fitting, key=lambda mark: fitting[mark])
+    return best if fitting[best] > 0.99 * len(texts) and not matches(texts, r"^0\d").any() else None
