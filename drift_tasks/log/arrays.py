@@ -13,9 +13,9 @@ Codes = NDArray[np.int32]
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 
-_INTEGERS = {
+_DTYPES = {
     pa.type_for_alias(name).id: np.dtype(name)
-    for name in (f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64))
+    for name in ("float64", *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)))
 }
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MICROSECOND = timedelta(microseconds=1)
@@ -55,10 +55,18 @@ def reader_of(data: bytes) -> pa.BufferReader:
 
 
 def to_numpy(values: pa.Array | pa.ChunkedArray) -> NDArray[Any]:
-    """Copy Arrow integers without nulls to a writable array, so kernels compile for one array type."""
-    dtype = _INTEGERS[values.type.id]
+    """Copy Arrow numbers without nulls to a writable array, so kernels compile for one array type."""
+    dtype = _DTYPES[values.type.id]
     views = [_view(chunk, dtype) for chunk in chunks_of(values) if len(chunk)]
     return np.concatenate(views) if views else np.empty(0, dtype)
+
+
+def filled_with(values: pa.Array, fill: float | NDArray[Any]) -> NDArray[Any]:
+    """Like `to_numpy`, with `fill` for nulls."""
+    numbers = to_numpy(values)
+    if values.null_count:
+        np.copyto(numbers, fill, where=to_numpy(values.is_null().cast(pa.uint8())).view(np.bool_))
+    return numbers
 
 
 def chunks_of(values: pa.Array | pa.ChunkedArray) -> list[pa.Array]:

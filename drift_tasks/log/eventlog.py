@@ -38,7 +38,7 @@ class View(NamedTuple):
     as_of: int | None = None
     """The time up to which the source was read."""
     since: int | None = None
-    """Where `lookback` begins."""
+    """Where `lookback` begins. Cases that were active since are whole, and no others are present."""
 
 
 class Cases(Protocol):
@@ -113,6 +113,8 @@ class EventLog:
     """When each event's work began, or else its own time."""
     attributes: Mapping[str, Attribute] = field(default_factory=dict)
     """By column."""
+    event_ranks: Ragged | None = None
+    """Where `seen_at` can change the order: cases that tie are ordered by the least rank of their events."""
 
     @classmethod
     def from_traces(cls, traces: Iterable[Sequence[str]]) -> EventLog:
@@ -203,6 +205,61 @@ class EventLog:
             view=self.view,
             event_begins=None if self.event_begins is None else self.event_begins.take(indices),
             attributes={column: attribute.take(indices) for column, attribute in self.attributes.items()},
+            event_ranks=None if self.event_ranks is None else self.event_ranks.take(indices),
+        )
+
+    def at(self, rows: Ints, events: Ragged, traces: Ragged) -> EventLog:
+        """These cases with only the events at these indices, which spell `traces` and include each first."""
+        assert self.start_times is not None and self.event_times is not None
+        times, starts = self.event_times.at(events), self.start_times[rows]
+        ends, has_events = starts.copy(), events.lengths > 0
+        ends[has_events] = times.values[times.offsets[1:][has_events] - 1]
+        return EventLog(
+            self.activities,
+            *traces.factorize(),
+            self.case_ids.take(to_arrow(rows)),
+            starts,
+            ends,
+            times,
+            view=self.view,
+            event_begins=None if self.event_begins is None else self.event_begins.at(events),
+            attributes={column: attribute.at(events) for column, attribute in self.attributes.items()},
+        )
+
+    def seen_at(self, as_of: int, since: int | None = None) -> EventLog:
+        """The log that a read up to `as_of`, with a lookback that begins at `since`, would give.
+
+        It has no cases where such a read would find none.
+        """
+        if self.start_times is None or self.end_times is None or self.event_times is None:
+            raise InputError(
+                "This log has no event times, which as_of needs. Name their column as timestamp."
+            )
+        earliest = np.iinfo(np.int64).min if since is None else since
+        rows = np.flatnonzero((self.start_times <= as_of) & (self.end_times >= earliest))
+        lengths = self.event_times.offsets[rows + 1] - self.event_times.offsets[rows]
+        ends = self.end_times[rows]
+        running = np.flatnonzero(ends > as_of)
+        times = self.event_times.take(rows[running])
+        lengths[running] = np.diff(offsets_of(times.values <= as_of)[times.offsets])
+        ends[running] = times.values[times.offsets[:-1] + lengths[running] - 1]
+
+        kept = np.flatnonzero(ends >= earliest)
+        ranks = None
+        if self.event_ranks is not None and len(kept):
+            # A case without events has one rank all the same.
+            ranks = self.event_ranks.at(self.event_ranks.heads(rows[kept], np.maximum(lengths[kept], 1)))
+            ties = np.minimum.reduceat(ranks.values, ranks.offsets[:-1])
+            order = np.lexsort((ties, ends[kept]) if self.view.order == "end" else (ties,))
+            kept, ranks = kept[order], ranks.take(order)
+        rows, lengths = rows[kept], lengths[kept]
+        traces = self.variants.at(self.variants.heads(self.case_variants[rows], lengths))
+        log = self.at(rows, self.event_times.heads(rows, lengths), traces)
+        return replace(
+            log.narrowed(log.used_activities()),
+            view=View(self.view.order, as_of, since),
+            attributes={column: attribute.renamed() for column, attribute in log.attributes.items()},
+            event_ranks=ranks,
         )
 
     def slice(self, span: Span) -> EventLog:

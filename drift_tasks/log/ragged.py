@@ -42,6 +42,19 @@ class Ragged:
     def take(self, rows: NDArray[Any]) -> Ragged:
         return self._from_bytes(self._as_bytes().take(to_arrow(rows)))
 
+    def flat(self, start: int, end: int) -> NDArray[Any]:
+        """The values of a range of rows."""
+        return self.values[self.offsets[start] : self.offsets[end]]
+
+    def heads(self, rows: NDArray[Any], lengths: Ints) -> Ragged:
+        """The indices of the first `lengths` values of these rows."""
+        offsets = offsets_of(lengths)
+        return Ragged(np.repeat(self.offsets[rows] - offsets[:-1], lengths) + np.arange(offsets[-1]), offsets)
+
+    def at(self, indices: Ragged) -> Ragged:
+        """The values at these indices, in their rows."""
+        return Ragged(self.values.take(indices.values), indices.offsets)
+
     def keep(self, wanted: Bools) -> Ragged:
         """The same rows, with only the wanted values."""
         return self if wanted.all() else Ragged(self.values[wanted], offsets_of(wanted)[self.offsets])

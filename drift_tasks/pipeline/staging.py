@@ -18,7 +18,7 @@ from pydantic import BaseModel
 
 from drift_tasks.errors import DriftTasksError, InputError
 from drift_tasks.location import Location
-from drift_tasks.log.eventlog import EventLog, Span, View
+from drift_tasks.log.eventlog import Attribute, EventLog, Ragged, Span, View
 from drift_tasks.pipeline.shuffle.case_table import to_log
 from drift_tasks.pipeline.shuffle.rowfile import read_all, read_rows, write_rows
 from drift_tasks.settings import PartitionSettings, Settings
@@ -71,8 +71,11 @@ class Partitions:
         return pa.concat_tables(parts)
 
     def as_log(self, cases: pa.Table, stream: Stream) -> EventLog:
-        log = to_log(cases, self.activities).narrowed(np.array(stream.activities, np.int64))
-        return replace(log, view=self.view)
+        def of_texts(name: str, hashes: Ragged) -> Attribute:
+            return Attribute.named(hashes, stream.attribute_names[name] or (), name == self.resource)
+
+        log = to_log(cases, self.activities, self.view, of_texts)
+        return log.narrowed(np.array(stream.activities, np.int64))
 
     def slice(self, stream: Stream, span: Span) -> EventLog:
         cases = self.read(stream.first_row + span.start, stream.first_row + span.end)
@@ -84,6 +87,8 @@ class _Layout(BaseModel, defer_build=True):
     has_times: bool
     view: View
     bounds: list[int]
+    has_begins: bool
+    resource: str | None
     streams: list[Stream]
 
 
@@ -132,14 +137,8 @@ class Staging:
 
     @cached_property
     def partitions(self) -> Partitions:
-        layout = self._layout
-        return Partitions(
-            self.location / "partition" / "cases",
-            layout.activities,
-            layout.has_times,
-            layout.view,
-            layout.bounds,
-        )
+        facts = {name: value for name, value in self._layout if name != "streams"}
+        return Partitions(self.location / "partition" / "cases", **facts)
 
     @cached_property
     def streams(self) -> dict[str, Stream]:
@@ -153,13 +152,8 @@ class Staging:
         return self.partitions.slice(self.streams[stream], span)
 
     def describe(self, manifest: Manifest, partitions: Partitions, streams: list[Stream]) -> None:
-        layout = _Layout(
-            activities=partitions.activities,
-            has_times=partitions.has_times,
-            view=partitions.view,
-            bounds=partitions.bounds,
-            streams=streams,
-        )
+        facts = {name: value for name, value in vars(partitions).items() if name != "folder"}
+        layout = _Layout(streams=streams, **facts)
         (self.location / "layout.json").write_bytes(layout.model_dump_json().encode())
         (self.location / "manifest.json").write_bytes(manifest.model_dump_json().encode())
 

@@ -49,7 +49,7 @@ def naive_cases(rows, order, sequenced, gap=None):
 
     def place(case):
         time = {"start": case[0]["time"], "end": case[-1]["time"], "file": 0}[order]
-        return case[0]["stream"], time, min(row["row"] for row in case)
+        return case[0]["stream"], time, min(row["row"] for row in (case if order == "file" else case[:1]))
 
     return sorted(cases, key=place)
 
@@ -61,11 +61,11 @@ def column(cases, name):
 @given(events, st.sampled_from(["start", "end", "file"]), st.booleans(), st.sampled_from([None, 2]))
 def test_cases_their_order_and_their_repeats(rows, order, sequenced, gap):
     settings = ReadSettings(order=order, session_gap=gap and timedelta(seconds=gap))
-    grouping = Grouping(settings, source_is_ordered=True, started_since=-SECOND)
+    grouping = Grouping(settings, source_is_ordered=True, active_since=-SECOND)
     cases, repeats = grouping.cases_of(as_table(rows, () if sequenced else ["sequence"]))
 
     expected = naive_cases(rows, order, sequenced, gap and gap * SECOND)
-    expected = [case for case in expected if case[0]["time"] >= -SECOND]
+    expected = [case for case in expected if case[-1]["time"] >= -SECOND]
     assert cases["trace"].to_pylist() == column(expected, "activity")
     assert cases["event_times"].to_pylist() == column(expected, "time")
     assert [name.partition("@")[0] for name in cases["case_id"].to_pylist()] == [

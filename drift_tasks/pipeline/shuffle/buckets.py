@@ -10,6 +10,7 @@ import pyarrow as pa
 from drift_tasks.location import Location
 from drift_tasks.log.arrays import Ints, offsets_of, to_arrow, to_numpy
 from drift_tasks.log.hashing import hash_texts
+from drift_tasks.log.lexicon import WORDINGS
 from drift_tasks.pipeline.shuffle.cuts import WorkProfile, sample_of
 from drift_tasks.pipeline.shuffle.encoding import CHUNK_ROWS, PieceReader, Recoder
 from drift_tasks.pipeline.shuffle.grouping import Grouping, Repeats
@@ -48,11 +49,17 @@ class Spill:
         index, piece = numbered_piece
         reader = PieceReader(index, source_name)
         with ExitStack() as files:
-            writer = None
+            writer = wordings = None
             for events in reader.read(piece, self._chunk_rows):
                 writer = writer or files.enter_context(open_writer(self._piece_file(index), events.schema))
                 for batch in self._by_bucket(events.combine_chunks().to_batches()[0]):
                     writer.write_batch(batch)
+                if reader.hasher:
+                    wordings = wordings or files.enter_context(
+                        open_writer(self._wordings_file(index), WORDINGS)
+                    )
+                    wordings.write_table(reader.hasher.collected().combine_chunks())
+        reader.hasher = None
         return reader
 
     def group(self, recoders: dict[int, Recoder], grouping: Grouping, bucket: int) -> Bucket | None:
@@ -72,6 +79,13 @@ class Spill:
         lengths = np.concatenate([np.diff(to_numpy(chunk.offsets)) for chunk in cases["trace"].chunks])
         stream_events = np.bincount(to_numpy(cases["stream"]), lengths).astype(np.int64)
         return Bucket(file, len(cases), stream_events, sample_of(cases, lengths), repeats)
+
+    def wordings(self, readers: list[PieceReader]) -> list[Location]:
+        """The files with the texts of the hashes, if any are watched."""
+        return [self._wordings_file(reader.index) for reader in readers if reader.n_events]
+
+    def _wordings_file(self, piece: int) -> Location:
+        return self.folder / f"wordings-{piece}.arrow"
 
     @property
     def _chunk_rows(self) -> int:

@@ -1,24 +1,25 @@
 """Cases as an Arrow table, the form in which they are sorted and staged.
 
 Its columns are `stream`, `key` and `tie` (their order), `case_id`, `trace`, and perhaps `start`, `end` and
-`event_times`.
+further lists with a value per event: `event_times`, `event_begins`, `event_ranks` and the attributes.
 """
 
+from collections.abc import Callable
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from drift_tasks.log.arrays import Ints, to_arrow, to_numpy
-from drift_tasks.log.eventlog import EventLog, Ragged, Span
+from drift_tasks.log.eventlog import Attribute, EventLog, Ragged, Span, View
+from drift_tasks.sources import ATTRIBUTE_PREFIX
 
 ORDER_COLUMNS = ("stream", "key", "tie")
 
 
-def sort_cases(cases: pa.Table, rows: Ints | None = None) -> pa.Table:
-    """These rows, or all, by stream and position."""
-    rows = np.arange(len(cases)) if rows is None else rows
-    streams, keys, ties = (to_numpy(cases[name])[rows] for name in ORDER_COLUMNS)
+def case_order(streams: NDArray[Any], keys: Ints, ties: Ints) -> Ints:
     # A sort by one column is several times as fast as one by three, and most keys need no tie-break.
     order = np.argsort(keys)
     is_tied = np.zeros(len(order), np.bool_)
@@ -26,11 +27,21 @@ def sort_cases(cases: pa.Table, rows: Ints | None = None) -> pa.Table:
     is_tied[repeated] = is_tied[repeated + 1] = True
     tied = order[is_tied]
     order[is_tied] = tied[np.lexsort((ties[tied], keys[tied]))]
-    if streams.any():
-        order = order[np.argsort(streams[order], kind="stable")]
-    if len(rows) == len(cases) and (order[1:] > order[:-1]).all():
+    return order[np.argsort(streams[order], kind="stable")] if streams.any() else order
+
+
+def sort_cases(cases: pa.Table) -> pa.Table:
+    """By stream and position."""
+    order = case_order(*(to_numpy(cases[name]) for name in ORDER_COLUMNS))
+    if (order[1:] > order[:-1]).all():
         return cases
-    return cases.take(to_arrow(rows[order]))
+    columns = [
+        Ragged.from_arrow(column).take(order).to_arrow()
+        if pa.types.is_large_list(column.type)
+        else column.take(to_arrow(order))
+        for column in cases.columns
+    ]
+    return pa.table(columns, names=cases.column_names)
 
 
 def stream_spans(cases: pa.Table) -> dict[int, Span]:
@@ -40,14 +51,36 @@ def stream_spans(cases: pa.Table) -> dict[int, Span]:
     return {int(streams[start]): Span(start, end) for start, end in pairwise(bounds)}
 
 
-def to_log(cases: pa.Table, activities: tuple[str, ...]) -> EventLog:
+def attribute_columns(cases: pa.Table) -> dict[str, pa.ChunkedArray]:
+    """By the name in the source: lists of numbers, or of the hashes of texts."""
+    names = (name for name in cases.column_names if name.startswith(ATTRIBUTE_PREFIX))
+    return {name.removeprefix(ATTRIBUTE_PREFIX): cases[name] for name in names}
+
+
+def to_log(
+    cases: pa.Table, activities: tuple[str, ...], view: View, of_texts: Callable[[str, Ragged], Attribute]
+) -> EventLog:
     """The ordered cases of one stream, whose traces hold indices into `activities`."""
     names, ids = cases.column_names, cases["case_id"]
+
+    def per_event(name: str) -> Ragged | None:
+        return Ragged.from_arrow(cases[name]) if name in names else None
+
+    def attribute(name: str, values: Ragged) -> Attribute:
+        return of_texts(name, values) if values.values.dtype == np.int64 else Attribute(values)
+
     return EventLog(
         activities,
         *Ragged.from_arrow(cases["trace"]).factorize(),
         ids.chunk(0) if ids.num_chunks == 1 else ids.combine_chunks(),
         to_numpy(cases["start"]) if "start" in names else None,
         to_numpy(cases["end"]) if "end" in names else None,
-        Ragged.from_arrow(cases["event_times"]) if "event_times" in names else None,
+        per_event("event_times"),
+        view=view,
+        event_begins=per_event("event_begins"),
+        attributes={
+            name: attribute(name, Ragged.from_arrow(column))
+            for name, column in attribute_columns(cases).items()
+        },
+        event_ranks=per_event("event_ranks"),
     )

@@ -2,16 +2,19 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from drift_tasks.errors import InputError
-from drift_tasks.log.arrays import MICROSECOND, Codes, to_arrow, to_micros, to_numpy
+from drift_tasks.log.arrays import MICROSECOND, Codes, filled_with, to_arrow, to_micros, to_numpy
 from drift_tasks.log.eventlog import View
+from drift_tasks.log.lexicon import TextHasher
 from drift_tasks.pipeline.shuffle.grouping import NO_ACTIVITY, Grouping
 from drift_tasks.settings import ReadSettings
-from drift_tasks.sources import Piece, Profile, Source
+from drift_tasks.sources import ATTRIBUTE_PREFIX, Piece, Profile, Source
 from drift_tasks.sources.gate import require_usable
 from drift_tasks.sources.limits import require_few_activities
 from drift_tasks.tables import WHOLE_LOG
@@ -35,9 +38,8 @@ class Vocabulary:
 
     def encode(self, column: pa.DictionaryArray) -> Codes:
         """Each row's number. Names of the column's dictionary that no row uses get none."""
-        indices, n_names, n_known = to_numpy(column.indices), len(column.dictionary), len(self)
-        if column.null_count:
-            indices[to_numpy(column.is_null().cast(pa.uint8())) > 0] = n_names
+        n_names, n_known = len(column.dictionary), len(self)
+        indices = filled_with(column.indices, n_names)
         used = np.flatnonzero(np.bincount(indices)[:n_names])
         merged = pa.concat_arrays([self._names, column.dictionary.take(to_arrow(used))]).dictionary_encode()
         self._names = merged.dictionary
@@ -57,6 +59,8 @@ class PieceReader:
     streams: Vocabulary = field(default_factory=Vocabulary)
     n_events: int = 0
     last_time: int | None = None
+    hasher: TextHasher | None = None
+    """Only while a piece with watched texts is read."""
 
     def read(self, piece: Piece, chunk_rows: int = CHUNK_ROWS) -> Iterator[pa.Table]:
         """Chunks of events in source order, large enough to be worth a spill."""
@@ -76,6 +80,11 @@ class PieceReader:
         if "stream" in columns:
             columns["stream"] = to_arrow(self.streams.encode(columns["stream"]))
         _require_few(len(self.activities), len(self.streams), self.source_name)
+        if "begin" in columns:
+            columns["begin"] = to_arrow(filled_with(columns["begin"], to_numpy(columns["time"])))
+        for name, column in columns.items():
+            if name.startswith(ATTRIBUTE_PREFIX):
+                columns[name] = to_arrow(self._numbers(column))
         first_row = (self.index << _ROW_BITS) + self.n_events
         columns["row"] = to_arrow(np.arange(first_row, first_row + len(batch)))
         self.n_events += len(batch)
@@ -83,6 +92,12 @@ class PieceReader:
             last_time = int(to_numpy(columns["time"]).max())
             self.last_time = last_time if self.last_time is None else max(last_time, self.last_time)
         return pa.RecordBatch.from_arrays(list(columns.values()), list(columns))
+
+    def _numbers(self, attribute: pa.Array) -> NDArray[Any]:
+        if pa.types.is_floating(attribute.type):
+            return filled_with(attribute, np.nan)
+        self.hasher = self.hasher or TextHasher()
+        return self.hasher(attribute)
 
 
 @dataclass(frozen=True)
@@ -107,6 +122,7 @@ class Census:
     def __init__(self, readers: list[PieceReader], source: Source, settings: ReadSettings) -> None:
         self.profile = sum((reader.profile for reader in readers), Profile())
         require_usable(self.profile, source, settings)
+        self.readers = readers
         self.n_events = sum(reader.n_events for reader in readers)
         self.activities = _sorted_union(reader.activities for reader in readers)
         self.streams = _sorted_union(reader.streams for reader in readers) or (WHOLE_LOG,)
@@ -128,7 +144,7 @@ class Census:
         self._source, self._settings = source, settings
 
     def grouping(self, for_check: bool = False) -> Grouping:
-        """A check keeps old cases, since they may still be active."""
+        """A check keeps old cases, since their awaited steps may have become overdue."""
         return Grouping(self._settings, self._source.is_ordered, None if for_check else self.view.since)
 
 

@@ -1,7 +1,7 @@
 """Brings each case's events together, in order.
 
-Events are a table of `case`, `activity` (codes), `row` (source order), and perhaps `stream` (codes), `time`
-and `sequence`.
+Events are a table of `case`, `activity` (codes), `row` (source order), and perhaps `stream` (codes), `time`,
+`sequence`, `begin` and attributes.
 """
 
 from dataclasses import dataclass
@@ -16,8 +16,9 @@ from drift_tasks.log.arrays import MICROSECOND, Codes, Ints, factorize, offsets_
 from drift_tasks.log.compiled import kernel
 from drift_tasks.log.eventlog import Ragged
 from drift_tasks.log.hashing import hash_texts
-from drift_tasks.pipeline.shuffle.case_table import sort_cases
+from drift_tasks.pipeline.shuffle.case_table import case_order
 from drift_tasks.settings import ReadSettings
+from drift_tasks.sources import ATTRIBUTE_PREFIX
 
 NO_ACTIVITY = -1
 """Stands in for the events of a case that has none."""
@@ -36,7 +37,9 @@ class Repeats(NamedTuple):
 class Grouping:
     settings: ReadSettings
     source_is_ordered: bool
-    started_since: int | None = None
+    active_since: int | None = None
+    keeps_ranks: bool = False
+    """Whether `EventLog.seen_at` may be asked of the cases."""
 
     def cases_of(self, events: pa.Table) -> tuple[pa.Table, Repeats]:
         """A sorted case table. `events` must hold all events of each case, in source order."""
@@ -54,25 +57,41 @@ class Grouping:
         case_ids = ids.take(to_arrow(id_codes[firsts]))
         if gap:
             case_ids = _session_ids(case_ids, starts)
-        traces = Ragged(activities[order], offsets)
-        is_event = traces.values != NO_ACTIVITY
-        columns = {
-            "stream": to_arrow(streams[firsts] if len(streams) else np.zeros(len(starts), np.int32)),
-            "key": to_arrow(self._keys(has_times, starts, ends, sequence, firsts)),
-            "tie": to_arrow(self._ties(events, order, offsets, case_ids)),
-            "case_id": case_ids,
-            "trace": traces.keep(is_event).to_arrow(),
-        }
-        if not has_times:
-            return sort_cases(pa.table(columns)), Repeats()
+        case_streams = streams[firsts] if len(streams) else np.zeros(len(starts), np.int32)
+        keys = self._keys(has_times, starts, ends, sequence, firsts)
+        ranks = self._ranks(events, order, offsets, case_ids, has_times)
+        ties = np.minimum.reduceat(ranks.values, ranks.offsets[:-1])
+        kept = np.flatnonzero(ends >= (ends.min() if self.active_since is None else self.active_since))
+        kept = kept[case_order(case_streams[kept], keys[kept], ties[kept])]
 
-        columns |= {"start": to_arrow(starts), "end": to_arrow(ends)}
-        columns["event_times"] = Ragged(times, offsets).keep(is_event).to_arrow()
-        kept = np.flatnonzero(starts >= (starts.min() if self.started_since is None else self.started_since))
-        repeats = _count_repeats(
-            traces.values, times, sequence[order] if len(sequence) else sequence, offsets, kept
-        )
-        return sort_cases(pa.table(columns), kept), Repeats(*repeats)
+        rows = Ragged(order, offsets).take(kept)
+        traces = Ragged(activities.take(rows.values), rows.offsets)
+        is_event = traces.values != NO_ACTIVITY
+        rows, traces = rows.keep(is_event), traces.keep(is_event)
+        columns = {
+            "stream": to_arrow(case_streams[kept]),
+            "key": to_arrow(keys[kept]),
+            "tie": to_arrow(ties[kept]),
+            "case_id": case_ids.take(to_arrow(kept)),
+            "trace": traces.to_arrow(),
+        }
+        for name in events.column_names:
+            if name == "begin" or name.startswith(ATTRIBUTE_PREFIX):
+                values = Ragged(to_numpy(events[name]).take(rows.values), rows.offsets)
+                columns["event_begins" if name == "begin" else name] = values.to_arrow()
+        if not has_times:
+            return pa.table(columns), Repeats()
+
+        event_times = Ragged(times, offsets).take(kept).keep(is_event)
+        columns |= {"start": to_arrow(starts[kept]), "end": to_arrow(ends[kept])}
+        columns["event_times"] = event_times.to_arrow()
+        if self.keeps_ranks and (self.settings.order == "end" or self._follows_rows(has_times)):
+            if not self._follows_rows(has_times):
+                ranks = Ragged(np.repeat(ties, np.diff(offsets)), offsets)
+            columns["event_ranks"] = ranks.take(kept).to_arrow()
+        sequence = sequence[rows.values] if len(sequence) else sequence
+        repeats = _count_repeats(traces.values, event_times.values, sequence, rows.offsets)
+        return pa.table(columns), Repeats(*repeats)
 
     def _tie_breaker(self, sequence: Ints, activities: Codes) -> Ints:
         """What orders the events of a case at equal times, before source order. Empty if nothing does."""
@@ -88,12 +107,23 @@ class Grouping:
             return np.zeros_like(starts)
         return sequence[firsts] if len(sequence) else starts
 
-    def _ties(self, events: pa.Table, order: Ints, offsets: Ints, case_ids: pa.Array) -> Ints:
-        """First appearance or, where rows come in no order, something that is the same every time."""
-        if not self.source_is_ordered:
-            return hash_texts(case_ids)
-        rows: Ints = to_numpy(events["row"])[np.minimum.reduceat(order, offsets[:-1])]
-        return rows
+    def _follows_rows(self, has_times: bool) -> bool:
+        return self.source_is_ordered and (self.settings.order == "file" or not has_times)
+
+    def _ranks(
+        self, events: pa.Table, order: Ints, offsets: Ints, case_ids: pa.Array, has_times: bool
+    ) -> Ragged:
+        """A row per case, whose least value breaks ties.
+
+        That is the first event's row, which later events do not change or, where rows come in no order,
+        something that is the same every time.
+        """
+        if self._follows_rows(has_times):
+            return Ragged(to_numpy(events["row"])[order], offsets)
+        ties = (
+            to_numpy(events["row"])[order[offsets[:-1]]] if self.source_is_ordered else hash_texts(case_ids)
+        )
+        return Ragged(ties, np.arange(len(offsets)))
 
 
 def _column(events: pa.Table, name: str) -> NDArray[Any]:
@@ -155,15 +185,13 @@ def _insert_into_cases(
 
 
 @kernel
-def _count_repeats(
-    activities: Codes, times: Ints, sequence: Ints, offsets: Ints, cases: Ints
-) -> tuple[int, int]:
+def _count_repeats(activities: Codes, times: Ints, sequence: Ints, offsets: Ints) -> tuple[int, int]:
     last_activity = 0
     for activity in activities:  # In a kernel, the method max would load SciPy.
         last_activity = max(last_activity, activity)
     seen_at = np.full(last_activity + 2, -1, np.int64)
     duplicates = ties = 0
-    for case in cases:
+    for case in range(len(offsets) - 1):
         moment = offsets[case]
         for event in range(offsets[case], offsets[case + 1]):
             if times[event] != times[moment] or (len(sequence) > 0 and sequence[event] != sequence[moment]):

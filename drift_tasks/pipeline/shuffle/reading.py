@@ -9,7 +9,8 @@ import pyarrow.compute as pc
 
 from drift_tasks.errors import InputError
 from drift_tasks.log.arrays import to_arrow, to_numpy
-from drift_tasks.log.eventlog import EventLog, Ragged
+from drift_tasks.log.eventlog import Attribute, EventLog, Ragged
+from drift_tasks.log.lexicon import WORDINGS, Wordings
 from drift_tasks.pipeline.shuffle.case_table import sort_cases, stream_spans, to_log
 from drift_tasks.pipeline.shuffle.encoding import Census, PieceReader, Recoder, require_times
 from drift_tasks.pipeline.shuffle.grouping import Grouping
@@ -27,11 +28,16 @@ def read_streams(place: object, settings: ReadSettings, by: str | None = None) -
         raise InputError(
             f"{source.name} has no case within as_of and lookback. Widen them or leave them out."
         )
+    found = [reader.hasher.collected() for reader in readers if reader.hasher]
+    wordings = Wordings(pa.concat_tables([pa.Table.from_batches([], WORDINGS), *found]).combine_chunks())
+
+    def of_texts(name: str, hashes: Ragged) -> Attribute:
+        return Attribute.of_stream(hashes, wordings, name == source.resource)
+
     logs = {}
     for stream, span in stream_spans(cases).items():
-        log = to_log(cases.slice(span.start, span.size), census.activities)
-        log = log.narrowed(log.used_activities())
-        logs[census.streams[stream]] = replace(log, view=census.view)
+        log = to_log(cases.slice(span.start, span.size), census.activities, census.view, of_texts)
+        logs[census.streams[stream]] = log.narrowed(log.used_activities())
     return logs
 
 
@@ -42,14 +48,16 @@ def _group_at_once(
     census = Census(readers, source, settings)
     events = [recode(chunk) for recode, piece in zip(census.recoders, chunks, strict=True) for chunk in piece]
     del chunks
-    return census, census.grouping().cases_of(pa.concat_tables(events))[0] if events else None
+    return census, replace(census.grouping(), keeps_ranks=True).cases_of(pa.concat_tables(events))[
+        0
+    ] if events else None
 
 
 def _group_as_read(
     source: Source, readers: list[PieceReader], settings: ReadSettings
 ) -> tuple[Census, pa.Table | None]:
     """Where a case's events follow one another, they need not all be held before they are grouped."""
-    grouping = Grouping(settings, source.is_ordered)
+    grouping = Grouping(settings, source.is_ordered, keeps_ranks=True)
     parts = [
         [grouping.cases_of(events)[0] for events in _whole_cases(reader.read(piece))]
         for reader, piece in zip(readers, source.pieces, strict=True)

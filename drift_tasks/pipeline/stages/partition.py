@@ -8,14 +8,14 @@ from drift_tasks.detection.pending import pending_since
 from drift_tasks.detection.silence import silent_after
 from drift_tasks.errors import InputError
 from drift_tasks.location import Location
-from drift_tasks.log.arrays import MICROSECOND, to_datetime
+from drift_tasks.log.arrays import to_datetime
 from drift_tasks.log.eventlog import Cases, EventLog, Span
 from drift_tasks.pipeline.runtime.runner import Runner
 from drift_tasks.pipeline.shuffle.buckets import Bucket, Spill, count_buckets
 from drift_tasks.pipeline.shuffle.encoding import Census, require_times
 from drift_tasks.pipeline.shuffle.ordering import write_partitions
 from drift_tasks.pipeline.stages.parts import stream_row, write_parts
-from drift_tasks.pipeline.staging import Manifest, StageOutput, Staging, Stream
+from drift_tasks.pipeline.staging import Manifest, Partitions, StageOutput, Staging, Stream
 from drift_tasks.pipeline.streams import collect
 from drift_tasks.settings import PartitionSettings
 from drift_tasks.sources import Source, gate, open_source
@@ -59,8 +59,17 @@ def partition_log(
             n_events, len(census.streams), runner.n_workers
         )
         with runner.step("Ordering cases"):
+            empty = Partitions(
+                results.folder / "cases",
+                census.activities,
+                source.has_times,
+                census.view,
+                [0],
+                source.has_begins,
+                source.resource,
+            )
             partitions, streams, content_hash = write_partitions(
-                buckets, census, results.folder / "cases", source.has_times, n_partitions, runner
+                buckets, census, empty, spill.wordings(census.readers), n_partitions, runner
             )
             spill.folder.remove_folder()
             if census.view.as_of is not None and source.has_times:
@@ -80,6 +89,7 @@ def partition_log(
             n_left_out=profile.n_rows - profile.n_rejected - n_events,
             n_events=n_events,
             n_cases=partitions.bounds[-1],
+            unread_columns=source.unread_columns,
         )
         staged.describe(manifest, partitions, streams)
         if out is not None:
@@ -119,14 +129,13 @@ def _with_timing(
     firsts, lasts, pending = zip(
         *cases.map(partial(_time_facts, since), cases.split(Span(0, len(cases)))), strict=True
     )
-    period_start = as_of - settings.lookback // MICROSECOND if for_check and settings.lookback else None
     return replace(
         stream,
         first_time=min(firsts),
         last_time=max(lasts),
         pending_since=since,
         n_pending=sum(pending),
-        silent_after=silent_after(cases, period_start),
+        silent_after=silent_after(cases, cases.view.since),
     )
 
 

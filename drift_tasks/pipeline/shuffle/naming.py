@@ -1,0 +1,84 @@
+"""Chooses the values that each staged stream keeps by name, and finds their texts."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from drift_tasks.location import Location
+from drift_tasks.log.arrays import Ints
+from drift_tasks.log.eventlog import Ragged, Span
+from drift_tasks.log.lexicon import Tally, Wordings, codes_among
+from drift_tasks.pipeline.runtime.runner import Runner
+from drift_tasks.pipeline.shuffle.case_table import attribute_columns
+from drift_tasks.pipeline.shuffle.rowfile import open_reader
+from drift_tasks.pipeline.staged_cases import StagedCases
+from drift_tasks.pipeline.staging import Partitions, Stream
+
+Tallies = dict[str, Tally | None]
+"""By watched column. One of numbers has none."""
+
+
+def tally_streams(cases: pa.Table, spans: dict[int, Span]) -> dict[int, Tallies]:
+    tallies: dict[int, Tallies] = {stream: {} for stream in spans}
+    for name, column in attribute_columns(cases).items():
+        hashes = Ragged.from_arrow(column) if pa.types.is_integer(column.type.value_type) else None
+        for stream, span in spans.items():
+            tallies[stream][name] = None if hashes is None else Tally.of(hashes.flat(*span))
+    return tallies
+
+
+def with_names(
+    streams: list[Stream],
+    tallies: list[list[Tallies]],
+    partitions: Partitions,
+    wordings: list[Location],
+    runner: Runner,
+) -> list[Stream]:
+    """`tallies` are by stream and part."""
+    chosen = [
+        {
+            name: _commonest([part[name] for part in parts], name, partitions, stream, runner)
+            for name in parts[0]
+        }
+        for stream, parts in zip(streams, tallies, strict=True)
+    ]
+    wanted = [hashes for columns in chosen for hashes in columns.values() if hashes is not None]
+    texts: dict[int, str] = {}
+    if wanted:
+        for found in runner.map(partial(_texts, np.unique(np.concatenate(wanted))), wordings, quick=True):
+            texts |= found
+
+    def names(hashes: Ints | None) -> tuple[str, ...] | None:
+        return None if hashes is None else tuple(sorted(map(texts.__getitem__, hashes.tolist())))
+
+    return [
+        replace(stream, attribute_names={name: names(hashes) for name, hashes in columns.items()})
+        for stream, columns in zip(streams, chosen, strict=True)
+    ]
+
+
+def _commonest(
+    parts: list[Tally | None], name: str, partitions: Partitions, stream: Stream, runner: Runner
+) -> Ints | None:
+    if parts[0] is None:
+        return None
+    tally = Tally.of_parts([part for part in parts if part])
+    if len(parts) > 1 and not tally.is_complete and len(tally.hashes):
+        spans = StagedCases(partitions, stream).split(Span(0, stream.n_cases))
+        recount = partial(_recount, partitions, stream.first_row, name, tally.hashes)
+        tally = replace(tally, counts=np.sum(runner.map(recount, spans), axis=0))
+    return tally.commonest()
+
+
+def _recount(partitions: Partitions, first_row: int, name: str, hashes: Ints, span: Span) -> Ints:
+    cases = partitions.read(first_row + span.start, first_row + span.end)
+    codes = codes_among(Ragged.from_arrow(attribute_columns(cases)[name]).values, hashes)
+    return np.bincount(codes[codes >= 0], minlength=len(hashes))
+
+
+def _texts(wanted: Ints, file: Location) -> dict[int, str]:
+    reader = open_reader(file)
+    batches = (pa.table(reader.get_batch(index)) for index in range(reader.num_record_batches))
+    return {value: text for batch in batches for value, text in Wordings(batch).of(wanted).items()}
