@@ -141,3 +141,32 @@ def test_cancelling_drops_the_tasks_that_wait(tmp_path):
         while client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks)):
             time.sleep(0.05)
     assert len(list(marks.iterdir())) < 100
+
+
+def test_the_dashboard_shows_each_step_by_name(source, tmp_path):
+    with existing_cluster(n_workers=1, processes=False, protocol="tcp://") as client:
+        dt.audit(source, tmp_path, scheduler=client.scheduler.address)
+        names = set(client.cluster.scheduler.task_prefixes)
+    steps = {
+        "reading-events",
+        "grouping-events-into-cases",
+        "ordering-cases",
+        "detecting-drifts",
+        "mining-rules",
+    }
+    assert steps <= names
+    assert "working" not in names
+
+
+def test_a_large_log_stays_on_threads_where_a_failure_drops_the_tasks_that_wait(tmp_path):
+    begun = []
+
+    def fail(number):
+        begun.append(number)
+        raise KeyError(os.getpid())
+
+    with open_runner(ClusterSettings()) as runner:
+        runner.start(Location.of(tmp_path), 10**9)
+        with pytest.raises(KeyError, match=str(os.getpid())):
+            runner.map(fail, range(1000))
+    assert len(begun) <= runner.n_workers

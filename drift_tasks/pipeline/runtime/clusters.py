@@ -2,10 +2,11 @@
 
 import logging
 import sys
-from collections.abc import Iterator
-from concurrent.futures import Executor
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from queue import Empty, SimpleQueue
 from types import ModuleType
+from typing import Any
 from uuid import uuid4
 
 import dask
@@ -14,12 +15,12 @@ from dask.utils import parse_bytes
 from distributed import Client, KilledWorker, LocalCluster, Security
 
 from drift_tasks import __version__
-from drift_tasks.collector import collect_rarely
 from drift_tasks.errors import DriftTasksError, InputError
 from drift_tasks.location import Location
 from drift_tasks.settings import ClusterSettings
 
 _WORKER_WAIT_SECONDS = 120
+_POLL_SECONDS = 0.5
 
 _EMBEDDED_CONFIG = {
     # Tasks return little, so there is nothing to spill, and a paused worker would never resume.
@@ -39,18 +40,37 @@ _EMBEDDED_CONFIG = {
 
 
 @contextmanager
-def connect(settings: ClusterSettings, staging: Location) -> Iterator[tuple[Executor, int]]:
-    """An executor, and the number of tasks that it runs at once."""
+def connect(settings: ClusterSettings, staging: Location) -> Iterator[Client]:
     with open_client(settings) if settings.scheduler else _embedded(settings) as client:
         if settings.scheduler:
             _require_shared(client, staging)
-        try:
-            yield client.get_executor(pure=False), sum(client.nthreads().values())
-        except KilledWorker as error:
-            raise DriftTasksError(
-                f"A task ended each worker that ran it, last {error.last_worker.address}, most likely for "
-                "lack of memory. Give the workers more memory, or the run more partitions."
-            ) from error
+        yield client
+
+
+def compute(client: Client, graph: dict[Any, Any], advance: Callable[[int], None]) -> list[Any]:
+    """The results of a graph's tasks. `advance` hears how many more are done, and may raise to end them."""
+    futures = client.get(graph, list(graph), sync=False) if graph else []
+    ended: SimpleQueue[Any] = SimpleQueue()
+    for future in futures:
+        future.add_done_callback(ended.put)
+    try:
+        n_waiting = len(futures)
+        while n_waiting:
+            advance(0)
+            with suppress(Empty):
+                if (future := ended.get(timeout=_POLL_SECONDS)).status != "finished":
+                    future.result()
+                n_waiting -= 1
+                advance(1)
+        return list(client.gather(futures))
+    except KilledWorker as error:
+        raise DriftTasksError(
+            f"A task ended each worker that ran it, last {error.last_worker.address}, most likely for "
+            "lack of memory. Give the workers more memory, or the run more partitions."
+        ) from error
+    finally:
+        for future in futures:
+            future.release()
 
 
 @contextmanager
@@ -77,7 +97,6 @@ def _embedded(settings: ClusterSettings) -> Iterator[Client]:
         ) as cluster,
         Client(cluster, set_as_default=False) as client,
     ):
-        client.run(collect_rarely)
         yield client
 
 

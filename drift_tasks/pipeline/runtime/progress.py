@@ -16,7 +16,7 @@ class Progress:
     """Counts the tasks of one step. Work that ends within two seconds shows nothing."""
 
     def __init__(self, label: str) -> None:
-        self._label = label
+        self.label = label
         self._done = self._total = 0
         self._next_line = monotonic() + _QUIET_SECONDS
         self._bar: Any = None
@@ -31,7 +31,7 @@ class Progress:
             if sys.stderr.isatty():
                 self._draw()
             else:
-                logger.info("%s: %d of %d tasks done", self._label, self._done, self._total)
+                logger.info("%s: %d of %d tasks done", self.label, self._done, self._total)
                 self._next_line = monotonic() + _SECONDS_BETWEEN_LINES
 
     def close(self) -> None:
@@ -42,8 +42,6 @@ class Progress:
         from tqdm import tqdm
 
         if self._bar is None:
-            self._bar = tqdm(
-                desc=self._label, total=self._total, initial=self._done, unit="task", leave=False
-            )
+            self._bar = tqdm(desc=self.label, total=self._total, initial=self._done, unit="task", leave=False)
         self._bar.total, self._bar.n = self._total, self._done
         self._bar.refresh()
