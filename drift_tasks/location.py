@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import os
+import shutil
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
+from uuid import uuid4
 
 from pyarrow import ArrowInvalid, fs
 
@@ -70,6 +73,23 @@ class Location:
         self.parent.make_folder()
         with self.filesystem.open_output_stream(self.path, compression=None) as stream:
             stream.write(data)
+
+    def replace_bytes(self, data: bytes) -> None:
+        """Readers see the old content or the new, also after a kill, a power cut or a full disk."""
+        if not self.is_local:  # An object appears only once it is whole.
+            return self.write_bytes(data)
+        self.parent.make_folder()
+        draft = Path(f"{self.path}.{uuid4().hex[:8]}.draft")
+        try:
+            with draft.open("wb") as file:
+                with suppress(FileNotFoundError):
+                    shutil.copymode(self.path, draft)
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(self.path)
+        finally:
+            draft.unlink(missing_ok=True)
 
     def make_folder(self) -> None:
         if self.is_local:  # Object stores need none, and would hold an empty marker object.
