@@ -9,10 +9,10 @@ from drift_tasks.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from .alert import AlertOperator
-    from .checks import BaselineTaskGroup, CheckRulesOperator, LearnBaselineOperator, ScreeningTaskGroup
     from .groups import DriftAuditTaskGroup
     from .hook import DaskHook
     from .results import LoadWarehouseOperator, MergeResultsOperator
+    from .screening import BaselineTaskGroup, CheckRulesOperator, LearnBaselineOperator, ScreeningTaskGroup
     from .stages import DetectDriftOperator, MineRulesOperator, PartitionLogOperator
 
 __all__ = [
@@ -37,7 +37,7 @@ __getattr__ = lazy_exports(
         "groups": ("DriftAuditTaskGroup",),
         "hook": ("DaskHook",),
         "results": ("LoadWarehouseOperator", "MergeResultsOperator"),
-        "checks": (
+        "screening": (
             "BaselineTaskGroup",
             "CheckRulesOperator",
             "LearnBaselineOperator",
