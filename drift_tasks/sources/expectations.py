@@ -31,6 +31,14 @@ def parse_suite(definition: dict[str, Any]) -> list[Any]:
     return [ExpectationConfiguration(**entry).to_domain_obj() for entry in definition["expectations"]]
 
 
+def condition_of(expectation: Any) -> str:
+    """Which rows an expectation is about, as a query of pandas; nothing for all."""
+    if not (condition := getattr(expectation, "row_condition", None)):
+        return ""
+    query = getattr(condition, "pass_through_filter", None)
+    return str(query or gx.execution_engine.PandasExecutionEngine().condition_to_filter_clause(condition))
+
+
 def is_row_wise(expectation: Any) -> bool:
     """Whether each row passes or fails on its own, so that batches add up."""
     kinds = (ColumnMapExpectation, ColumnPairMapExpectation, MulticolumnMapExpectation)

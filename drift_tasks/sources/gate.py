@@ -1,8 +1,6 @@
-"""The quality gate. Arrow counts over all rows while they are read, and the suite judges those counts."""
+"""The quality gate: judges what Arrow counted over all rows while they were read."""
 
-import json
-from importlib import resources
-from typing import Any
+from collections import Counter
 
 import pyarrow as pa
 
@@ -11,6 +9,21 @@ from drift_tasks.settings import ReadSettings
 from drift_tasks.sources.profile import UNUSABLE, CheckResult, Profile
 from drift_tasks.sources.source import Source
 from drift_tasks.tables import TABLES
+
+_CHECKS = {
+    "malformed": "Every row has the structure of its format",
+    "missing_case": "Every row has a case id",
+    "missing_activity": "Every row has an activity",
+    "missing_time": "Every row has a time, if the log has times",
+    "unreadable_time": "Every time is readable",
+    "impossible_time": "Every time is plausible: from 1901 to 2899",
+    "missing_sequence": "Every row has a sequence number, if a sequence is named",
+    "missing_stream": "Every row has a stream, if the log is split",
+    "doubtful_time": "No time is in the future, or at or before the start of 1970",
+    "unsure_time": "No local time is repeated or skipped by a daylight-saving change",
+    "duplicates": "No event is a duplicate",
+    "ties": "No events of a case are tied in time",
+}
 
 
 def require_usable(profile: Profile, source: Source, settings: ReadSettings) -> None:
@@ -27,36 +40,21 @@ def require_usable(profile: Profile, source: Source, settings: ReadSettings) -> 
 
 
 def preload() -> None:
-    """Import Great Expectations, for a caller that has time to spare before it needs `judge`."""
-    _built_in_suite()
+    """Nothing is left to load."""
 
 
 def judge(
     profile: Profile, source: Source, settings: ReadSettings, n_duplicates: int, n_ties: int
 ) -> pa.Table:
     """The rows of the `quality` table."""
-    import pandas as pd
-
-    from drift_tasks.sources.expectations import validate
-
-    suite = _built_in_suite()
-    counts = {expectation.column: profile.counts[expectation.column] for expectation in suite}
-    counts |= {"duplicates": n_duplicates, "ties": n_ties}
+    counts = profile.counts + Counter(duplicates=n_duplicates, ties=n_ties)
     verdicts = [
-        CheckResult(
-            check.description, result.success, counts[check.column], profile.examples.get(check.column, [])
-        )
-        for check, result in zip(suite, validate(pd.DataFrame([counts]), suite), strict=True)
+        CheckResult(wording, not counts[check], counts[check], profile.examples.get(check, []))
+        for check, wording in _CHECKS.items()
     ]
     table = TABLES["quality"]
     schema = pa.schema([field for field in table.schema if field.name in CheckResult._fields])
     return pa.Table.from_pylist([check._asdict() for check in (*verdicts, *source.suite_verdicts)], schema)
-
-
-def _built_in_suite() -> list[Any]:
-    from drift_tasks.sources.expectations import parse_suite
-
-    return parse_suite(json.loads(resources.files("drift_tasks.schemas").joinpath("suite.json").read_bytes()))
 
 
 def _describe_failure(check: CheckResult) -> str:

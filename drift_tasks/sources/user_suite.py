@@ -1,8 +1,10 @@
 """A user's own Great Expectations suite, run on the source's rows."""
 
 import json
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -10,34 +12,37 @@ import pyarrow as pa
 
 from drift_tasks.errors import InputError
 from drift_tasks.location import Location
-from drift_tasks.sources.expectations import is_row_wise, parse_suite, validate
+from drift_tasks.sources.columns import Columns
+from drift_tasks.sources.expectations import condition_of, is_row_wise, parse_suite, validate
 from drift_tasks.sources.profile import N_EXAMPLES, CheckResult
 from drift_tasks.sources.rows import Reader, Rows
-from drift_tasks.sources.vectors import decoded, is_blank, null_where
+from drift_tasks.sources.vectors import as_text, decoded, is_blank, null_where
 
 _COLUMN_OPTIONS = ("column", "column_A", "column_B", "column_list")
 _VALUE_OPTIONS = ("min_value", "max_value", "value_set")
+_ROLES = ("$case", "$activity")
 
 
-def run_suite(path: str, readers: Sequence[Reader]) -> list[CheckResult]:
+def run_suite(path: str, readers: Sequence[Reader], columns: Columns | None = None) -> list[CheckResult]:
     """Expectations about single rows run batch by batch. The others need their columns whole, in memory."""
     suite = _load(path)
     tallies = [_Tally(expectation) for expectation in suite]
     whole = [tally for tally in tallies if not is_row_wise(tally.expectation)]
-    held_names = {name for tally in whole for name in _names(tally.expectation)}
-    held = []
-    for rows in _read(readers, suite):
-        frame = _frame(rows)
+    held, names = [], list(readers[0].sample().columns)
+    for rows in (rows for reader in readers for rows in reader.read(partial(_select, suite, columns))):
+        frame = _frame(rows, columns)
+        # In JSON and XES, a batch lacks the columns for which none of its rows has a value.
+        frame = frame.assign(**{name: None for name in _needed(suite, names) if name not in frame})
         for tally in tallies:
             if tally not in whole:
                 tally.add(frame, rows, path)
-        held.append(frame[[name for name in frame if name in held_names]])
+        held.append(frame[_needed([tally.expectation for tally in whole], list(frame))])
     if whole and held:
         frame = pd.concat(held, ignore_index=True)
         # Expectations about the table see the name of every column.
-        frame = frame.reindex(columns=list(readers[0].sample().columns))
         for tally in whole:
-            tally.add(frame, None, path)
+            roles = [name for name in _names(tally.expectation) if name in _ROLES]
+            tally.add(frame.reindex(columns=names + roles), None, path)
     return [tally.verdict() for tally in tallies]
 
 
@@ -55,7 +60,7 @@ class _Tally:
         (outcome,) = validate(_with_numbers(frame, self.expectation), [self.expectation])
         if not outcome.success and not outcome.result and (causes := _errors(outcome.exception_info)):
             raise InputError(
-                f"In the suite {path}, {self.description} cannot run: {causes[0]} Mend the suite."
+                f"In the suite {path}, {self.description} cannot run: {causes[0]} Mend the suite or the log."
             )
         result = outcome.result
         self.n_judged += result.get("element_count", 0) - (result.get("missing_count") or 0)
@@ -97,15 +102,20 @@ def _load(path: str) -> list[Any]:
         ) from None
 
 
-def _read(readers: Sequence[Reader], suite: Sequence[Any]) -> Iterator[Rows]:
-    wanted = {name for expectation in suite for name in _names(expectation)}
-    needs_all = any(getattr(expectation, "row_condition", None) for expectation in suite)
+def _select(suite: Sequence[Any], columns: Columns | None, names: Sequence[str]) -> dict[str, bool]:
+    own = columns.among(names, "the source").selection() if columns else names[:1]
+    return dict.fromkeys([*_needed(suite, names), *own], False)
 
-    def select(names: Sequence[str]) -> dict[str, bool]:
-        return dict.fromkeys([name for name in names if needs_all or name in wanted] or names[:1], False)
 
-    for reader in readers:
-        yield from reader.read(select)
+def _needed(suite: Sequence[Any], names: Sequence[str]) -> list[str]:
+    return [name for name in names if any(name in _names(e) or name in condition_of(e) for e in suite)]
+
+
+def _roles(columns: Columns | None, names: Sequence[str]) -> dict[str, str]:
+    if columns is None:
+        return {}
+    own = columns.among(names, "the source")
+    return dict(zip(_ROLES, (own.keys[0], own.activity), strict=True))
 
 
 def _names(expectation: Any) -> list[str]:
@@ -113,8 +123,9 @@ def _names(expectation: Any) -> list[str]:
     return [name for names in given for name in ([names] if isinstance(names, str) else names)]
 
 
-def _frame(rows: Rows) -> pd.DataFrame:
+def _frame(rows: Rows, roles: Columns | None) -> pd.DataFrame:
     columns = {name: decoded(values) for name, values in rows.columns.items()}
+    columns |= {role: as_text(columns[name]) for role, name in _roles(roles, list(columns)).items()}
     for name, values in columns.items():
         if pa.types.is_string(values.type):
             columns[name] = null_where(values, is_blank(values))
@@ -126,17 +137,27 @@ def _with_numbers(frame: pd.DataFrame, expectation: Any) -> pd.DataFrame:
     given = [getattr(expectation, option, None) for option in _VALUE_OPTIONS]
     values = [value for option in given for value in (option if isinstance(option, list) else [option])]
     counts_text = any(word in expectation.expectation_type for word in ("length", "unique", "null"))
-    if counts_text or not any(type(value) in (int, float) for value in values):
-        return frame
-    texts = [
-        name for name in _names(expectation) if name in frame and pd.api.types.is_string_dtype(frame[name])
-    ]
+    has_numbers = not counts_text and any(type(value) in (int, float) for value in values)
+    texts = [name for name in frame if pd.api.types.is_string_dtype(frame[name])]
+    judged = [name for name in texts if has_numbers and name in _names(expectation)]
+    selecting = [name for name in texts if _meets_number(name, condition_of(expectation))]
     # Infinity is outside every set and below no maximum, and its negative is above no minimum.
     outside = float("inf") * (-1 if getattr(expectation, "max_value", None) is None else 1)
-    numbers = {name: pd.to_numeric(frame[name], errors="coerce") for name in texts}
-    return frame.assign(
-        **{name: n.mask(n.isna() & frame[name].notna(), outside) for name, n in numbers.items()}
+    numbers = {
+        name: pd.to_numeric(frame[name].str.lower().replace({"true": "1", "false": "0"}), errors="coerce")
+        for name in (*judged, *selecting)
+    }
+    for name in judged:
+        numbers[name] = numbers[name].mask(numbers[name].isna() & frame[name].notna(), outside)
+    return frame.assign(**numbers)
+
+
+def _meets_number(name: str, condition: str) -> bool:
+    column, relation = (
+        rf"(?<![\w'\"])`?{re.escape(name)}`?(?!\w)",
+        r"\s*([<>=!]=?|(not )?in|\.isin|\.between)[\s(\[]*",
     )
+    return bool(re.search(rf"{column}{relation}([-.\d]|True|False)|\b\d+{relation}{column}", condition))
 
 
 def _errors(info: Any) -> list[str]:
