@@ -10,7 +10,6 @@ from collections.abc import Sequence
 from typing import Literal, get_args, get_origin
 
 from drift_tasks import __version__
-from drift_tasks.collector import collect_rarely
 from drift_tasks.errors import DriftTasksError, InputError
 from drift_tasks.settings import (
     AuditSettings,
@@ -32,7 +31,6 @@ _FAIL_ON_DRIFT = "exit with status 1 on a finding: a drift, an episode or a sile
 
 def run() -> int:
     """The entry point of a process of our own."""
-    collect_rarely()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # An ASCII locale must not fail a run that has succeeded.
     logger = logging.getLogger("drift_tasks")

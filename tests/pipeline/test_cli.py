@@ -120,7 +120,7 @@ def test_a_bad_setting_is_refused_before_anything_is_read(cli):
     ("command", "unwanted"),
     [
         (["--version"], "numpy pyarrow"),
-        (["detect", "drifting.csv"], "airflow dask great_expectations pm4py"),
+        (["detect", "drifting.csv"], "airflow distributed great_expectations pm4py"),
         (["audit", "drifting.csv", "--out", "out"], "airflow pm4py"),
     ],
 )
