@@ -11,7 +11,7 @@ from typing import get_args
 
 import drift_tasks as dt
 from drift_tasks import detection
-from drift_tasks.explanation import explain
+from drift_tasks.explanation.judging import explain
 from drift_tasks.settings import DetectSettings
 from drift_tasks.simulation import simulate
 from drift_tasks.simulation.parameters import Simple, SimulationSettings
@@ -34,7 +34,7 @@ def measure(process: str, noise: float, transition: str, seeds: range) -> Counte
         log = dt.EventLog.from_traces(simulated.log.traces())
         found = detection.detect(log, DetectSettings())
         began = time.process_time()
-        drifts, _ = explain(log, found)
+        drifts = explain(log, found).drifts
         tally["microseconds"] += round(1e6 * (time.process_time() - began))
         for drift in drifts:
             named = {name for change in drift.changes[:1] for name in (change.a, change.b)}

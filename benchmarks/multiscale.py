@@ -7,7 +7,6 @@ from pathlib import Path
 
 import drift_tasks as dt
 from benchmarks.multiscale_logs import STABLE_KINDS, shuffled, simulated
-from benchmarks.multiscale_nightly import busy_log, thirty_nights
 from benchmarks.multiscale_scores import (
     Detector,
     Trial,
@@ -82,17 +81,6 @@ def stable(_: Path) -> None:
         print(f"{name}: drift, episode in {alarms} of {n_logs}; found {n_found} of {len(seeds)}", flush=True)
 
 
-def nightly(_: Path) -> None:
-    n_months = 120
-    quiet = [thirty_nights(busy_log(seed, noise=0.05)) for seed in _seeds(n_months)]
-    print(f"{sum(bool(m.places or m.n_episodes) for m in quiet)} of {n_months} quiet months had a finding")
-    for seed in _seeds(12):
-        log = busy_log(seed, drifts=1, pattern=_PATTERNS[seed % len(_PATTERNS)], noise=0.05)
-        month = thirty_nights(log)
-        off = max((abs(place - len(log) // 2) for place in month.places), default=None)
-        print(f"due {month.due}, seen {month.first_alert}, at most {off} off, {month.n_episodes} episodes")
-
-
 def public(data: Path) -> None:
     for folders, tolerances in (
         (("bose", "ceravolo", "ostovar"), [200]),
@@ -155,7 +143,7 @@ def speed(data: Path) -> None:
 
 
 def main() -> None:
-    sections = {section.__name__: section for section in (drifting, stable, nightly, public, peers, speed)}
+    sections = {section.__name__: section for section in (drifting, stable, public, peers, speed)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of public logs")
     parser.add_argument("sections", nargs="*", default=list(sections), help=", ".join(sections))

@@ -7,12 +7,14 @@ from itertools import pairwise
 
 import numpy as np
 
-from drift_tasks.log.arrays import Bools, Floats, Ints, offsets_of, to_arrow
-from drift_tasks.log.eventlog import EventLog, Ragged
+from drift_tasks.log.arrays import Bools, Floats, Ints, to_arrow
+from drift_tasks.log.eventlog import EventLog, Ragged, View
 from drift_tasks.simulation import SimulationSettings, simulate
 
 HOUR = 3_600_000_000
 DAY = 24 * HOUR
+VARIANTS = ["abd", "acd", "axd", "ayd"]
+EVEN, NEW_PATH, ONLY_NEW = (0.5, 0.5, 0, 0), (0.25, 0.25, 0.5, 0), (0, 0, 1, 0)
 
 
 def simulated(seed: int, **settings: object) -> EventLog:
@@ -23,16 +25,29 @@ def simulated(seed: int, **settings: object) -> EventLog:
     ).log
 
 
+def retimed(log: EventLog, starts: Ints, durations: Ints) -> EventLog:
+    """Each case's events keep their relative places. Where they had no times, they are evenly spaced."""
+    rows = log.event_times or log.variants.take(log.case_variants)
+    places = rows.values if log.event_times else np.arange(len(rows.values))
+    first, last = (
+        np.repeat(places[ends], rows.lengths) for ends in (rows.offsets[:-1], rows.offsets[1:] - 1)
+    )
+    progress = (places - first) / np.maximum(last - first, 1)
+    times = np.repeat(starts, rows.lengths) + (progress * np.repeat(durations, rows.lengths)).astype(np.int64)
+    ends = times[rows.offsets[1:] - 1]
+    return replace(log, start_times=starts, end_times=ends, event_times=Ragged(times, rows.offsets))
+
+
 def rearranged(log: EventLog, indices: Ints) -> EventLog:
     """Other cases at the same times."""
-    return replace(log.take(indices), start_times=log.start_times, end_times=log.end_times)
+    return retimed(log.take(indices), log.start_times, log.end_times - log.start_times)
 
 
 def shuffled(log: EventLog, seed: int) -> EventLog:
     """The cases in random order. Each keeps its duration and takes the start of the one that it replaces."""
     mixed = log.take(np.random.default_rng(seed).permutation(len(log)))
-    starts = np.sort(log.start_times)
-    return replace(mixed, start_times=starts, end_times=starts + mixed.end_times - mixed.start_times)
+    shuffled = retimed(mixed, np.sort(log.start_times), mixed.end_times - mixed.start_times)
+    return replace(shuffled, view=View())
 
 
 def batched(log: EventLog, mean_run: int, seed: int) -> EventLog:
@@ -84,20 +99,7 @@ def slowed(log: EventLog, spread: float, seed: int) -> EventLog:
     """Durations with a log-normal tail, about the same mean."""
     factors = np.random.default_rng(seed).lognormal(-(spread**2) / 2, spread, len(log))
     durations = ((log.end_times - log.start_times) * factors).astype(np.int64)
-    return replace(log, end_times=log.start_times + durations)
-
-
-def seen_at(log: EventLog, as_of: int, lookback: int | None = None) -> EventLog:
-    """What an extraction holds of the cases that started within `lookback`, with events evenly spaced."""
-    since = log.start_times[0] if lookback is None else as_of - lookback
-    log = log.take(np.flatnonzero((log.start_times >= since) & (log.start_times <= as_of)))
-    traces = log.variants.take(log.case_variants)
-    gaps = np.maximum((log.end_times - log.start_times) // np.maximum(traces.lengths - 1, 1), 1)
-    n_seen = np.minimum((as_of - log.start_times) // gaps + 1, traces.lengths)
-    steps = np.arange(len(traces.values)) - np.repeat(traces.offsets[:-1], traces.lengths)
-    seen = Ragged(traces.values[steps < np.repeat(n_seen, traces.lengths)], offsets_of(n_seen))
-    ends = log.start_times + (n_seen - 1) * gaps
-    return EventLog(log.activities, *seen.factorize(), log.case_ids, log.start_times, ends)
+    return retimed(log, log.start_times, durations)
 
 
 def of_choices(variants: list[str], choices: Ints) -> EventLog:
@@ -106,9 +108,19 @@ def of_choices(variants: list[str], choices: Ints) -> EventLog:
     return replace(few, case_ids=to_arrow(np.arange(len(choices))).cast("string"))
 
 
+def stretches(*parts: tuple[int, tuple[float, ...]], seed: int = 0) -> EventLog:
+    """A log without times, from (number of cases, chance of each of VARIANTS)."""
+    rng = np.random.default_rng(seed)
+    return of_choices(VARIANTS, np.concatenate([rng.choice(len(VARIANTS), n, p=p) for n, p in parts]))
+
+
+def timed(log: EventLog, gap: int, duration: int) -> EventLog:
+    return retimed(log, np.arange(len(log)) * gap, np.full(len(log), duration))
+
+
 def _cut_off(seed: int, **settings: object) -> EventLog:
     log = simulated(seed, cases=5000, in_flight=(20, 100, 300)[seed % 3], **settings)
-    return seen_at(slowed(log, seed // 3 % 4 / 2, seed), int(log.start_times[4500]))
+    return slowed(log, seed // 3 % 4 / 2, seed).seen_at(int(log.start_times[4500]))
 
 
 def _batched(seed: int, **settings: object) -> EventLog:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from benchmarks.multiscale_logs import DAY, HOUR, seen_at, simulated, slowed
+from benchmarks.multiscale_logs import DAY, HOUR, simulated, slowed
 from drift_tasks.detection import detect
 from drift_tasks.detection.pending import pending_since
 from drift_tasks.log.eventlog import EventLog
@@ -42,7 +42,7 @@ def thirty_nights(log: EventLog) -> Month:
     nights = log.start_times[0] + (np.arange(_NIGHTS) + _DAYS - _NIGHTS) * DAY
     drifts, n_episodes = [], 0
     for as_of in nights.tolist():
-        seen = seen_at(log, as_of, _LOOKBACK)
+        seen = log.seen_at(as_of, as_of - _LOOKBACK)
         detection = detect(seen, DetectSettings(), pending_since(seen, as_of, None))
         slid_out = int(np.searchsorted(log.start_times, as_of - _LOOKBACK))
         drifts.append([slid_out + drift.start for drift in detection.drifts])

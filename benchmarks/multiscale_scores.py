@@ -8,9 +8,9 @@ from statistics import fmean
 from typing import NamedTuple, get_args
 
 import drift_tasks as dt
-from drift_tasks.detection import detect
 from drift_tasks.detection.pending import pending_since
 from drift_tasks.detection.result import Detection
+from drift_tasks.explanation.judging import judge
 from drift_tasks.log.eventlog import EventLog, Span
 from drift_tasks.settings import DetectSettings
 from drift_tasks.simulation import SimulationSettings, score_gradual, score_sudden, simulate
@@ -36,7 +36,10 @@ class Figures:
 
 
 def run(log: EventLog, method: str = "multiscale") -> Detection:
-    return detect(log, DetectSettings.parse(method=method), pending_since(log, None, None))
+    """The spans of the findings that a user would get."""
+    found = judge(log, DetectSettings.parse(method=method), pending_since(log, None, None))
+    drifts, episodes = (tuple(Span(f.start, f.end) for f in kind) for kind in (found.drifts, found.episodes))
+    return Detection(drifts, found.conformance, episodes)
 
 
 def simulated_trials(

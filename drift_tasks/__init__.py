@@ -7,7 +7,7 @@ from drift_tasks.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from drift_tasks.api import audit, baseline, check, contrast, detect, mine, read_log, read_logs, screen
-    from drift_tasks.explanation import Change, Drift, Episode
+    from drift_tasks.explanation.findings import Change, Drift, Episode
     from drift_tasks.log.eventlog import EventLog
     from drift_tasks.mining import Rule, Specification
     from drift_tasks.store import open_run
@@ -50,7 +50,7 @@ __getattr__ = lazy_exports(
             "screen",
         ),
         "log.eventlog": ("EventLog",),
-        "explanation": ("Change", "Drift", "Episode"),
+        "explanation.findings": ("Change", "Drift", "Episode"),
         "mining": ("Rule", "Specification"),
         "store": ("open_run",),
     },

@@ -54,14 +54,11 @@ def detect(
 
     The options are those of `DetectSettings`, such as `min_share`, `min_duration` and `window`.
     """
-    from drift_tasks import detection
-    from drift_tasks.explanation import explain
+    from drift_tasks.explanation.judging import judge
     from drift_tasks.report.drifts import Drifts
 
     settings = DetectSettings.parse(method=method, **options)
-    since = _pending_since(log, max_case_duration)
-    found = detection.detect(log, settings, since)
-    return Drifts(*explain(log, found, since, log.view.order), found, len(log))
+    return Drifts(judge(log, settings, _pending_since(log, max_case_duration)))
 
 
 def mine(log: EventLog, support: float | None = None) -> Specification:

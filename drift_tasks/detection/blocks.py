@@ -5,10 +5,11 @@ from functools import partial
 
 import numpy as np
 
-from drift_tasks.log.arrays import Bools, Codes, Floats, Ints
+from drift_tasks.log.arrays import Codes, Floats, Ints
 from drift_tasks.log.compiled import kernel
 from drift_tasks.log.eventlog import Cases, EventLog, Span, cases_holding
 from drift_tasks.measures.relations import relations_of
+from drift_tasks.statistics.counts import Counts, columns_of
 
 _SMALLEST_BLOCK = 4
 _MAX_BLOCKS = 2048
@@ -19,7 +20,7 @@ _TASK_EVENTS = 2_000_000
 
 
 @dataclass(frozen=True, eq=False)
-class Clock:
+class BlockTimes:
     """The times of each block, in microseconds."""
 
     first_start: Floats
@@ -34,13 +35,15 @@ class Clock:
 class Blocks:
     edges: Ints
     """The first position of each block, and the number of cases."""
-    keys: Ints
-    counts: Codes
-    """Blocks by relations."""
-    clock: Clock | None
+    counts: Counts
+    clock: BlockTimes | None
 
     def __len__(self) -> int:
         return len(self.counts)
+
+    @property
+    def last_time(self) -> int | None:
+        return None if self.clock is None else int(self.clock.last_end.max())
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,34 +69,17 @@ def count_blocks(cases: Cases, pending_since: int | None) -> Blocks:
         counts = np.concatenate([_aligned(part, keys) for part in parts])
     times = [part.times for part in parts if part.times is not None]
     edges = np.append(np.arange(0, len(cases), size), len(cases))
-    return Blocks(edges, keys, counts, Clock(*np.concatenate(times, axis=1)) if times else None)
+    return Blocks(
+        edges,
+        Counts(keys, counts, np.diff(edges).astype(np.int32)[:, None]),
+        BlockTimes(*np.concatenate(times, axis=1)) if times else None,
+    )
 
 
 def tasks(cases: Cases, span: Span, block: int = 1) -> list[Span]:
     """Pieces of whole blocks that fit a worker, the same however the stream is stored."""
     size = block * max(1, min(_TASK_CASES, cases_holding(cases, _TASK_EVENTS)) // block)
     return [Span(start, min(start + size, span.end)) for start in range(span.start, span.end, size)]
-
-
-def columns_of(keys: Ints, wanted: Ints) -> Ints:
-    """The index of each key among the sorted `wanted`, or one past the last for the others."""
-    columns = np.searchsorted(wanted, keys)
-    return np.where(np.append(wanted, -1)[columns] == keys, columns, len(wanted))
-
-
-def running_totals(counts: Codes, columns: Ints, included: Bools) -> Codes:
-    """Block edges by these columns: the sum over the included blocks before each edge."""
-    totals = np.zeros((len(counts) + 1, len(columns)), np.int32)
-    _accumulate(np.ascontiguousarray(counts), columns, included, totals)
-    return totals
-
-
-@kernel
-def _accumulate(counts: Codes, columns: Ints, included: Bools, totals: Codes) -> None:
-    for block in range(len(counts)):
-        row, before, after = counts[block], totals[block], totals[block + 1]
-        for index in range(len(columns)):
-            after[index] = before[index] + row[columns[index]] * included[block]
 
 
 def _count_part(log: EventLog, size: int, pending_since: int | None, keys: Ints | None = None) -> _Part:

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from drift_tasks.detection.blocks import Blocks, running_totals
+from drift_tasks.detection.blocks import Blocks
 from drift_tasks.detection.result import Conformance
 from drift_tasks.log.arrays import Codes, Floats, Ints, offsets_of
 from drift_tasks.log.compiled import kernel
 from drift_tasks.log.eventlog import Span
+from drift_tasks.statistics.evidence import running_totals
 
 _SMALLEST_WINDOW = 48
 _WINDOW_SHARE = 0.01
@@ -27,8 +28,8 @@ def conformance_of(blocks: Blocks, settled: Span, drifts: list[Span]) -> Conform
     shares[shares * width * block < _KNOWN] = 0
     known = np.flatnonzero(shares.any(axis=0))
     models, regimes = shares.take(known, axis=1), np.searchsorted(firsts[1:] + 2 * width, ends)
-    totals = running_totals(blocks.counts, known, np.ones(len(blocks), np.bool_))
-    all_totals = offsets_of(blocks.counts.sum(axis=1))
+    totals = running_totals(blocks.counts.only(known).hits, np.ones(len(blocks), np.bool_))
+    all_totals = offsets_of(blocks.counts.hits.sum(axis=1))
     fitting, covered = np.zeros((2, len(ends)))
     _match(totals, models, regimes, ends.copy(), width, fitting, covered)
     fitness = fitting / np.maximum(all_totals[ends] - all_totals[ends - width], 1)
@@ -40,7 +41,9 @@ def conformance_of(blocks: Blocks, settled: Span, drifts: list[Span]) -> Conform
 
 
 def _shares(blocks: Blocks, first: int, last: int) -> Floats:
-    shares: Floats = blocks.counts[first:last].sum(axis=0) / max(blocks.edges[last] - blocks.edges[first], 1)
+    shares: Floats = blocks.counts.hits[first:last].sum(axis=0) / max(
+        blocks.edges[last] - blocks.edges[first], 1
+    )
     return shares
 
 

@@ -7,12 +7,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from drift_tasks.detection.blocks import columns_of, tasks
-from drift_tasks.detection.changes import Change
-from drift_tasks.detection.evidence import Evidence
+from drift_tasks.detection.blocks import tasks
+from drift_tasks.detection.classifying import Transition
 from drift_tasks.log.arrays import Floats, Ints
 from drift_tasks.log.eventlog import Cases, EventLog, Span
 from drift_tasks.measures.relations import relations_of
+from drift_tasks.statistics.counts import columns_of
+from drift_tasks.statistics.evidence import Evidence
 
 _MOST_RELATIONS = 64
 _LARGEST_TIMED_ZONE = 1 << 17
@@ -39,17 +40,15 @@ class Marks:
     """Two rows, the cases' starts and ends. Only for a zone that is small enough."""
 
 
-def marker_of(evidence: Evidence, keys: Ints, change: Change, zone: Span) -> Marker:
-    before, after = change.before.sample, change.after.sample
-    ratios = evidence.between(before, after)
-    if change.rising is not None:
-        ratios[~change.rising] = 0
-    least = min(ratios.max(), max(np.log(len(keys)) + 1, ratios.max() / 50))
+def marker_of(evidence: Evidence, change: Transition, zone: Span) -> Marker:
+    before, after = change.before.sums, change.after.sums
+    ratios = evidence.compare(before, after).evidence
+    least = min(ratios.max(), max(np.log(len(ratios)) + 1, ratios.max() / 50))
     chosen = np.sort(np.argsort(-ratios, kind="stable")[: min(_MOST_RELATIONS, (ratios >= least).sum())])
-    old, new = ((s.hits.sum(axis=0)[chosen] + 0.5) / (s.cases.sum() + 1) for s in (before, after))
+    old, new = ((s.hits.sum(axis=0)[chosen] + 0.5) / (s.size + 1) for s in (before, after))
     absent = np.log((1 - new) / (1 - old))
     dispersion = float(evidence.dispersion[ratios.argmax()])
-    return Marker(zone, keys[chosen], np.log(new / old) - absent, float(absent.sum()), dispersion)
+    return Marker(zone, evidence.keys[chosen], np.log(new / old) - absent, float(absent.sum()), dispersion)
 
 
 def mark_cases(cases: Cases, markers: list[Marker]) -> list[Marks]:

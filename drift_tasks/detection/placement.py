@@ -4,61 +4,49 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from drift_tasks.detection.changes import Change
-from drift_tasks.detection.evidence import Evidence
+from drift_tasks import tuning
+from drift_tasks.detection.classifying import Transition
 from drift_tasks.detection.marks import N_GRADES, Marker, Marks, mark_cases, marker_of
 from drift_tasks.detection.shape import Odds, locate
 from drift_tasks.detection.timeline import Timeline
 from drift_tasks.log.arrays import Ints
 from drift_tasks.log.eventlog import Cases, Span
-
-_LEAST_CONTEXT = 2000
-_TELLING_CONTEXT = 300
-"""The log-likelihood that the cases on each side of a change should be worth."""
+from drift_tasks.statistics.evidence import Evidence
 
 
 @dataclass(frozen=True, eq=False)
 class Placer:
     evidence: Evidence
     timeline: Timeline
-    keys: Ints
-    strata: Ints
 
     def place(
-        self, cases: Cases, changes: list[Change], excursions: list[tuple[Change, Change]]
+        self, cases: Cases, changes: list[Transition], excursions: list[tuple[Transition, Transition]]
     ) -> tuple[list[Span], list[Span]]:
         """The drifts and the episodes, in positions."""
         everything = changes + [change for excursion in excursions for change in excursion]
-        markers = [marker_of(self.evidence, self.keys, change, self._zone(change)) for change in everything]
+        markers = [marker_of(self.evidence, change, self._zone(change)) for change in everything]
         marks = mark_cases(cases, markers)
         spans = [self.timeline.positions(change.span) for change in everything]
         drifts = spans[: len(changes)]
-        for sweep in range(2):
-            for index, change in enumerate(changes):
-                # A gradual drift reaches further than its blocks showed, so the one before is placed again.
-                if sweep == 0 or any(drift.size for drift in drifts[index + 1 : index + 2]):
-                    if change.rising is None:
-                        drifts[index] = self._transition(drifts, index, markers[index], marks[index])
-                    else:
-                        step = self._step(spans[index], markers[index], marks[index])
-                        step = max([step, *(drift.end for drift in drifts[:index])])
-                        drifts[index] = Span(step, step)
+        for index in range(len(changes)):
+            drifts[index] = self._transition(drifts, index, markers[index], marks[index])
         steps = [self._step(spans[i], markers[i], marks[i]) for i in range(len(changes), len(everything))]
         return _joined(drifts), [Span(*ends) for ends in zip(steps[::2], steps[1::2], strict=True)]
 
-    def _zone(self, change: Change) -> Span:
-        before, after = change.before.sample, change.after.sample
+    def _zone(self, change: Transition) -> Span:
+        before, after = change.before.sums, change.after.sums
         start, end = self.timeline.positions(change.span)
-        strength = max(self.evidence.between(before, after).max(), 1)
-        telling = int(_TELLING_CONTEXT / strength * min(before.cases.sum(), after.cases.sum()))
-        reach = max(_LEAST_CONTEXT, 2 * (end - start), 4 * self.timeline.block, telling)
+        strength = max(self.evidence.compare(before, after).evidence.max(), 1)
+        telling = int(tuning.TELLING_CONTEXT / strength * min(before.size, after.size))
+        reach = max(tuning.LEAST_CONTEXT, 2 * (end - start), 4 * self.timeline.block, telling)
         first, last = self.timeline.positions(Span(change.before.span.start, change.after.span.end))
         return Span(max(start - reach, first), min(end + reach, last))
 
     def _kinds(self, marks: Marks) -> Ints:
         """Cases near a switch of the calendar form a stratum of their own."""
         blocks = np.arange(marks.first, marks.first + len(marks.grades)) // self.timeline.block
-        kinds: Ints = self.strata[blocks] % (self.strata.max() + 2) * N_GRADES + marks.grades
+        strata = self.evidence.strata
+        kinds: Ints = strata[blocks] % (strata.max() + 2) * N_GRADES + marks.grades
         return kinds
 
     def _step(self, guess: Span, marker: Marker, marks: Marks) -> int:

@@ -1,9 +1,15 @@
 """What every detector returns."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from drift_tasks.log.arrays import Floats, Ints
 from drift_tasks.log.eventlog import Span
+
+if TYPE_CHECKING:
+    from drift_tasks.detection.survey import Survey
 
 MAX_CONFORMANCE_POINTS = 1000
 """Detectors thin their series to this many windows, so that results stay small for any stream."""
@@ -27,6 +33,7 @@ class Detection:
     episodes: tuple[Span, ...] = ()
     enough_cases: bool = True
     """False if the stream is too short for the detector to have found anything."""
+    survey: Survey | None = None
 
     def regimes(self, n_cases: int) -> list[Span]:
         """The cases between the drifts. Those within a gradual drift belong to no regime."""

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
+from drift_tasks import tuning
 from drift_tasks.log.arrays import Floats
 from drift_tasks.log.compiled import kernel
 from drift_tasks.log.eventlog import Span
 
-_MEAN_RUNS = (6.0, 20.0, 60.0)
 _WIDEST = 50_000
 
 
@@ -17,12 +17,13 @@ def in_runs(ratios: Floats, mixed: Span, likelihood: float) -> Span | None:
 
     `ratios` says how much likelier each case is under the new behaviour.
     """
-    if mixed.size > _WIDEST:
+    if not 0 < mixed.size <= _WIDEST:
         return None
     first, last = max(mixed.start - mixed.size, 0), min(mixed.end + mixed.size, len(ratios))
     near = ratios[first:last]
     mean_run, starts = max(
-        ((run, _openings(near, 1 / run, 1 / mixed.size)) for run in _MEAN_RUNS), key=lambda fit: fit[1].max()
+        ((run, _openings(near, 1 / run, 1 / mixed.size)) for run in tuning.MEAN_RUNS),
+        key=lambda fit: fit[1].max(),
     )
     if starts.max() + np.log(ratios[last:]).sum() < likelihood:
         return None

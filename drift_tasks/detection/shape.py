@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 
+from drift_tasks import tuning
 from drift_tasks.detection.marks import N_GRADES
 from drift_tasks.detection.runs import in_runs
 from drift_tasks.log.arrays import Floats, Ints
@@ -27,7 +28,6 @@ _CURVES = (  # The share of new cases through a transition, and how common each 
 _CURVE_LEVELS = np.array([np.abs(curve[:, None] - _LEVELS).argmin(axis=1) for curve, _ in _CURVES])
 _IMPOSSIBLE = -1e15
 _PRIORS = np.array([prior for _, prior in _CURVES])
-_NARROWEST = 20
 _HOPELESS = -2.0
 """A gradual change is not fitted more closely once its log Bayes factor against a step is below this."""
 _CANDIDATES = 24
@@ -85,7 +85,7 @@ class Odds:
         mixtures = self.mixtures(cells, len(edges) - 1, slice(edges[0], edges[-1]))
         fits = np.full((len(starts), len(ends), len(_CURVES)), _IMPOSSIBLE)
         firsts, lasts = np.searchsorted(edges, starts), np.searchsorted(edges, ends)
-        _fit_curves(mixtures, edges, firsts, lasts, _CURVE_LEVELS, fits)
+        _fit_curves(mixtures, edges, firsts, lasts, _CURVE_LEVELS, tuning.NARROWEST_TRANSITION, fits)
         best = fits.max(axis=2)
         averaged = (np.exp(fits - best[..., None]) * _PRIORS).sum(axis=2)
         likelihoods: Floats = best + np.log(averaged) + self.steps[ends]
@@ -103,7 +103,7 @@ def locate(kinds: Ints, guess: Span, dispersion: float, times: Ints | None) -> S
         return step
     odds = Odds.learned(kinds, mixed, dispersion)
     mixed, support = _mixed_stretch(odds)
-    if support + odds.all_old < _log_total(sudden.steps) + sudden.all_old:
+    if mixed.size <= 0 or support + odds.all_old < _log_total(sudden.steps) + sudden.all_old:
         return step
     likelihood = float(odds.transitions(np.array([mixed.start]), np.array([mixed.end]))[0, 0])
     if times is not None and _is_one_moment(odds, mixed, likelihood, times):
@@ -114,18 +114,20 @@ def locate(kinds: Ints, guess: Span, dispersion: float, times: Ints | None) -> S
 def _mixed_stretch(odds: Odds) -> tuple[Span, float]:
     """The likeliest gradual transition, and the log-likelihood of there being one."""
     step, n_cases = odds.step(), len(odds.kinds)
-    if not 0 < step < n_cases or n_cases < _NARROWEST:
+    if not 0 < step < n_cases or n_cases < tuning.NARROWEST_TRANSITION:
         return Span(step, step), -np.inf
     starts, ends = step - _reaches(step)[::-1], step + _reaches(n_cases - step)
     # Both models pay for their position; only the gradual one pays for a width.
-    widths = np.maximum(ends - starts[:, None], _NARROWEST)
+    widths = np.maximum(ends - starts[:, None], tuning.NARROWEST_TRANSITION)
     weights = np.log(np.gradient(starts)[:, None] * np.gradient(ends) / widths / np.log(n_cases))
     posterior = odds.transitions(starts, ends) + weights
     support = _log_total(posterior)
     if support < _log_total(odds.steps) + _HOPELESS:
         return Span(step, step), support
     starts, ends = _plausible(starts, posterior.max(axis=1)), _plausible(ends, posterior.max(axis=0))
-    posterior = odds.transitions(starts, ends) - np.log(np.maximum(ends - starts[:, None], _NARROWEST))
+    posterior = odds.transitions(starts, ends) - np.log(
+        np.maximum(ends - starts[:, None], tuning.NARROWEST_TRANSITION)
+    )
     mass = np.exp(posterior - posterior.max())
     return Span(int(starts[_median(mass.sum(axis=1))]), int(ends[_median(mass.sum(axis=0))])), support
 
@@ -172,11 +174,13 @@ def _log_total(logs: Floats) -> float:
 
 
 @kernel
-def _fit_curves(mixtures: Floats, edges: Ints, firsts: Ints, lasts: Ints, curves: Ints, fits: Floats) -> None:
+def _fit_curves(
+    mixtures: Floats, edges: Ints, firsts: Ints, lasts: Ints, curves: Ints, narrowest: int, fits: Floats
+) -> None:
     for i in range(len(firsts)):
         for j in range(len(lasts)):
             start, width = edges[firsts[i]], edges[lasts[j]] - edges[firsts[i]]
-            if width < _NARROWEST:
+            if width < narrowest:
                 continue
             for curve in range(len(curves)):
                 fits[i, j, curve] = 0.0

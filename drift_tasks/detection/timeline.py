@@ -6,13 +6,11 @@ from typing import Self
 
 import numpy as np
 
-from drift_tasks.detection.blocks import Blocks, Clock
+from drift_tasks import tuning
+from drift_tasks.detection.blocks import Blocks, BlockTimes
 from drift_tasks.errors import InputError
 from drift_tasks.log.arrays import MICROSECOND, Floats, Ints
 from drift_tasks.log.eventlog import Span
-
-_FEWEST_LASTING = 100
-_LASTING_SHARE = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,8 +22,6 @@ class Timeline:
     """The running total of the cases' durations at each block edge."""
     settled: Span
     """The blocks whose cases have finished and were not chosen by their length."""
-    has_young_tail: bool
-    """Whether the blocks after those hold the beginnings of all the newest cases."""
     min_duration: int | timedelta
 
     @classmethod
@@ -37,7 +33,7 @@ class Timeline:
                 raise InputError(
                     "min_duration is a time, but the log has no timestamps. Give it in cases, such as 500."
                 )
-            return cls(blocks.edges, None, None, Span(0, len(blocks)), False, lasting)
+            return cls(blocks.edges, None, None, Span(0, len(blocks)), lasting)
         settled = Span(0, _first_pending(clock.n_pending, np.diff(blocks.edges)))
         by_end = _is_sorted(clock.first_end, clock.last_end) and not _is_sorted(
             clock.first_start, clock.last_start
@@ -48,7 +44,7 @@ class Timeline:
         else:
             times = np.maximum.accumulate(np.append(clock.first_start, clock.last_start[-1]))
         durations = np.append(0, np.cumsum(clock.total_duration))
-        return cls(blocks.edges, times, durations, settled, not by_end and settled.end < len(blocks), lasting)
+        return cls(blocks.edges, times, durations, settled, lasting)
 
     @property
     def n_cases(self) -> int:
@@ -104,7 +100,7 @@ class Timeline:
 
 
 def _default_duration(n_cases: int) -> int:
-    return max(_FEWEST_LASTING, int(_LASTING_SHARE * n_cases))
+    return max(tuning.FEWEST_LASTING, int(tuning.LASTING_SHARE * n_cases))
 
 
 def _is_sorted(firsts: Floats, lasts: Floats) -> bool:
@@ -120,7 +116,7 @@ def _first_pending(n_pending: Floats, sizes: Ints) -> int:
     return first if 3 * pending[first] >= cases[first] else len(sizes)
 
 
-def _steady_by_end(clock: Clock, first_pending: int) -> Span:
+def _steady_by_end(clock: BlockTimes, first_pending: int) -> Span:
     """The first cases to end are the short ones, and after the last arrival only long ones are left."""
     warm_up = clock.first_start.min() + np.median(clock.last_end - clock.first_start)
     start, end = np.searchsorted(clock.last_end, [warm_up, clock.last_start.max()], side="right")

@@ -2,27 +2,28 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from drift_tasks import tuning
 from drift_tasks.explanation import wording
 from drift_tasks.explanation.features import Features
-from drift_tasks.explanation.findings import Change
+from drift_tasks.explanation.findings import Change, Kind
 from drift_tasks.explanation.moved_rules import MovedRule, moved_rules
 from drift_tasks.explanation.selection import select
-from drift_tasks.explanation.sides import Sides
+from drift_tasks.explanation.sides import Sides, significant
 from drift_tasks.log.arrays import Bools, Ints
-from drift_tasks.measures.relations import EDGE
+from drift_tasks.measures.relations import EDGE, PRESENT, endpoints
+from drift_tasks.statistics.comparison import Differences
 
-_OUTWEIGHS = 2.5
 _USUAL = 0.7
 """An activity's neighbour is named if it stands next to it in this share of its cases."""
 
 
 class Account(NamedTuple):
     changes: tuple[Change, ...]
-    kind: Literal["structure", "frequency"]
+    kind: Kind
     affected_share: float
     summary: str
     is_clear: bool
@@ -35,8 +36,8 @@ def account_of(sides: Sides) -> Account:
     moved = list(moved_rules(features, chosen))
     rules = [_rule_change(sides, rule) for rule in moved]
     clear = bool(chosen or rules)
-    if not clear and (features.shifts.before != features.shifts.after).any():
-        chosen = [int((features.shifts.strength * (1 + features.is_activity)).argmax())]
+    if not clear and (features.moves.before != features.moves.after).any():
+        chosen = [int((features.moves.evidence * (1 + features.is_activity)).argmax())]
     lines = [_change(features, feature) for feature in chosen]
     leading = _outweighing(rules, lines) + lines
     ranked = dict.fromkeys([*leading, *rules])
@@ -50,10 +51,28 @@ def account_of(sides: Sides) -> Account:
     )
 
 
-def _kind(features: Features, chosen: list[int], rules: list[MovedRule]) -> Literal["structure", "frequency"]:
+def account_from_counts(sides: Sides, counted: Differences) -> Account | None:
+    """For a change too faint for the sample: the detector's strongest measure, if possible an activity."""
+    keys = sides.calibration.keys
+    sources, targets = endpoints(keys)
+    # The counts take cases as they are, so young ones lack their last steps and seem to end early.
+    is_youth = np.where(counted.rose, targets == EDGE, counted.high) * 2 * sides.cut_share >= counted.size
+    weights = counted.evidence * (1 + (targets == PRESENT)) * (significant(counted) & ~is_youth)
+    if not weights.any():
+        return None
+    best, features = weights.argmax(), Features(sides)
+    before, after = float(counted.before[best]), float(counted.after[best])
+    structural = min(before, after) <= tuning.ABSENT * max(before, after)
+    showing = features.variants_with(features.relations.keys == keys[best])
+    change = _line(sides, (sources[best], targets[best]), (before, after), structural, showing)
+    kind: Kind = "structure" if structural else "frequency"
+    return Account((replace(change, rank=1),), kind, _size(change), change.description, True)
+
+
+def _kind(features: Features, chosen: list[int], rules: list[MovedRule]) -> Kind:
     """Skipping one of two parallel activities takes no new step, but it is new behaviour all the same."""
-    shifts = features.shifts
-    was_or_is_certain = features.is_absent(1 - shifts.high, 1 - shifts.high + shifts.size)
+    moves = features.moves
+    was_or_is_certain = features.is_absent(1 - moves.high, 1 - moves.high + moves.size)
     structural = features.moved & (features.structural | was_or_is_certain)
     return "structure" if structural[chosen].any() or any(rule.structural for rule in rules) else "frequency"
 
@@ -64,7 +83,7 @@ def _size(change: Change) -> float:
 
 def _outweighing(rules: list[Change], lines: list[Change]) -> list[Change]:
     """A rule leads if it moved far more than any step, as when two parallel blocks trade places."""
-    bar = _OUTWEIGHS * max(map(_size, lines), default=0)
+    bar = tuning.RULE_OUTWEIGHS * max(map(_size, lines), default=0)
     return [rule for rule in rules if _size(rule) >= bar][:1]
 
 
@@ -88,35 +107,48 @@ def _rule_change(sides: Sides, moved: MovedRule) -> Change:
 
 
 def _change(features: Features, feature: int) -> Change:
-    shifts, names = features.shifts, features.sides.log.activities
-    before, after, rose = float(shifts.before[feature]), float(shifts.after[feature]), shifts.rose[feature]
+    moves, ends = features.moves, (features.sources[feature], features.targets[feature])
     structural = features.structural[feature] and features.moved[feature]
+    is_new = structural and moves.rose[feature] and features.is_activity[feature]
+    place = _neighbours(features, feature) if is_new else (None, None)
+    shares = float(moves.before[feature]), float(moves.after[feature])
+    return _line(features.sides, ends, shares, structural, features.variants_with(feature), place)
+
+
+def _line(
+    sides: Sides,
+    ends: tuple[int, int],
+    shares: tuple[float, float],
+    structural: bool,
+    showing: Bools,
+    place: tuple[str | None, str | None] = (None, None),
+) -> Change:
+    rose, is_activity = shares[1] > shares[0], ends[1] == PRESENT
     change = ("appeared" if rose else "vanished") if structural else ("rose" if rose else "fell")
-    source, target = features.sources[feature], features.targets[feature]
-    a, b = (names[code] if code >= 0 else None for code in (source, target))
-    if features.is_activity[feature]:
-        place = _neighbours(features, feature) if change == "appeared" else (None, None)
-        clause = wording.activity_clause(change, names[source], *place)
-    else:
-        clause = wording.relation_clause(change, a, b)
+    a, b = (sides.log.activities[code] if code >= 0 else None for code in ends)
+    clause = (
+        wording.activity_clause(change, str(a), *place)
+        if is_activity
+        else wording.relation_clause(change, a, b)
+    )
     return Change(
         rank=0,
-        subject="activity" if features.is_activity[feature] else "relation",
+        subject="activity" if is_activity else "relation",
         change=change,
         template=None,
         a=a,
         b=b,
         n=None,
-        share_before=before,
-        share_after=after,
-        example_case_ids=features.sides.examples(features.variants_with(feature), after=bool(rose)),
-        description=wording.with_shares(clause, before, after),
+        share_before=shares[0],
+        share_after=shares[1],
+        example_case_ids=sides.examples(showing, after=rose),
+        description=wording.with_shares(clause, *shares),
     )
 
 
 def _neighbours(features: Features, feature: int) -> tuple[str | None, str | None]:
     """The activities that usually come directly before and after a new one."""
-    activity, shares = features.sources[feature], features.shifts.after
+    activity, shares = features.sources[feature], features.moves.after
     usual = (shares >= _USUAL * shares[feature]) & (features.sources != features.targets)
 
     def name(steps: Bools, ends: Ints) -> str | None:
@@ -131,9 +163,7 @@ def _neighbours(features: Features, feature: int) -> tuple[str | None, str | Non
 
 def _joint_shift(features: Features, chosen: list[int]) -> float:
     """How many more cases show any of the gains, or fewer any of the losses."""
-    shifts, lines = features.shifts, np.array(chosen, np.int64)
-    gains, losses = lines[shifts.rose[lines]], lines[~shifts.rose[lines]]
+    moves, lines = features.moves, np.array(chosen, np.int64)
+    gains, losses = lines[moves.rose[lines]], lines[~moves.rose[lines]]
     shown = np.stack([features.variants_with(gains), features.variants_with(losses)])
-    lasting = np.array([(features.targets[gains] != EDGE).all(), False])
-    joint = features.sides.shifts(partial(np.matmul, shown), lasting)
-    return float(joint.size.max())
+    return float(features.sides.compare(partial(np.matmul, shown)).size.max())

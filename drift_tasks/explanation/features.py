@@ -4,17 +4,12 @@ from functools import cached_property
 
 import numpy as np
 
-from drift_tasks.explanation.sides import Sides
+from drift_tasks import tuning
+from drift_tasks.explanation.sides import Sides, significant
 from drift_tasks.log.arrays import Bools, Floats, Ints
-from drift_tasks.measures.relations import EDGE, PRESENT, endpoints, relations_of
+from drift_tasks.measures.relations import PRESENT, endpoints, relations_of
 
-MINOR = 0.1
-"""A shift with less than this part of the strongest one's evidence is a side effect."""
 _LARGE = 0.1
-_RARE = 0.03
-_ABSENT = 0.1
-"""Behaviour can count as absent only at this part of its share on the other side, or less."""
-_MAX_NOISE_FLOOR = 0.05
 
 
 class Features:
@@ -25,7 +20,8 @@ class Features:
         self.relations = relations_of(sides.log)
         self.sources, self.targets = endpoints(self.relations.keys)
         self.is_activity: Bools = self.targets == PRESENT
-        self.shifts = sides.shifts(self.relations.count, lasting=self.targets != EDGE)
+        self.dispersion = sides.calibration.dispersion_of(self.relations.keys)
+        self.moves = sides.compare(self.relations.count, self.dispersion)
 
     def variants_with(self, features: Bools | Ints | int) -> Bools:
         """Which variants show any of these features."""
@@ -39,35 +35,35 @@ class Features:
     @cached_property
     def noise(self) -> float:
         """The share of cases that take a step which is rare on both sides."""
-        odd = self.variants_with((self.shifts.high < _RARE) & ~self.shifts.significant)
+        odd = self.variants_with((self.moves.high < tuning.RARE_STEP) & ~significant(self.moves))
         return float(odd[self.sides.log.case_variants].mean())
 
     def without_noise(self, cases: Bools) -> Bools:
         """Those of the cases that take only steps which are common among them, if most do."""
         counts = self.relations.count(self.sides.weights(cases))
-        rare = counts < max(_RARE, 1.5 * self.noise_floor) * cases.sum()
+        rare = counts < max(tuning.RARE_STEP, 1.5 * self.noise_floor) * cases.sum()
         plain = cases & ~self.variants_with(rare)[self.sides.log.case_variants]
         return plain if 2 * plain.sum() >= cases.sum() else cases
 
     @cached_property
     def noise_floor(self) -> float:
         """The share that noise alone can give one feature."""
-        return min(self.noise / 4, _MAX_NOISE_FLOOR)
+        return min(self.noise / 4, tuning.MOST_NOISE)
 
     @cached_property
     def structural(self) -> Bools:
         """Which features appeared or vanished: on one side, only noise or stragglers show them."""
-        low = np.where(self.shifts.rose, *self.sides.settled_shares(self.relations.count))
-        return self.is_absent(low, self.shifts.high)
+        low = np.where(self.moves.rose, *self.sides.settled_shares(self.relations.count))
+        return self.is_absent(low, self.moves.high)
 
     def is_absent(self, low: Floats, high: Floats) -> Bools:
         """Whether the lower of two shares is as good as none."""
-        return np.asarray(low <= np.clip(self.noise_floor, _ABSENT**2 * high, _ABSENT * high))
+        return np.asarray(low <= np.clip(self.noise_floor, tuning.ABSENT**2 * high, tuning.ABSENT * high))
 
     @cached_property
     def moved(self) -> Bools:
-        shifts = self.shifts
-        major = shifts.strength >= MINOR * shifts.strength.max()
-        major |= self.is_activity & (shifts.size >= _LARGE)
-        above_noise = self.structural & (shifts.high > 2 * self.noise_floor)
-        return np.asarray(shifts.significant & (major | above_noise))
+        moves = self.moves
+        major = moves.evidence >= tuning.SIDE_EFFECT * moves.evidence.max()
+        major |= self.is_activity & (moves.size >= _LARGE)
+        above_noise = self.structural & (moves.high > 2 * self.noise_floor)
+        return np.asarray(significant(moves) & (major | above_noise))

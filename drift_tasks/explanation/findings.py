@@ -4,6 +4,11 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
+from drift_tasks.detection.result import Conformance
+from drift_tasks.log.eventlog import Span
+
+Kind = Literal["structure", "frequency"]
+
 
 @dataclass(frozen=True)
 class Change:
@@ -35,7 +40,7 @@ class Drift:
     end_time: datetime | None
     start_case_id: str
     shape: Literal["sudden", "gradual"]
-    kind: Literal["structure", "frequency"]
+    kind: Kind
     affected_share: float
     summary: str
     changes: tuple[Change, ...] = field(repr=False)
@@ -52,3 +57,21 @@ class Episode:
     start_case_id: str
     summary: str
     changes: tuple[Change, ...] = field(repr=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    """All that was found in one stream."""
+
+    drifts: tuple[Drift, ...]
+    episodes: tuple[Episode, ...]
+    regimes: list[Span]
+    repeats: list[int | None]
+    """Per regime, the first earlier one that it cannot be told from."""
+    conformance: Conformance
+    n_cases: int
+    enough_cases: bool
+
+    @property
+    def verdict(self) -> Literal["stable", "drifted", "too_few_cases"]:
+        return "drifted" if self.drifts else "stable" if self.enough_cases else "too_few_cases"

@@ -10,10 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from drift_tasks.explanation.features import MINOR, Features
-from drift_tasks.explanation.sides import MIN_SAMPLE, mostly_within
+from drift_tasks import tuning
+from drift_tasks.explanation.features import Features
+from drift_tasks.explanation.sides import MIN_SAMPLE, mostly_within, significant
 from drift_tasks.log.arrays import Bools, Ints
 from drift_tasks.log.eventlog import EventLog, cases_holding
+from drift_tasks.log.sampling import scattered
 from drift_tasks.mining import Rule, Specification, mine, satisfied
 from drift_tasks.mining.specification import codes_among
 
@@ -26,7 +28,6 @@ _MAX_CANDIDATES = 200
 _N_MINED, _N_PROBED, _N_TELLING = 400, 100, 20
 _SAMPLED_EVENTS = 100_000
 _NAMED = 4
-_GOLDEN = (5**0.5 - 1) / 2
 
 
 class MovedRule(NamedTuple):
@@ -43,29 +44,25 @@ class MovedRule(NamedTuple):
 def moved_rules(features: Features, lines: Sequence[int]) -> Iterator[MovedRule]:
     """The rules of each side that the other side breaks, above all those about the features in `lines`."""
     sides = features.sides
-    if not sides.cases_after.any():
-        return
-    lost = _finalists(features, lines, sides.cases_before, sides.cases_after)
-    gained = _finalists(features, lines, sides.cases_after, sides.cases_before)
+    lost = _finalists(features, lines, ~sides.is_after, sides.is_after)
+    gained = _finalists(features, lines, sides.is_after, ~sides.is_after)
     broken = ~satisfied(sides.log, [*lost, *gained])
     stopped = np.arange(len(broken)) < len(lost)
     count = partial(np.matmul, broken)
-    shifts = sides.shifts(count)
+    moves = sides.compare(count, features.dispersion[features.moves.evidence.argmax()])
     # Noise may break a rule that holds.
     strays = np.where(stopped, *sides.settled_shares(count))
-    held = strays <= np.clip(features.noise, shifts.high / 100, shifts.high / 4)
-    structural = features.is_absent(strays, shifts.high)
-    major = shifts.strength >= MINOR * features.shifts.strength[list(lines)].max(initial=0)
+    held = strays <= np.clip(features.noise, moves.high / 100, moves.high / 4)
+    structural = features.is_absent(strays, moves.high)
+    major = moves.evidence >= tuning.SIDE_EFFECT * features.moves.evidence[list(lines)].max(initial=0)
     # Where a branch grows, so does the noise on it.
-    major &= shifts.size >= min(
-        2 * features.noise_floor, features.shifts.size[list(lines)].max(initial=0) / 4
-    )
-    moved = shifts.significant & (shifts.rose == stopped) & held & major
+    major &= moves.size >= min(2 * features.noise_floor, features.moves.size[list(lines)].max(initial=0) / 4)
+    moved = significant(moves) & (moves.rose == stopped) & held & major
     for index in (
         *np.flatnonzero(moved & stopped)[:_MAX_RULES],
         *np.flatnonzero(moved & ~stopped)[:_MAX_RULES],
     ):
-        before, after = 1 - float(shifts.before[index]), 1 - float(shifts.after[index])
+        before, after = 1 - float(moves.before[index]), 1 - float(moves.after[index])
         yield MovedRule(
             [*lost, *gained][index],
             bool(stopped[index]),
@@ -89,11 +86,11 @@ def _finalists(features: Features, lines: Sequence[int], own: Bools, other: Bool
 
 
 def _spaced(cases: Bools, n: int) -> Ints:
-    """At most `n` of the cases. Steps of the golden ratio fall in with no rhythm of the log."""
+    """At most `n` of the cases."""
     indices = np.flatnonzero(cases)
     if len(indices) <= n:
         return indices
-    return indices[(np.arange(n) * _GOLDEN % 1 * len(indices)).astype(np.int64)]
+    return indices[(scattered(np.arange(n)) * len(indices)).astype(np.int64)]
 
 
 def _interest(features: Features, lines: Sequence[int]) -> Ints:
@@ -119,7 +116,7 @@ def _distinct(rules: Specification, scores: Ints, probe: EventLog) -> Iterator[i
     """The most broken rules. One that the same cases break as a better one must be about another line."""
     rows, broken = rules.rows, ~satisfied(probe, rules)
     excess = broken @ probe.variant_counts / len(probe) - (1 - rows["support"])
-    found = np.flatnonzero(excess > MINOR * excess.max(initial=0))
+    found = np.flatnonzero(excess > tuning.SIDE_EFFECT * excess.max(initial=0))
     ranked = found[np.argsort(np.floor(np.log2(excess.max(initial=0) / excess[found])), kind="stable")]
     arguments = np.stack([rows["a"], np.where(rules.takes("b"), rows["b"], rows["a"])], axis=1)
     for _ in range(_MAX_RULES + 2):  # Some may fail on all cases.

@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from drift_tasks.explanation.features import Features
-from drift_tasks.explanation.sides import mostly_within
+from drift_tasks.explanation.sides import mostly_within, significant
 from drift_tasks.log.arrays import Bools, Floats, Ints
 from drift_tasks.measures.relations import EDGE
 
@@ -41,7 +41,7 @@ def select(features: Features) -> list[int]:
 def _ranked(features: Features, chosen: list[int]) -> list[int]:
     """By the size of the shift. An activity and the steps around it move alike, but it is the cause."""
     favour = (1 + 1.5 * features.is_activity[chosen]) * (1 + 0.5 * features.structural[chosen])
-    weight = favour * features.shifts.size[chosen]
+    weight = favour * features.moves.size[chosen]
     # Lines of about equal weight keep their order, which puts a gain before the loss that it implies.
     tier = np.floor(3 * np.log2(weight.max(initial=0) / weight))
     return [chosen[index] for index in np.argsort(tier, kind="stable")]
@@ -49,12 +49,12 @@ def _ranked(features: Features, chosen: list[int]) -> list[int]:
 
 def _one_per_branch(features: Features, activities: Ints) -> list[int]:
     """Every activity that appeared or vanished is news. One that shifted with its whole branch is not."""
-    left = activities[np.argsort(-features.shifts.strength[activities], kind="stable")][: 4 * MAX_LINES]
+    left = activities[np.argsort(-features.moves.evidence[activities], kind="stable")][: 4 * MAX_LINES]
     variants = np.array([features.variants_with(activity) for activity in left])
     kept: list[int] = []
     while len(left) and len(kept) < MAX_LINES:
         kept.append(int(left[0]))
-        alike = features.shifts.rose[left] == features.shifts.rose[left[0]]
+        alike = features.moves.rose[left] == features.moves.rose[left[0]]
         echoes = alike & mostly_within(variants, variants[0], features.sides.log) & ~features.structural[left]
         left, variants = left[1:][~echoes[1:]], variants[1:][~echoes[1:]]
     return kept
@@ -72,16 +72,16 @@ def _unexplained(features: Features, relations: Bools, named: Bools) -> Bools:
     # Deleting other activities keeps every one of these relations.
     twins = np.searchsorted(rest.relations.keys, features.relations.keys[relations])
     relations[relations] = (
-        rest.shifts.significant[twins]
-        & (rest.shifts.rose[twins] == features.shifts.rose[relations])
-        & (rest.shifts.strength[twins] >= features.shifts.strength[relations] / 4)
+        significant(rest.moves)[twins]
+        & (rest.moves.rose[twins] == features.moves.rose[relations])
+        & (rest.moves.evidence[twins] >= features.moves.evidence[relations] / 4)
     )
     return relations
 
 
 def _blame(features: Features, relations: Bools) -> Floats:
     """Per activity, and last for `EDGE`: the moved relations that it is in, and how it moved itself."""
-    sizes = features.shifts.size[relations]
+    sizes = features.moves.size[relations]
     blame = np.zeros(len(features.sides.log.activities) + 1)
     np.add.at(blame, features.sources[relations], sizes)
     np.add.at(blame, features.targets[relations], sizes)
@@ -99,7 +99,7 @@ def _own_movement(features: Features, suspects: Ints) -> Floats:
     events = np.flatnonzero(row_of[variants.values] >= 0)
     rows = row_of[variants.values[events]]
     owners = np.searchsorted(variants.offsets, events, side="right") - 1
-    before, after = sides.weights(sides.cases_before), sides.weights(sides.is_after)
+    before, after = sides.weights(~sides.is_after), sides.weights(sides.is_after)
     gained = after / after.sum() - before / before.sum()
     recurrence = np.minimum(np.abs(np.bincount(rows, gained[owners], len(suspects))), 1)
     first = np.full((len(suspects), len(variants)), np.nan)
@@ -111,10 +111,10 @@ def _own_movement(features: Features, suspects: Ints) -> Floats:
 
 def _gain_and_loss(features: Features, relations: Bools, blame: Floats, culprit: int) -> list[int]:
     """One relation that the culprit gained and one that it lost, if possible with another suspect."""
-    strength = features.shifts.strength
+    strength = features.moves.evidence
     partners = np.where(features.sources == culprit, features.targets, features.sources)
     lines = []
-    for direction in (features.shifts.rose, ~features.shifts.rose):
+    for direction in (features.moves.rose, ~features.moves.rose):
         if len(options := np.flatnonzero(relations & direction)):
             options = options[strength[options] >= strength[options].max() / 2]
             lines.append(int(options[np.lexsort((strength[options], blame[partners[options]]))[-1]]))

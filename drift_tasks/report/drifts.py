@@ -5,8 +5,8 @@ from dataclasses import dataclass, fields
 from heapq import nlargest
 from typing import Any, Literal, overload
 
-from drift_tasks.detection.result import Conformance, Detection
-from drift_tasks.explanation.findings import Change, Drift, Episode
+from drift_tasks.detection.result import Conformance
+from drift_tasks.explanation.findings import Change, Drift, Episode, Findings
 from drift_tasks.measures.formats import count, minute
 from drift_tasks.report.chart import Regime, TimelineChart
 from drift_tasks.report.listing import Listing, to_html
@@ -18,20 +18,23 @@ _MAX_LISTED = 30
 class Drifts(Sequence[Drift]):
     """The drifts of a stream in order, with what else the detector saw."""
 
-    _drifts: tuple[Drift, ...]
-    episodes: tuple[Episode, ...]
-    _detection: Detection
-    n_cases: int
+    _found: Findings
 
     @property
-    def verdict(self) -> Literal["stable", "drifted", "too_few_cases"]:
-        if self._drifts:
-            return "drifted"
-        return "stable" if self._detection.enough_cases else "too_few_cases"
+    def episodes(self) -> tuple[Episode, ...]:
+        return self._found.episodes
+
+    @property
+    def n_cases(self) -> int:
+        return self._found.n_cases
+
+    @property
+    def verdict(self) -> str:
+        return self._found.verdict
 
     @property
     def conformance(self) -> Conformance:
-        return self._detection.conformance
+        return self._found.conformance
 
     @overload
     def __getitem__(self, index: int) -> Drift: ...
@@ -40,16 +43,16 @@ class Drifts(Sequence[Drift]):
     def __getitem__(self, index: slice) -> list[Drift]: ...
 
     def __getitem__(self, index: int | slice) -> Drift | list[Drift]:
-        return list(self._drifts[index]) if isinstance(index, slice) else self._drifts[index]
+        return list(self._found.drifts[index]) if isinstance(index, slice) else self._found.drifts[index]
 
     def __len__(self) -> int:
-        return len(self._drifts)
+        return len(self._found.drifts)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Drifts | list | tuple) and self._drifts == tuple(other)
+        return isinstance(other, Drifts | list | tuple) and self._found.drifts == tuple(other)
 
     def __repr__(self) -> str:
-        return repr(list(self._drifts))
+        return repr(list(self._found.drifts))
 
     def _repr_html_(self) -> str:
         return to_html(headline({"": self}), [listing({"": self})])
@@ -61,7 +64,7 @@ class Drifts(Sequence[Drift]):
         if table == "changes":
             rows = [{"drift": n} | vars(change) for n, drift in enumerate(self) for change in drift.changes]
             return pd.DataFrame(rows, columns=["drift", *(field.name for field in fields(Change))])
-        kind, records = {"drifts": (Drift, self._drifts), "episodes": (Episode, self.episodes)}[table]
+        kind, records = {"drifts": (Drift, self._found.drifts), "episodes": (Episode, self.episodes)}[table]
         names = [field.name for field in fields(kind) if field.name != "changes"]
         return pd.DataFrame([vars(record) for record in records], columns=names)
 
@@ -69,15 +72,14 @@ class Drifts(Sequence[Drift]):
         """The report's timeline, by position, as a Plotly figure."""
         from plotly.graph_objects import Figure
 
-        detection = self._detection
         timeline = TimelineChart(
             extent=(0, self.n_cases),
             places=self.conformance.positions.tolist(),
             fitness=self.conformance.fitness.tolist(),
             precision=self.conformance.precision.tolist(),
-            regimes=[Regime(*span, f"Regime {n}") for n, span in enumerate(detection.regimes(self.n_cases))],
-            drifts=detection.drifts,
-            episodes=detection.episodes,
+            regimes=[Regime(*span, f"Regime {n}") for n, span in enumerate(self._found.regimes)],
+            drifts=[(drift.start, drift.end) for drift in self],
+            episodes=[(episode.start, episode.end) for episode in self.episodes],
         )
         return Figure(timeline.figure())
 

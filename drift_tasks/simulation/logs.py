@@ -72,6 +72,7 @@ def simulate(settings: SimulationSettings) -> Simulated:
         events.case_ids,
         times[offsets[:-1]],
         times[offsets[1:] - 1],
+        events.times,
     )
     return Simulated(scenario.truth.drifts, scenario.truth.changed_activities, log, events)
 

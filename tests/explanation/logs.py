@@ -5,10 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from drift_tasks.detection.result import Conformance, Detection
-from drift_tasks.explanation import explain
-from drift_tasks.log.eventlog import EventLog, Span
+from drift_tasks.detection import detect
+from drift_tasks.explanation.judging import explain
+from drift_tasks.log.eventlog import EventLog, Ragged, Span
 from drift_tasks.report.drifts import Drifts
+from drift_tasks.settings import DetectSettings
 
 HOUR = 3_600_000_000
 
@@ -32,11 +33,21 @@ def hourly(traces):
     return replace(EventLog.from_traces(traces), start_times=starts, end_times=starts + HOUR // 6)
 
 
-def explained(log, *drifts, episodes=(), **options):
-    nothing = Conformance(*[np.empty(0)] * 4)
+def stepwise(traces, gap):
+    """A case starts each hour, and its events lie `gap` apart."""
+    log = hourly(traces)
+    rows = log.variants.take(log.case_variants)
+    steps = np.arange(len(rows.values)) - np.repeat(rows.offsets[:-1], rows.lengths)
+    times = np.repeat(log.start_times, rows.lengths) + gap * steps
+    return replace(log, event_times=Ragged(times, rows.offsets), end_times=times[rows.offsets[1:] - 1])
+
+
+def explained(log, *drifts, episodes=()):
     spans = tuple(Span(drift, drift) if isinstance(drift, int) else Span(*drift) for drift in drifts)
-    detection = Detection(spans, nothing, tuple(Span(*span) for span in episodes))
-    return Drifts(*explain(log, detection, **options), detection, len(log))
+    detection = replace(
+        detect(log, DetectSettings()), drifts=spans, episodes=tuple(Span(*s) for s in episodes)
+    )
+    return Drifts(explain(log, detection))
 
 
 def between(old, new, n=600, noise=0.0):

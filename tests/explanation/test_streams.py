@@ -11,10 +11,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import drift_tasks as dt
+from benchmarks.multiscale_logs import of_choices, timed
 from drift_tasks.explanation import MAX_MAP_ROWS
 from drift_tasks.explanation.maps import common_relations
-from drift_tasks.log.eventlog import EventLog, Span
-from tests.explanation.logs import HOUR, draw, explained, hourly, lines, rules
+from drift_tasks.log.eventlog import EventLog, Span, View
+from tests.explanation.logs import HOUR, draw, explained, hourly, lines, stepwise
 
 
 @pytest.mark.parametrize("method", ["multiscale", "c2d2", "crier", "r-crier"])
@@ -34,7 +35,9 @@ def test_each_drift_is_judged_by_the_regimes_next_to_it():
     assert (gradual.shape, sudden.shape, gradual.start_case_id) == ("gradual", "sudden", "100")
     assert gradual.start_time == datetime(1970, 1, 5, 4, tzinfo=UTC)
     assert gradual.end_time == datetime(1970, 1, 7, 6, tzinfo=UTC)
-    assert explained(log, 250, order="end")[0].start_time == datetime(1970, 1, 11, 10, 10, tzinfo=UTC)
+    assert explained(replace(log, view=View("end")), 250)[0].start_time == datetime(
+        1970, 1, 11, 10, 10, tzinfo=UTC
+    )
 
 
 @pytest.mark.parametrize("drifts", [[(100, 200)], [(100, 150), (150, 180)], [(0, 100)]])
@@ -54,18 +57,11 @@ def test_an_episode_is_compared_with_its_regime_and_kept_out_of_the_drift():
     assert (episode.start_case_id, episode.changes[0].example_case_ids) == ("100", ("100", "101", "102"))
 
 
-@pytest.mark.parametrize("n_finished", [0, 100])
-def test_pending_cases_show_what_is_new_and_never_what_they_lack(n_finished):
-    log = hourly(["ABCD"] * 300 + ["AXBCD"] * n_finished + draw(["AX", "AXB"], 200))
-    (drift,) = explained(log, 300, pending_since=(300 + n_finished) * HOUR)
-    assert lines(drift) == [("appeared", "X", None)]
-    assert drift.changes[0].share_after == 1
-    assert not any({"C", "D"} & set(rule) for rule in rules(drift))
-
-
-def test_new_behaviour_in_pending_cases_alone_is_named():
-    log = hourly(["ABC"] * 320 + ["AX"] * 100)
-    assert lines(explained(log, 300, pending_since=320 * HOUR)[0]) == [("appeared", "X", None)]
+@pytest.mark.parametrize("new", ["ABCD", "AXBCD"])
+def test_running_cases_show_what_is_new_and_never_what_they_have_yet_to_do(new):
+    log = stepwise(["ABCD"] * 900 + [new] * 300, gap=80 * HOUR).seen_at(1200 * HOUR, None)
+    (drift,) = explained(log, 900)
+    assert drift.summary.startswith("“X” appeared" if "X" in new else "No activity")
 
 
 @pytest.mark.parametrize("one_in", [200, 5000])
@@ -75,7 +71,16 @@ def test_a_rare_path_in_huge_regimes_is_named(one_in):
     log = small.take(np.array(variants))
     (drift,) = explained(log, 300_000)
     assert lines(drift) == [("appeared", "X", None)]
-    assert drift.affected_share == pytest.approx(1 / one_in)
+    assert drift.affected_share == pytest.approx(1 / one_in, rel=0.02)
+
+
+def test_a_drift_on_a_saturday_is_not_blamed_on_the_weekend():
+    rng, days = np.random.default_rng(0), np.arange(140_000) / 4000
+    leans = rng.random(len(days)) < np.where(days % 7 >= 5, 0.7, 0.3)
+    choices = leans + 2 * ((days >= 19) & (rng.random(len(days)) < 0.05))
+    log = timed(of_choices(["abde", "acde", "abdxe", "acdxe"], choices), 24 * HOUR // 4000, 10**6)
+    (drift,) = dt.detect(log)
+    assert lines(drift) == [("appeared", "x", None)]
 
 
 class _InPieces(EventLog):

@@ -1,16 +1,11 @@
 import pickle
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-import numpy as np
-
-from benchmarks.multiscale_logs import of_choices
 from drift_tasks.detection import detect
 from drift_tasks.detection.pending import pending_since
+from drift_tasks.explanation.judging import judge
 from drift_tasks.log.eventlog import EventLog, Span
 from drift_tasks.settings import DetectSettings
-
-VARIANTS = ["abd", "acd", "axd", "ayd"]
-EVEN, NEW_PATH, ONLY_NEW = (0.5, 0.5, 0, 0), (0.25, 0.25, 0.5, 0), (0, 0, 1, 0)
 
 
 def found(cases, **settings):
@@ -18,19 +13,8 @@ def found(cases, **settings):
 
 
 def findings(cases, **settings):
-    detection = found(cases, **settings)
-    return detection.drifts + detection.episodes
-
-
-def stretches(*parts, seed=0):
-    """A log without times, from (number of cases, chance of each of VARIANTS)."""
-    rng = np.random.default_rng(seed)
-    return of_choices(VARIANTS, np.concatenate([rng.choice(len(VARIANTS), n, p=p) for n, p in parts]))
-
-
-def timed(log, gap, duration):
-    starts = np.arange(len(log)) * gap
-    return replace(log, start_times=starts, end_times=starts + duration)
+    judged = judge(cases, DetectSettings.parse(**settings), pending_since(cases, None, None))
+    return tuple(Span(finding.start, finding.end) for finding in judged.drifts + judged.episodes)
 
 
 def starts(spans):
@@ -52,6 +36,10 @@ class Scattered:
     @property
     def has_times(self):
         return self.log.has_times
+
+    @property
+    def view(self):
+        return self.log.view
 
     @property
     def n_events(self):

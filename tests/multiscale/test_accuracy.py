@@ -5,10 +5,18 @@ from datetime import UTC, datetime
 import pytest
 
 import drift_tasks as dt
-from benchmarks.multiscale_logs import HOUR, STABLE_KINDS, shuffled
+from benchmarks.multiscale_logs import (
+    EVEN,
+    HOUR,
+    NEW_PATH,
+    STABLE_KINDS,
+    shuffled,
+    stretches,
+    timed,
+)
 from benchmarks.multiscale_scores import figures, gradual_trials, point_f1, public_trials, sudden_trials
 from drift_tasks.log.arrays import to_datetime
-from tests.multiscale.support import EVEN, NEW_PATH, findings, found, starts, stretches, timed
+from tests.multiscale.support import findings, found, starts
 
 QUICK_KINDS = [kind for kind in STABLE_KINDS if "million" not in kind]
 

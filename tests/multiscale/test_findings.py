@@ -6,24 +6,13 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from benchmarks.multiscale_logs import HOUR, of_choices, simulated
+from benchmarks.multiscale_logs import EVEN, HOUR, NEW_PATH, ONLY_NEW, of_choices, simulated, stretches, timed
 from drift_tasks.detection import blocks
 from drift_tasks.detection.pending import pending_since
-from drift_tasks.detection.repeats import repeated_regimes
 from drift_tasks.detection.result import MAX_CONFORMANCE_POINTS
 from drift_tasks.errors import InputError
 from drift_tasks.log.eventlog import EventLog, Span
-from tests.multiscale.support import (
-    EVEN,
-    NEW_PATH,
-    ONLY_NEW,
-    Scattered,
-    findings,
-    found,
-    starts,
-    stretches,
-    timed,
-)
+from tests.multiscale.support import Scattered, findings, found, starts
 
 
 def test_a_clean_switch_is_placed_on_its_first_case():
@@ -144,7 +133,7 @@ def test_new_behaviour_lowers_fitness_and_vanished_behaviour_lowers_precision():
 
 def test_regimes_repeat_the_first_that_they_cannot_be_told_from():
     log = stretches(*((400, chances) for chances in (EVEN, NEW_PATH, EVEN, (0, 0, 0, 1), NEW_PATH, EVEN)))
-    assert repeated_regimes(log, found(log).regimes(len(log)), None) == [None, None, 0, None, 1, 0]
+    assert found(log).survey.repeats(found(log).regimes(len(log))) == [None, None, 0, None, 1, 0]
 
 
 @pytest.mark.parametrize("piece", [700, 100_000])
@@ -158,10 +147,10 @@ def test_the_result_does_not_depend_on_where_the_cases_lie(piece, monkeypatch):
     assert (pieces.drifts, pieces.episodes) == (whole.drifts, whole.episodes)
     assert np.array_equal(pieces.conformance.fitness, whole.conformance.fitness)
     assert pending_since(scattered, None, None) == pending_since(log, None, None)
-    assert repeated_regimes(scattered, whole.regimes(len(log)), None) == [None, None, 0, 1]
+    assert pieces.survey.repeats(whole.regimes(len(log))) == [None, None, 0, 1]
 
 
 def test_a_large_stream_returns_little_to_the_client():
     cases = Scattered(stretches((1_000_000, EVEN), (1_000_000, NEW_PATH)), 300_000)
-    assert starts(findings(cases)) == approx([1_000_000], abs=10)
+    assert starts(found(cases).drifts) == approx([1_000_000], abs=10)
     assert cases.returned < 300_000

@@ -7,14 +7,16 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import binom
+from scipy.stats import entropy
 
 from drift_tasks.detection import blocks, shape
-from drift_tasks.detection.evidence import Evidence, Floor
 from drift_tasks.detection.fitness import conformance_of
 from drift_tasks.detection.runs import _openings
 from drift_tasks.log.eventlog import EventLog, Span
 from drift_tasks.measures.relations import EDGE, PRESENT, endpoints
+from drift_tasks.statistics.comparison import Floor, compare
+from drift_tasks.statistics.counts import Counts, Sums
+from drift_tasks.statistics.evidence import Evidence, running_totals
 
 seeds = st.integers(0, 10_000)
 
@@ -28,47 +30,52 @@ def test_blocks_count_the_cases_that_show_each_relation(traces, limit):
         counted = blocks.count_blocks(log, None)
     coded = [[log.activities.index(name) for name in trace] for trace in traces]
     shown = [{*pairwise([EDGE, *codes, EDGE]), *((code, PRESENT) for code in codes)} for codes in coded]
-    relations = list(zip(*endpoints(counted.keys), strict=True))
+    relations = list(zip(*endpoints(counted.counts.keys), strict=True))
     assert len(relations) == min(limit, len(set().union(*shown)))
-    assert counted.counts.tolist() == [
+    assert counted.counts.hits.tolist() == [
         [sum(relation in case for case in shown[start:end]) for relation in relations]
         for start, end in pairwise(counted.edges)
     ]
 
 
-def naive_ratio(k, m, j, n, floor):
-    if not m or not n or abs(k / m - j / n) < floor.share:
-        return 0.0
-    if abs(2 * math.asin(math.sqrt(k / m)) - 2 * math.asin(math.sqrt(j / n))) < floor.cohens_h:
-        return 0.0
-    apart = binom.logpmf([k, j], [m, n], [k / m, j / n]).sum()
-    return apart - binom.logpmf([k, j], [m, n], (k + j) / (m + n)).sum()
+def naive_comparison(before, after, floor):
+    """Of one measure, from (hits, trials) per stratum."""
+    pairs = [(k, m, j, n, m * n / (m + n)) for (k, m), (j, n) in zip(before, after, strict=True) if m and n]
+    if not pairs:
+        return 0, 0, 0
+    k, m, j, n, weights = np.array(pairs).T
+    weights /= weights.sum()
+    p, q = np.minimum([weights @ (k / m), weights @ (j / n)], 1)
+    m, n = 1 / (weights**2 / m).sum(), 1 / (weights**2 / n).sum()
+    if abs(p - q) < floor.share - 1e-12 or 2 * abs(math.asin(p**0.5) - math.asin(q**0.5)) < floor.cohens_h:
+        return p, q, 0
+    both = min((p * m + q * n) / (m + n), 1)
+    return p, q, m * entropy([p, 1 - p], [both, 1 - both]) + n * entropy([q, 1 - q], [both, 1 - both])
 
 
-@given(seeds, st.sampled_from([None, 0.2]), st.integers(1, 3))
-def test_evidence_is_the_likelihood_ratio_summed_over_strata(seed, min_share, n_strata):
-    rng, floor = np.random.default_rng(seed), Floor.of(min_share)
-    counts, strata = rng.integers(0, 11, (12, 3), np.int32), rng.integers(-1, n_strata, 12)
-    evidence = Evidence.of(counts, np.full(12, 10), strata, floor)
-    expected = np.zeros(3)
-    for stratum, relation in product(range(n_strata), range(3)):
-        left, right = (counts[side, relation][strata[side] == stratum] for side in (slice(5), slice(5, 12)))
-        expected[relation] += naive_ratio(left.sum(), 10 * len(left), right.sum(), 10 * len(right), floor)
-    assert evidence.between(evidence.sample(0, 5), evidence.sample(5, 12)) == pytest.approx(expected)
-
-
-@given(seeds, st.booleans())
-def test_skipping_logarithms_changes_no_margin(seed, rises_only):
+@given(seeds, st.sampled_from([Floor(), Floor(0.2), Floor(0, 0.5)]), st.integers(1, 3), st.booleans())
+def test_a_comparison_is_the_likelihood_ratio_of_like_weighted_sides(seed, floor, n_strata, shared):
     rng = np.random.default_rng(seed)
-    counts = rng.binomial(40, rng.random((10, 4)) ** 3).astype(np.int32)
-    evidence = Evidence.of(counts, np.full(10, 40), np.zeros(10, np.int64), Floor.of(None))
+    trials = rng.integers(0, 12, (2, n_strata, 1 if shared else 4))
+    hits = rng.binomial(trials, rng.random((2, n_strata, 4)))
+    found = compare(*(Sums(k * 1.0, m * 1.0) for k, m in zip(hits, trials, strict=True)), floor, 2.0)
+    pairs = np.stack(np.broadcast_arrays(hits, trials), axis=-1)
+    expected = np.array([naive_comparison(*pairs[:, :, measure], floor) for measure in range(4)])
+    assert pytest.approx(expected / [1, 1, 2], abs=1e-9) == np.array(found).T
+
+
+@given(seeds, st.integers(1, 3))
+def test_scanning_windows_gives_what_comparing_each_would(seed, n_strata):
+    rng = np.random.default_rng(seed)
+    hits = rng.binomial(40, rng.random((10, 4)) ** 3).astype(np.int32)
+    counts = Counts(np.arange(4), hits, np.full((10, 1), 40, np.int32))
+    evidence = Evidence.of(counts, rng.integers(-1, n_strata, 10), Floor(0.001, 0.06))
     evidence = evidence.dispersed(rng.uniform(1, 3, 4))
-    windows, expected = np.sort(rng.integers(0, 11, (20, 4))), []
-    for a, b, c, d in windows:
-        before, after = evidence.sample(a, b), evidence.sample(c, d)
-        counts_here = (after.shares > before.shares) | (not rises_only)
-        expected.append(evidence.excess(before, after)[counts_here].max(initial=-3))
-    assert evidence.margins(windows, -3, rises_only=rises_only) == pytest.approx(expected)
+    windows = np.sort(rng.integers(0, 11, (20, 3)))
+    expected = [
+        evidence.excess(evidence.sums(a, b), evidence.sums(b, c)).max(initial=-3) for a, b, c in windows
+    ]
+    assert evidence.margins(windows, -3) == pytest.approx(expected)
 
 
 @given(seeds)
@@ -98,10 +105,10 @@ def test_runs_sum_over_every_path(seed):
 def test_conformance_holds_each_window_against_the_regime(traces):
     counted = blocks.count_blocks(EventLog.from_traces(traces), None)
     series = conformance_of(counted, Span(0, len(counted)), [])
-    shares = counted.counts.sum(axis=0) / len(traces)
+    shares = counted.counts.hits.sum(axis=0) / len(traces)
     for index, (last, size) in enumerate(zip(series.positions, series.windows, strict=True)):
         first, end = np.searchsorted(counted.edges, [last + 1 - size, last + 1])
-        seen = counted.counts[first:end].sum(axis=0)
+        seen = counted.counts.hits[first:end].sum(axis=0)
         assert series.fitness[index] == 1
         assert series.precision[index] == pytest.approx(shares[seen > 0].sum() / shares.sum())
 
@@ -110,7 +117,5 @@ def test_conformance_holds_each_window_against_the_regime(traces):
 def test_running_totals_add_up_the_included_blocks(seed):
     random = np.random.default_rng(seed)
     counts, included = random.integers(0, 9, (7, 5), np.int32), random.random(7) < 0.5
-    totals = blocks.running_totals(counts, np.array([4, 1]), included)
-    assert totals.tolist() == [
-        counts[:edge][included[:edge]].sum(axis=0)[[4, 1]].tolist() for edge in range(8)
-    ]
+    totals = running_totals(counts, included)
+    assert totals.tolist() == [counts[:edge][included[:edge]].sum(axis=0).tolist() for edge in range(8)]

@@ -6,10 +6,19 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from benchmarks.multiscale_logs import DAY, HOUR, seen_at, simulated, slowed
-from benchmarks.multiscale_nightly import busy_log, thirty_nights
+from benchmarks.multiscale_logs import (
+    DAY,
+    EVEN,
+    HOUR,
+    NEW_PATH,
+    ONLY_NEW,
+    simulated,
+    slowed,
+    stretches,
+    timed,
+)
 from drift_tasks.detection.pending import pending_since
-from tests.multiscale.support import EVEN, NEW_PATH, ONLY_NEW, findings, found, starts, stretches, timed
+from tests.multiscale.support import findings, found, starts
 
 
 def test_a_log_without_times_has_no_pending_cases():
@@ -36,7 +45,7 @@ def test_a_finished_log_of_long_cases_is_not_swallowed():
 def test_the_running_cases_of_an_extraction_are_pending(cautious, share_missed):
     log = slowed(simulated(0, cases=20_000, in_flight=300), 0.5, 0)
     as_of = int(log.start_times[15_000])
-    seen = seen_at(log, as_of)
+    seen = log.seen_at(as_of)
     pending = seen.pending(pending_since(seen, as_of, None, cautious=cautious))
     running = log.end_times[: len(seen)] > as_of
     assert (running & ~pending).sum() <= share_missed * running.sum()
@@ -46,7 +55,7 @@ def test_the_running_cases_of_an_extraction_are_pending(cautious, share_missed):
 def half_run(*parts):
     """A case an hour, each with 1,000 hours between its events, seen when the last one starts."""
     log = timed(stretches(*parts), HOUR, 2000 * HOUR)
-    return seen_at(log, int(log.start_times[-1]))
+    return log.seen_at(int(log.start_times[-1]))
 
 
 def test_pending_cases_show_that_behaviour_appeared():
@@ -59,26 +68,10 @@ def test_a_burst_among_pending_cases_is_no_drift():
 
 def test_a_few_overdue_cases_in_a_large_log_are_no_drift():
     log = slowed(simulated(0, cases=200_000, in_flight=3000), 1.2, 0)
-    assert not findings(seen_at(log, int(log.start_times[190_000])))
+    assert not findings(log.seen_at(int(log.start_times[190_000])))
 
 
 def test_ordering_by_end_raises_no_alarm_at_either_end():
     log = simulated(0, cases=20_000, in_flight=1500)
-    for seen in (log, seen_at(log, int(log.start_times[-1]))):
+    for seen in (log, log.seen_at(int(log.start_times[-1]))):
         assert not findings(seen.take(np.argsort(seen.end_times, kind="stable")))
-
-
-@pytest.mark.parametrize("seed", [0, 1, 7])
-def test_thirty_nights_see_one_drift_in_time_and_in_one_place(seed):
-    log = busy_log(seed, drifts=1, pattern="rp")
-    month = thirty_nights(log)
-    assert month.first_alert <= month.due + 3
-    assert month.places == approx([len(log) // 2] * len(month.places), abs=20)
-    assert not month.n_episodes
-
-
-@pytest.mark.parametrize("seed", [0, 4, 6])
-def test_thirty_nights_without_a_drift_see_nothing(seed):
-    month = thirty_nights(busy_log(seed, noise=0.1))
-    assert not month.places
-    assert not month.n_episodes

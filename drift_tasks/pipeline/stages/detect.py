@@ -4,9 +4,8 @@ from functools import partial
 
 import numpy as np
 
-from drift_tasks.detection import detect
-from drift_tasks.detection.repeats import repeated_regimes
-from drift_tasks.explanation import Drift, Episode, explain
+from drift_tasks.explanation.findings import Drift, Episode
+from drift_tasks.explanation.judging import judge
 from drift_tasks.location import Location
 from drift_tasks.log.arrays import Ints
 from drift_tasks.log.eventlog import Cases, EventLog, Span
@@ -24,7 +23,7 @@ def detect_drifts(staging: Location, settings: DetectSettings, runner: Runner) -
     settings, staged = settings.only(DetectSettings), Staging(staging)
     with staged.stage("detect", settings) as results, runner.step(_STEP):
         runner.start(staging, staged.manifest.n_events, len(staged.streams))
-        rows = partial(_rows, settings, staged.manifest.read.order)
+        rows = partial(_rows, settings)
         write = partial(write_parts, results)
         map_streams(staged.partitions, staged.streams.values(), runner, rows, write, _spreads(settings))
 
@@ -33,7 +32,7 @@ def find_drifts(staging: Location, settings: DetectSettings, runner: Runner) -> 
     """The same drifts by stream, for a caller that publishes no tables."""
     settings, staged = settings.only(DetectSettings), Staging(staging)
     with runner.step(_STEP):
-        drifts = partial(_drifts, settings, staged.manifest.read.order)
+        drifts = partial(_drifts, settings)
         return collect(staged.partitions, staged.streams.values(), runner, drifts, _spreads(settings))
 
 
@@ -42,19 +41,17 @@ def _spreads(settings: DetectSettings) -> bool:
     return settings.method == "multiscale"
 
 
-def _drifts(settings: DetectSettings, order: str, stream: Stream, cases: Cases) -> Drifts:
-    detection = detect(cases, settings, stream.pending_since)
-    return Drifts(*explain(cases, detection, stream.pending_since, order), detection, len(cases))
+def _drifts(settings: DetectSettings, stream: Stream, cases: Cases) -> Drifts:
+    return Drifts(judge(cases, settings, stream.pending_since))
 
 
-def _rows(settings: DetectSettings, order: str, stream: Stream, cases: Cases) -> StreamRows:
-    detection = detect(cases, settings, stream.pending_since)
-    drifts = Drifts(*explain(cases, detection, stream.pending_since, order), detection, len(cases))
-    regimes, conformance = detection.regimes(len(cases)), detection.conformance
+def _rows(settings: DetectSettings, stream: Stream, cases: Cases) -> StreamRows:
+    found = judge(cases, settings, stream.pending_since)
+    drifts, regimes, conformance = found.drifts, found.regimes, found.conformance
     firsts, lasts = np.array(regimes).T - [[0], [1]]
-    window_times, start_times, end_times = _times_at(cases, order, conformance.positions, firsts, lasts)
+    window_times, start_times, end_times = _times_at(cases, conformance.positions, firsts, lasts)
     return {
-        "streams": stream_row(stream, drifts.verdict),
+        "streams": stream_row(stream, found.verdict),
         "drifts": columns(
             _place(drift)
             | {name: getattr(drift, name) for name in ("shape", "kind", "affected_share")}
@@ -67,7 +64,7 @@ def _rows(settings: DetectSettings, order: str, stream: Stream, cases: Cases) ->
             for change in drift.changes
         ),
         "episodes": columns(
-            _place(episode) | {"episode_id": str(number)} for number, episode in enumerate(drifts.episodes)
+            _place(episode) | {"episode_id": str(number)} for number, episode in enumerate(found.episodes)
         ),
         "regimes": {
             "regime": range(len(regimes)),
@@ -76,7 +73,7 @@ def _rows(settings: DetectSettings, order: str, stream: Stream, cases: Cases) ->
             "start_time": start_times,
             "end_time": end_times,
             "n_cases": [regime.size for regime in regimes],
-            "repeats": repeated_regimes(cases, regimes, stream.pending_since),
+            "repeats": found.repeats,
         },
         "conformance": {
             "position": conformance.positions.tolist(),
@@ -93,17 +90,17 @@ def _place(finding: Drift | Episode) -> dict[str, object]:
     return {"start_position": finding.start, "end_position": finding.end} | facts
 
 
-def _times_at(cases: Cases, order: str, *groups: Ints) -> list[list[int | None]]:
+def _times_at(cases: Cases, *groups: Ints) -> list[list[int | None]]:
     """The times of the cases at each group of ascending positions, from one pass over the stream."""
     if not cases.has_times:
         return [[None] * len(positions) for positions in groups]
     groups = tuple(np.clip(positions, 0, len(cases) - 1) for positions in groups)
-    parts = cases.map(partial(_times_within, order, groups), cases.split(Span(0, len(cases))))
+    parts = cases.map(partial(_times_within, groups), cases.split(Span(0, len(cases))))
     return [np.concatenate(times).tolist() for times in zip(*parts, strict=True)]
 
 
-def _times_within(order: str, groups: tuple[Ints, ...], log: EventLog) -> list[Ints]:
-    times = log.end_times if order == "end" else log.start_times
+def _times_within(groups: tuple[Ints, ...], log: EventLog) -> list[Ints]:
+    times = log.end_times if log.view.order == "end" else log.start_times
     assert times is not None
     indices = (positions - log.first_position for positions in groups)
     return [times[index[(index >= 0) & (index < len(log))]] for index in indices]

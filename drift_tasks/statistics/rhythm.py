@@ -4,18 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from drift_tasks.detection.search import Point
-from drift_tasks.detection.timeline import Timeline
+from drift_tasks import tuning
 from drift_tasks.log.arrays import Bools, Codes, Floats, Ints
+from drift_tasks.log.eventlog import Span
+from drift_tasks.statistics.counts import Counts
 
 _HOUR = 3600e6
 DAY = 24 * _HOUR
-_LEADING_RELATIONS = 6
-_SIGNIFICANT = 4.5
-_NOTICEABLE = 1.5
-"""A rhythm whose typical switch is fewer standard deviations than this raises no alarm."""
-_RIVALS = (1 / 3, 1 / 2, 0.7, 0.8, 0.87, 0.93, 0.97, 1.03, 1.07, 1.15, 1.25, 1.4)
-"""Multiples of a period. Regimes that merely alternate fit one of them better than they fit the calendar."""
 
 
 class _Cycle(NamedTuple):
@@ -28,27 +23,23 @@ class _Cycle(NamedTuple):
 _CYCLES = (_Cycle(DAY, 5, 0.5), _Cycle(7 * DAY, 4, 0.45))
 
 
-def calendar_strata(counts: Codes, timeline: Timeline, points: list[Point]) -> Ints:
-    """Each block's part of the day and of the week, where the cases follow them; -1 near a switch."""
-    strata = np.zeros(len(counts), np.int64)
-    if timeline.times is None:
-        return strata
-    times, settled = timeline.times, slice(*timeline.settled)
-    middles, sizes = (times[:-1] + times[1:]) / 2, np.diff(timeline.edges)
-    leading = dict.fromkeys(point.relation for point in sorted(points, key=lambda point: -point.margin))
-    series = counts[settled, list(leading)[:_LEADING_RELATIONS]].T
-    # A change far stronger than the rest would drown a rhythm in the same relation.
-    strongest = max(points, key=lambda point: point.margin)
-    towers = strongest.margin > 3 * np.median([point.margin for point in points])
-    eras = (np.arange(len(counts)) >= strongest.edge) * towers
+def calendar_strata(counts: Counts, times: Floats, fair: Span) -> Ints:
+    """Each block's part of the day and of the week, where these measures follow them; -1 near a switch.
+
+    `times` are those of the block edges.
+    """
+    strata, settled = np.zeros(len(counts), np.int64), slice(*fair)
+    middles, sizes, series = (
+        (times[:-1] + times[1:]) / 2,
+        counts.trials[:, 0].astype(np.int64),
+        counts.hits[settled].T,
+    )
     for cycle in _CYCLES:
         n_periods = np.ptp(middles[settled]) / cycle.period
-        if not cycle.fewest_switches / 2 - 1 <= n_periods <= timeline.settled.size / 4:
+        if not cycle.fewest_switches / 2 - 1 <= n_periods <= fair.size / 4:
             continue
         for hits in series:
-            excess = _excess(
-                hits, sizes[settled], (2 * eras + strata)[settled], middles[settled], cycle.period
-            )
+            excess = _excess(hits, sizes[settled], strata[settled], middles[settled], cycle.period)
             if arc := _recurring_arc(excess, sizes[settled], middles[settled], cycle):
                 strata = 2 * strata + _within(middles, arc, cycle.period)
                 break
@@ -64,7 +55,7 @@ def _excess(hits: Codes, sizes: Ints, strata: Ints, times: Floats, period: float
     total, cases = np.append(0, np.cumsum(excess)), np.append(0, np.cumsum(sizes))
     trend = (total[last] - total[first]) / np.maximum(cases[last] - cases[first], 1)
     share = hits.sum() / sizes.sum()
-    scaled: Floats = (excess - sizes * trend) / np.sqrt(share * (1 - share))
+    scaled: Floats = (excess - sizes * trend) / np.sqrt(max(share * (1 - share), 1e-9))
     return scaled
 
 
@@ -82,10 +73,10 @@ def _recurring_arc(excess: Floats, sizes: Ints, times: Floats, cycle: _Cycle) ->
     jumps = np.diff(np.add.reduceat(excess, firsts) / cases) * np.where(inside[firsts[1:]], 1, -1)
     z = np.sort(jumps / np.sqrt(1 / cases[1:] + 1 / cases[:-1]))
     # One episode makes two jumps, so the two largest prove nothing. Neighbouring jumps share a run.
-    is_significant = z[:-2].sum() / np.sqrt(2 * len(z[:-2])) > _SIGNIFICANT
-    if not is_significant or z.mean() < max(_NOTICEABLE, 2.5 * z.std() * np.sqrt(2 / len(z))):
+    is_significant = z[:-2].sum() / np.sqrt(2 * len(z[:-2])) > tuning.RHYTHM_Z
+    if not is_significant or z.mean() < max(tuning.NOTICEABLE_SWITCH, 2.5 * z.std() * np.sqrt(2 / len(z))):
         return None
-    best_rival = max(_fold(excess, times, rival * cycle.period)[1] for rival in _RIVALS)
+    best_rival = max(_fold(excess, times, rival * cycle.period)[1] for rival in tuning.RIVAL_PERIODS)
     return arc if best_rival <= 1.02 * height + np.sqrt(sizes.sum()) / 2 else None
 
 

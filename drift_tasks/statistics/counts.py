@@ -1,0 +1,49 @@
+"""Hits among trials, per block of cases or period of time."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from drift_tasks.log.arrays import Codes, Floats, Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Counts:
+    keys: Ints
+    """One number per measure, sorted."""
+    hits: Codes
+    """Blocks by measures."""
+    trials: Codes
+    """The same, or a single column where all measures share their trials."""
+
+    def __len__(self) -> int:
+        return len(self.hits)
+
+    def only(self, measures: Ints) -> "Counts":
+        trials = self.trials if self.trials.shape[1] == 1 else self.trials.take(measures, axis=1)
+        return Counts(self.keys[measures], self.hits.take(measures, axis=1), trials)
+
+
+class Sums(NamedTuple):
+    """One side of a comparison. A stratum holds trials that are alike, such as those of weekends."""
+
+    hits: Floats
+    """Strata by measures."""
+    trials: Floats
+    """The same, or a single column."""
+
+    @property
+    def size(self) -> float:
+        return float(self.trials.sum(axis=0).max())
+
+    @property
+    def shares(self) -> Floats:
+        shares: Floats = self.hits.sum(axis=0) / np.maximum(self.trials.sum(axis=0), 1)
+        return shares
+
+
+def columns_of(keys: Ints, wanted: Ints) -> Ints:
+    """The index of each key among the sorted `wanted`, or one past the last for the others."""
+    columns = np.searchsorted(wanted, keys)
+    return np.where(np.append(wanted, -1)[columns] == keys, columns, len(wanted))

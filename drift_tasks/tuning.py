@@ -1,0 +1,79 @@
+"""The numbers that were set by trial, each with its reason. Evidence is a log-likelihood ratio."""
+
+# What counts as a drift, unless the settings say otherwise.
+
+LEAST_SHARE = 0.001
+LEAST_COHENS_H = 0.06
+"""Passes 0% to 0.1% and 50% to 53%, since the same difference means more the nearer it is to none or all."""
+FEWEST_LASTING = 100
+LASTING_SHARE = 0.01
+"""A drift lasts this many cases and this share of the stream. Shorter runs are common in real logs."""
+
+# The bar in the order of cases. It has the form of Bonferroni's, but its terms are empirical.
+
+FALSE_ALARMS = 0.005
+"""The nominal level for one stream, over all its relations and places."""
+CASES_PER_PLACE = 10
+"""Splits closer than this give much the same test."""
+LONG_WINDOW_RELIEF = 0.85
+"""A stream holds fewer long windows than short ones. At 1, their bar would fall in step with their number."""
+KNOWN_RELIEF = 0.7
+"""Likewise for a relation that is known to change, and need not be picked out of all the others."""
+LONE_POINT = 2.0
+"""Nightly audits test much the same cases again and again, so a lone point must pass with this to spare."""
+SECOND_END = 3.0
+"""A stretch that picks its end as well as its start has more ways to be a fluke."""
+FEWEST_SHOWING = 4
+"""A measure with fewer hits, or fewer misses, cannot be evidence of anything."""
+
+# The search.
+
+GROWTH = 1.6
+STEPS_PER_WINDOW = 4
+"""With these, some window covers most of any change, and windows number a few dozen per block."""
+LOPSIDED = 5
+"""A short stretch stands out best against one this many times as long."""
+SHORTFALL = 2.5
+"""A window seldom fits a change exactly, so one that falls this short of the bar still earns a retest."""
+
+# Rhythm and batches in the order of cases.
+
+RHYTHM_Z = 4.5
+NOTICEABLE_SWITCH = 1.5
+"""A rhythm must be this certain, and its typical switch this many standard deviations, to raise alarms."""
+RIVAL_PERIODS = (1 / 3, 1 / 2, 0.7, 0.8, 0.87, 0.93, 0.97, 1.03, 1.07, 1.15, 1.25, 1.4)
+"""Multiples of a day or week. Regimes that merely alternate fit one of them better than the calendar."""
+BATCH_Z = 4.0
+"""How certain a relation's dispersion must be to count. Chance alone must not cost sensitivity."""
+BATCH_SAFETY = 1.3
+"""Runs have heavier tails than their variance suggests, and windows cut the longest of them short."""
+MOST_EPISODES = 3
+"""Short stretches that come more often than this are how the process runs."""
+
+# Telling drifts apart, and placing them.
+
+COME_OR_GONE = 0.15
+"""Behaviour has come or gone if one side shows it at most this often, relative to the other."""
+RAMP_CLIMB = 0.18
+"""Between the halves of a stretch, a ramp climbs more than this share of its height."""
+LEAST_CONTEXT = 2000
+TELLING_CONTEXT = 300
+"""The cases, and the evidence, that each side of a change needs for its cases to be graded well."""
+NARROWEST_TRANSITION = 20
+"""Fewer mixed cases cannot be told from a step."""
+MEAN_RUNS = (6.0, 20.0, 60.0)
+"""The lengths tried for old and new cases that take turns."""
+
+# Explanations.
+
+FALSE_LINES = 0.02
+"""The nominal level for naming a feature that did not move."""
+SIDE_EFFECT = 0.1
+"""A feature with less than this part of the strongest one's evidence is not named for its own sake."""
+RARE_STEP = 0.03
+MOST_NOISE = 0.05
+"""Steps rarer than the first are taken for noise, which gives one feature at most the second share."""
+ABSENT = 0.1
+"""Behaviour can count as absent only at this part of its share on the other side, or less."""
+RULE_OUTWEIGHS = 2.5
+"""A rule is harder to read than a step, so it leads only if it moved this many times as far."""
