@@ -181,7 +181,7 @@ class ReadSettings(Settings):
     as_of: Moment | None = None
     """See events up to this time (ISO 8601; UTC without an offset). By default, the last event's."""
     lookback: Duration | None = None
-    """Take the cases that started this long before `as_of`; in a check, those active since."""
+    """Take in, whole, every case with an event within this time before `as_of`."""
 
     @model_validator(mode="before")
     @classmethod
