@@ -251,6 +251,11 @@ class MineSettings(Settings):
     """The share of cases in which activities must occur for rules about them to be mined."""
 
 
+class BaselineSettings(Settings):
+    false_alarms: Annotated[float, Field(gt=0, lt=1)] = 0.01
+    """The share of normal cases that a baseline may flag."""
+
+
 class MergeSettings(Settings):
     mask_case_ids: bool = False
     """Hide case ids in the report and in alerts. The tables keep them."""
