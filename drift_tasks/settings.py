@@ -265,7 +265,7 @@ class MergeSettings(Settings):
 
 class ClusterSettings(Settings):
     workers: PositiveInt | None = None
-    """The worker processes of the embedded cluster. By default one per core, and none for a small log."""
+    """Run on an embedded cluster of this many worker processes. By default, on a thread per core."""
     memory_limit: str | None = None
     """The memory of each embedded worker, such as 2GB. By default, an equal share of the machine's."""
     scheduler: str | None = None
