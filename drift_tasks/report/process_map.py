@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from drift_tasks.report.differences import Differences, Shares
+from drift_tasks.report.excerpt import Excerpt, Shares
 from drift_tasks.report.layout import NODE_HEIGHT, Arc, Point, lay_out
 
 _LINE = 20
@@ -44,13 +44,13 @@ class ProcessMap(NamedTuple):
     n_activities: int
 
 
-def process_map(found: Differences) -> ProcessMap:
+def process_map(found: Excerpt) -> ProcessMap:
     boxes = [_box("Start", None), *(_box(*entry) for entry in found.activities.items()), _box("End", None)]
     node_of: dict[str | None, int] = {name: node for node, name in enumerate(found.activities, 1)}
     steps = {(node_of.get(a, 0), node_of.get(b, len(boxes) - 1)): s for (a, b), s in found.steps.items()}
     loops = {a: shares for (a, b), shares in steps.items() if a == b}
     flows = {(a, b): shares for (a, b), shares in steps.items() if a != b}
-    tagged = [_needs_tag(shares, boxes[a], boxes[b]) for (a, b), shares in flows.items()]
+    tagged = [shares.named for shares in flows.values()]
     layout = lay_out(
         [box.width for box in boxes],
         [_loop_room(loops.get(node)) for node in range(len(boxes))],
@@ -68,11 +68,6 @@ def process_map(found: Differences) -> ProcessMap:
 def _box(name: str, shares: Shares | None) -> Box:
     lines = _wrapped(name)
     return Box(name, lines, 0, 0, max(56, 20 + max(map(_text_width, lines))), shares)
-
-
-def _needs_tag(step: Shares, *ends: Box) -> bool:
-    """The steps of an activity that came or went need no share of their own."""
-    return step.named or step.change not in ("", *(end.shares.change for end in ends if end.shares))
 
 
 def _wrapped(name: str) -> list[str]:

@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from drift_tasks.report.chart import Figure, Regime, Stretch, TimelineChart
-from drift_tasks.report.differences import differences
+from drift_tasks.report.excerpt import excerpt_of
 from drift_tasks.report.overview import Finding
 from drift_tasks.report.process_map import ProcessMap, process_map
 from drift_tasks.report.results import Results, Row
@@ -62,8 +62,7 @@ def _cards(results: Results, drifts: Sequence[Finding], regimes: dict[str, list[
         numbers = (drift.row["regime"] - 1, drift.row["regime"])
         before, after = (next(row for row in regimes[drift.stream] if row["regime"] == n) for n in numbers)
         old, new = ([row for row in relations[drift.stream] if row["regime"] == n] for n in numbers)
-        sizes = (before["n_cases"], after["n_cases"])
-        drawing = process_map(differences(old, new, sizes, own)) if old and new else None
+        drawing = process_map(excerpt_of(old, new, own)) if old and new else None
         steps = [row for row in own if row["subject"] != "rule"]
         cards.append(
             Card(drift, steps, [row for row in own if row["subject"] == "rule"], before, after, drawing)

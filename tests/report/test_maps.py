@@ -5,34 +5,39 @@ from hypothesis import strategies as st
 
 from drift_tasks.explanation.maps import common_relations
 from drift_tasks.log.eventlog import EventLog, Span
-from drift_tasks.report.differences import differences
+from drift_tasks.report.excerpt import excerpt_of
 from drift_tasks.report.layout import NODE_HEIGHT, Arc, lay_out
 from drift_tasks.report.process_map import process_map
 from tests.explanation.logs import draw, explained
 
 
-def _differences(old, new):
+def _excerpt(old, new):
     log, n = EventLog.from_traces(old + new), len(old)
     columns = [common_relations(log, span) for span in (Span(0, n), Span(n, len(log)))]
     before, after = (
         [dict(zip(c, row, strict=True)) for row in zip(*c.values(), strict=True)] for c in columns
     )
-    return differences(
-        before, after, (n, len(new)), [vars(change) for change in explained(log, n)[0].changes]
-    )
+    return excerpt_of(before, after, [vars(change) for change in explained(log, n)[0].changes])
 
 
 def test_a_map_marks_what_came_and_went_and_hides_noise():
-    found = _differences(draw(["ABCDEFGH"], 1000, noise=0.2), draw(["ABCXDEFGH"], 1000, noise=0.2))
+    found = _excerpt(draw(["ABCDEFGH"], 1000, noise=0.2), draw(["ABCXDEFGH"], 1000, noise=0.2))
     assert {name: s.change for name, s in found.activities.items() if s.change} == {"X": "appeared"}
     marked = {step: shares.change for step, shares in found.steps.items() if shares.change}
-    assert marked == {("C", "X"): "appeared", ("X", "D"): "appeared", ("C", "D"): "vanished"}
-    assert set(found.steps) - set(marked) == {*pairwise([None, *"ABC"]), *pairwise([*"DEFGH", None])}
+    assert marked == {("C", "X"): "appeared", ("X", "D"): "appeared"}
+    assert set(found.steps) - set(marked) == set(pairwise([None, *"ABCDEFGH", None]))
+
+
+def test_a_map_marks_nothing_that_the_explanation_does_not_name():
+    before, after = ([{"subject": "activity", "a": a, "b": None, "share": 1.0}] for a in "AB")
+    steps = [{"subject": "relation", "a": None, "b": b, "share": 1.0} for b in "AB"]
+    found = excerpt_of(before + steps[:1], after + steps[1:], [])
+    assert [shares.change for shares in (*found.activities.values(), *found.steps.values())] == [""] * 4
 
 
 def test_a_long_process_is_shown_around_the_change():
     steps = [f"t{index:02}" for index in range(60)]
-    found = _differences([steps] * 100, [[*steps[:40], "new", *steps[40:]]] * 100)
+    found = _excerpt([steps] * 100, [[*steps[:40], "new", *steps[40:]]] * 100)
     assert {"t38", "t39", "new", "t40", "t41"} <= set(found.activities) and "t10" not in found.activities
     assert found.n_activities == 61
     first, *_, last = sorted(set(found.activities) - {"new"})
@@ -41,7 +46,7 @@ def test_a_long_process_is_shown_around_the_change():
 
 def test_what_a_full_table_lacks_is_not_called_vanished():
     steps = [f"t{index:03}" for index in range(500)]
-    found = _differences([steps] * 100, [["a", *steps]] * 100)
+    found = _excerpt([steps] * 100, [["a", *steps]] * 100)
     assert {name for name, shares in found.activities.items() if shares.change} == {"a"}
     assert all(shares.change != "vanished" or step == (None, "t000") for step, shares in found.steps.items())
 
@@ -51,7 +56,7 @@ _TRACES = st.lists(st.text("ABCDE", max_size=7), min_size=1, max_size=4)
 
 @given(_TRACES, _TRACES)
 def test_any_two_regimes_give_a_map_with_every_named_change(old, new):
-    found = _differences(draw(old, 60), draw(new, 60))
+    found = _excerpt(draw(old, 60), draw(new, 60))
     drawing = process_map(found)
     assert len(drawing.lines) == len(found.steps)
     assert all(line.tag for line in drawing.lines if line.shares.named)

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from drift_tasks.explanation import MAX_MAP_ROWS
 from drift_tasks.report.results import Row
 
 _MAX_WHOLE = 20
@@ -12,7 +11,6 @@ _MAX_PART = 12
 _MAX_STEPS = 34
 _MAX_MARKED = 12
 _COMMON = 0.05
-_MIN_Z = 4.5
 
 Step = tuple[str | None, str | None]
 """`None` is the start of a case as a source, and its end as a target."""
@@ -37,27 +35,24 @@ class Shares(NamedTuple):
         return self.named, abs(self.after - self.before) * bool(self.change), self.high
 
 
-class Differences(NamedTuple):
+class Excerpt(NamedTuple):
     activities: dict[str, Shares]
     steps: dict[Step, Shares]
     n_activities: int
     """Shown or not."""
 
 
-def differences(
-    before: Sequence[Row], after: Sequence[Row], sizes: tuple[int, int], changes: Sequence[Row]
-) -> Differences:
-    """Compare two regimes' rows of `relations`, given their numbers of cases and the drift's `changes`."""
-    found, steps = (
-        _compare(subject, (before, after, changes), sizes) for subject in ("activity", "relation")
-    )
+def excerpt_of(before: Sequence[Row], after: Sequence[Row], changes: Sequence[Row]) -> Excerpt:
+    """From two regimes' rows of `relations`, and the drift's `changes`, which alone say what moved."""
+    found, steps = (_paired(subject, before, after, changes) for subject in ("activity", "relation"))
     activities = {name: shares for (name, _), shares in found.items() if name is not None}
+    steps = {step: _dragged_along(step, shares, activities) for step, shares in steps.items()}
     shown = _near_the_change(activities, steps)
     among = {step: shares for step, shares in steps.items() if set(step) <= {*shown, None}}
     chosen = _ways_in_and_out(steps, shown) | _telling(among)
     # An activity too rare for the table is at least as common as its steps.
     known = {name: activities.get(name) or Shares(*_most_common(name, steps)) for name in shown}
-    return Differences(known, chosen, len({*activities, *shown}))
+    return Excerpt(known, chosen, len({*activities, *shown}))
 
 
 def _most_common(name: str, steps: Mapping[Step, Shares]) -> tuple[float, float]:
@@ -65,29 +60,22 @@ def _most_common(name: str, steps: Mapping[Step, Shares]) -> tuple[float, float]
     return max(shares.before for shares in own), max(shares.after for shares in own)
 
 
-def _compare(subject: str, tables: Sequence[Sequence[Row]], sizes: tuple[int, int]) -> dict[Step, Shares]:
-    before, after, changes = ([row for row in rows if row["subject"] == subject] for rows in tables)
-    old, new = ({(row["a"], row["b"]): row["share"] for row in rows} for rows in (before, after))
-    # What a full table lacks may be as common as its last row.
-    unseen = max(min(side.values()) if len(side) >= MAX_MAP_ROWS[subject] else 0 for side in (old, new))
-    compared = {
-        key: _judge(old.get(key, 0), new.get(key, 0), sizes)
-        for key, share in (old | new).items()
-        if (key in old and key in new) or share >= 10 * unseen
+def _paired(subject: str, *tables: Sequence[Row]) -> dict[Step, Shares]:
+    old, new, moved = ({(r["a"], r["b"]): r for r in rows if r["subject"] == subject} for rows in tables)
+    paired = {key: Shares(*(side.get(key, {}).get("share", 0) for side in (old, new))) for key in old | new}
+    return paired | {
+        k: Shares(r["share_before"], r["share_after"], r["change"], True) for k, r in moved.items()
     }
-    for row in changes:
-        compared[row["a"], row["b"]] = Shares(row["share_before"], row["share_after"], row["change"], True)
-    return compared
 
 
-def _judge(before: float, after: float, sizes: tuple[int, int]) -> Shares:
-    """Mark what came or went. A shift drags many others along, so only those that are named get a mark."""
-    low, high = sorted((before, after))
-    pooled = (before * sizes[0] + after * sizes[1]) / sum(sizes)
-    certain = (high - low) ** 2 > _MIN_Z**2 * pooled * (1 - pooled) * (1 / sizes[0] + 1 / sizes[1])
-    if certain and high >= _COMMON and low <= min(high / 10, _COMMON):
-        return Shares(before, after, "appeared" if after > before else "vanished")
-    return Shares(before, after)
+def _dragged_along(step: Step, shares: Shares, activities: Mapping[str, Shares]) -> Shares:
+    """The common ways into and out of an activity come and go with it."""
+    marks = {activities[name].change for name in step if name and name in activities} & {
+        "appeared",
+        "vanished",
+    }
+    is_dragged = len(marks) == 1 and not shares.named and shares.high >= _COMMON
+    return shares._replace(change=marks.pop()) if is_dragged else shares
 
 
 def _near_the_change(activities: Mapping[str, Shares], steps: Mapping[Step, Shares]) -> list[str]:
