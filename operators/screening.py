@@ -5,8 +5,11 @@ from typing import Any
 
 from airflow.sdk import Context
 
+from drift_tasks.settings import BaselineSettings, ClusterSettings
+
 from .addresses import Address, conceal
 from .groups import JobGroup
+from .options import parse_rendered
 from .stages import StagedLogOperator
 
 
@@ -33,20 +36,21 @@ class CheckRulesOperator(SpecificationOperator):
 
         specification = Specification.load(self.locate(self.specification))
         with self.cluster() as runner:
-            check_rules(self.staging_folder(self.staging), specification, runner)
+            check_rules(self.staging_folder(self.staging), specification, runner, self.out_folder)
 
 
 class LearnBaselineOperator(SpecificationOperator):
     """Learn a specification for screening from a clean period, and save it. Returns its address."""
 
+    setting_groups = (BaselineSettings, ClusterSettings)
+
     def perform(self, context: Context) -> str:
-        from drift_tasks.pipeline.stages.mine import learn_baseline
+        from drift_tasks.pipeline.stages.mine import learn_baselines
         from drift_tasks.store.leftovers import discard
 
         staging, file = self.staging_folder(self.staging), self.locate(self.specification)
         with self.cluster() as runner:
-            baseline = learn_baseline(staging, runner)
-        baseline.save(file)
+            baseline = learn_baselines(staging, parse_rendered(BaselineSettings, self.settings), runner, file)
         discard(staging)
         self.log.info("Saved %d rules to %s.", len(baseline), file)
         return str(file)

@@ -22,9 +22,15 @@ Clauses = dict[str, Bools]
 
 
 def mine(
-    cases: Cases, support: float, span: Span | None = None, pending_since: int | None = None
+    cases: Cases,
+    support: float,
+    span: Span | None = None,
+    pending_since: int | None = None,
+    most_paired: int | None = None,
 ) -> Specification:
     """Algorithm 3: the most specific rules about the activities that occur in this share of the cases.
+
+    Of more than `most_paired` such activities, only the commonest get rules on pairs.
 
     >>> from drift_tasks.log.eventlog import EventLog
     >>> [str(rule) for rule in mine(EventLog.from_traces(["CBAB", "BBD", "CCBAB"]), 0.6) if rule.a == "A"]
@@ -34,8 +40,12 @@ def mine(
     activities = count_activities(cohort)
     min_cases = fewest_cases(support, activities.n_cases)
     frequent = activities.take(activities.cases >= min_cases)
-    tallies = Tallies(frequent, count_pairs(cohort, frequent.codes))
-    clauses = binary_clause_mining(tallies, frequent, min_cases)
+    is_unpaired = np.ones(len(frequent.codes), np.bool_)
+    is_unpaired[np.argsort(-frequent.cases, kind="stable")[:most_paired]] = False
+    frequent = frequent.take(np.argsort(is_unpaired, kind="stable"))
+    paired = frequent.take(slice(most_paired))
+    tallies = Tallies(paired, count_pairs(cohort, paired.codes))
+    clauses = binary_clause_mining(tallies, paired, min_cases)
     blocks = generate_unary_clauses(frequent, frequent.cases == frequent.n_cases)
     for template in TEMPLATES:
         if template in clauses and clauses[template].any():

@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterator
 
 from drift_tasks.errors import InputError
-from drift_tasks.mining.rules import CONJUNCTIONS, Rule
+from drift_tasks.mining.rules import CONJUNCTIONS, Rule, without_count
 from drift_tasks.mining.specification import Specification
 
 _SPELLINGS = {
@@ -42,7 +42,7 @@ _SYNONYMS = {
 _CONSTRAINT = re.compile(
     r"(?P<name>[A-Za-z][A-Za-z -]*?)(?P<n>\d*) *\[(?P<activities>[^\]]*)\](?P<conditions>.*)"
 )
-_DECLARATION = re.compile(r"#.*|(activity|bind) .*|[^\[\]]+:[^\[\]]+")
+_DECLARATION = re.compile(r"#.*|(activity|bind) [^|]*|(?P<attributes>[^\[\]|(){}]+):[^\[\]|]+")
 _UNWRITABLE = re.compile(r"[\[\]|,]|^\s|\s$|^$")
 
 _logger = logging.getLogger("drift_tasks")
@@ -62,7 +62,12 @@ def to_decl(specification: Specification) -> str:
             "A .decl file holds one model, and this specification has one per stream. "
             "Save it as .json, or choose a stream with for_stream(name)."
         )
-    rules = list(specification)
+    if specification.norms:
+        _logger.warning(
+            "A .decl file holds only a baseline's rules, without scores or a budget. Prefer .json."
+        )
+    silenced = specification.amendments.silenced
+    rules = [rule for rule in specification if without_count(str(rule)) not in silenced]
     activities = dict.fromkeys(
         x for rule in rules for x in (*(rule.known or [rule.a]), rule.b) if x is not None
     )
@@ -126,26 +131,69 @@ def _line(name: str, a: str, b: str | None) -> str:
     return f"{name}[{a}] | |" if b is None else f"{name}[{a}, {b}] | | |"
 
 
-def from_decl(text: str) -> Specification:
+def from_decl(text: str, skip_conditions: bool = False) -> Specification:
     """The rules that mean what the model means in standard Declare."""
     rules: list[Rule] = []
+    conditional = []
     for number, line in enumerate(map(str.strip, text.splitlines()), 1):
+        if not line or _is_declaration(line):
+            continue
         try:
-            if line and not _DECLARATION.fullmatch(line):
-                rules += _rules(line)
+            found, has_conditions = _constraint(line)
         except InputError as error:
             raise InputError(f"Line {number}: {error}") from None
+        if has_conditions:
+            conditional.append(number)
+        else:
+            rules += found
+    if conditional:
+        _account_for_conditions(conditional, bool(rules), skip_conditions)
     return Specification.of(dict.fromkeys(rules))
 
 
-def _rules(line: str) -> list[Rule]:
-    parts = _CONSTRAINT.fullmatch(line)
+def _is_declaration(line: str) -> bool:
+    """`Response: a, b` has the form of an attribute's values, but is a mistyped constraint."""
+    parts = _DECLARATION.fullmatch(line)
     if not parts:
+        return False
+    first_word = re.split("[ :]", line)[0]
+    return not (parts["attributes"] and first_word[0].isupper() and _key(first_word) in _TEMPLATES)
+
+
+def _account_for_conditions(numbers: list[int], has_others: bool, skip: bool) -> None:
+    lines = f"{'Lines' if numbers[1:] else 'Line'} {', '.join(map(str, numbers))}"
+    cause = f"{lines}: conditions on data or time cannot be checked"
+    if not has_others:
+        raise InputError(f"{cause}, and the model has no other constraint. Remove the conditions.")
+    if not skip:
+        raise InputError(
+            f"{cause}. To check the other constraints, give --skip-conditions (skip_conditions=True)."
+        )
+    _logger.warning("%s, so those constraints are left out.", cause)
+
+
+def _constraint(line: str) -> tuple[list[Rule], bool]:
+    """A line's rules, and whether it has conditions."""
+    parts = _CONSTRAINT.fullmatch(line)
+    if not parts or parts["conditions"].strip()[:1] not in ("", "|"):
         raise InputError("This is no declaration or constraint. Write one like `Response[a, b] | | |`.")
-    if parts["conditions"].strip("| \t"):
-        raise InputError("Conditions on data or time cannot be checked. Remove them, or the line.")
-    names, n = [name.strip() for name in parts["activities"].split(",")], int(parts["n"] or 1)
-    match _key(parts["name"]), names:
+    names = [name.strip() for name in parts["activities"].split(",")]
+    if not all(names):
+        raise InputError("An activity's name is missing. Write it like `Response[a, b] | | |`.")
+    return _rules(parts["name"], parts["n"], names), bool(parts["conditions"].strip("| \t"))
+
+
+def _rules(template: str, count: str, names: list[str]) -> list[Rule]:
+    n, is_counted = int(count or 1), _key(template) in ("exactly", "existence", "absence")
+    if count and not is_counted:
+        raise InputError(f"{template} takes no count. Remove the {count}.")
+    match _key(template), names:
+        case _, [a, number] if is_counted and number.isdecimal():
+            # Tools that write it so disagree on whether Absence allows that many.
+            raise InputError(
+                f"The count belongs to the template's name. Write `{template}{number}[{a}]`, "
+                "where Existence2 means at least twice and Absence2 at most once."
+            )
         case "exactly", [a]:
             return [Rule("Exists", a, n=n), Rule("Absence", a, n=n + 1)]
         case "existence" | "absence" as key, [a]:
@@ -159,5 +207,5 @@ def _rules(line: str) -> list[Rule]:
         case key, [a, *others] if key in _TEMPLATES and len(others) < 2:
             return [Rule(_TEMPLATES[key], a, others[0] if others else None)]
     raise InputError(
-        f"There is no template {parts['name']!r} with {len(names)} activities. Correct or remove the line."
+        f"There is no template {template!r} with {len(names)} activities. Correct or remove the line."
     )

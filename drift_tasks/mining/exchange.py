@@ -1,14 +1,19 @@
 """Specifications as files."""
 
 import json
-from dataclasses import fields
+from dataclasses import fields, replace
+from functools import partial
 from typing import Any
+
+from pydantic import ValidationError
 
 from drift_tasks.errors import InputError
 from drift_tasks.location import Location, Place
 from drift_tasks.mining.decl import from_decl, to_decl
+from drift_tasks.mining.norms import Amendments, Norm
 from drift_tasks.mining.rules import Rule
 from drift_tasks.mining.specification import METRICS, Specification
+from drift_tasks.tables import WHOLE_LOG
 
 _FORMAT, _VERSION = "drift-tasks-specification", 1
 _FIELDS = [field.name for field in fields(Rule)]
@@ -18,16 +23,16 @@ def save(specification: Specification, place: Place) -> None:
     location = Location.of(place)
     text = to_decl(specification) if _is_decl(location) else _to_json(specification)
     try:
-        location.write_bytes(text.encode())
+        location.replace_bytes(text.encode())
     except OSError as error:
         raise InputError(f"Cannot write {location}: {error}. Choose another place.") from None
 
 
-def load(place: Place) -> Specification:
+def load(place: Place, skip_conditions: bool = False) -> Specification:
     location = Location.of(place)
-    parse = from_decl if _is_decl(location) else _from_json
+    parse = partial(from_decl, skip_conditions=skip_conditions) if _is_decl(location) else _from_json
     try:
-        return parse(location.read_bytes().decode("utf-8-sig"))
+        return replace(parse(location.read_bytes().decode("utf-8-sig")), origin=str(location))
     except (OSError, UnicodeDecodeError, json.JSONDecodeError) as error:
         raise InputError(
             f"Cannot read {location}: {error}. Give a saved specification or a Declare model."
@@ -45,11 +50,22 @@ def _is_decl(location: Location) -> bool:
 
 def _to_json(specification: Specification) -> str:
     """A rule a line, so that a file is easy to edit and to compare."""
-    head = f'{{"format": "{_FORMAT}", "version": {_VERSION}, '
-    if not specification.streams:
-        return f'{head}"rules": {_listed(specification)}}}\n'
-    streams = (f"{_dump(name)}: {_listed(specification.for_stream(name))}" for name in specification.streams)
-    return head + '"streams": {\n' + ",\n".join(streams) + "\n}}\n"
+    parts = {"format": _dump(_FORMAT), "version": str(_VERSION)}
+    if specification.amendments != Amendments():
+        parts["amendments"] = specification.amendments.model_dump_json()
+    if specification.streams:
+        parts["streams"] = _keyed(
+            {name: _listed(specification.for_stream(name)) for name in specification.streams}
+        )
+    else:
+        parts["rules"] = _listed(specification)
+    if specification.norms:
+        parts["norms"] = _keyed({name: norm.model_dump_json() for name, norm in specification.norms.items()})
+    return _keyed(parts) + "\n"
+
+
+def _keyed(texts: dict[str, str]) -> str:
+    return "{\n" + ",\n".join(f"{_dump(key)}: {text}" for key, text in texts.items()) + "\n}"
 
 
 def _listed(rules: Specification) -> str:
@@ -63,7 +79,22 @@ _dump = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def _from_json(text: str) -> Specification:
-    match json.loads(text):
+    document = json.loads(text)
+    rules = _rules_of(document)
+    try:
+        norms = {name: Norm.model_validate(norm) for name, norm in document.get("norms", {}).items()}
+        amendments = Amendments.model_validate(document.get("amendments", {}))
+    except (ValidationError, AttributeError):
+        raise InputError(
+            'Its "norms" or "amendments" are damaged. Restore it, or delete it and learn again.'
+        ) from None
+    if not set(norms) <= set(rules.streams or [WHOLE_LOG]):
+        raise InputError('Its "norms" and its rules are of different streams. Learn the baseline again.')
+    return replace(rules, norms=norms, amendments=amendments)
+
+
+def _rules_of(document: Any) -> Specification:
+    match document:
         case {"version": int(version)} if version > _VERSION:
             raise InputError(f"It has format version {version}, which is newer than this program. Upgrade.")
         case {"rules": list(entries)}:

@@ -31,10 +31,10 @@ _NOT_SUCCESSION, _NOT_CHAIN = TEMPLATE_CODES["NotSuccession"], TEMPLATE_CODES["N
 
 
 class Offences(NamedTuple):
-    """An entry per variant and broken rule, by variant and then by rule."""
+    """An entry per variant and broken rule, by variant and then by rule; for `OnlyKnown`, per activity."""
 
     row: Codes
-    """The index in the given list of variants."""
+    """The variant."""
     rule: Codes
     event: Codes
     """The first offending event's index, or -1 in a case without events."""
@@ -50,22 +50,26 @@ def satisfied(log: EventLog, rules: Sequence[Rule]) -> Bools:
 
 
 def first_offences(
-    log: EventLog, specification: Specification, variants: Ints | None = None, pending: Bools | None = None
+    log: EventLog, specification: Specification, pending: Bools | None = None
 ) -> Iterator[Offences]:
-    """The offences in blocks of whole variants; by default, of all variants as finished cases."""
-    variants = np.arange(len(log.variants)) if variants is None else variants
-    pending = np.zeros(len(variants), np.bool_) if pending is None else pending
-    clauses, triggers = clauses_of(specification, log.activities)
+    """The offences in blocks of whole variants. A `pending` variant commits only what it cannot mend."""
+    n_variants = len(log.variants)
+    pending = np.zeros(n_variants, np.bool_) if pending is None else pending
+    clauses, triggers, rules = clauses_of(specification, log.activities)
     groups = offsets_of(np.bincount(triggers, minlength=len(log.activities) + 2))
-    traces = log.variants.values, log.variants.offsets[variants], log.variants.lengths[variants]
-    earliest = np.full(len(specification), _HOLDS, np.int32)
+    traces = log.variants.values, log.variants.offsets[:-1], log.variants.lengths
+    earliest = np.full(len(rules), _HOLDS, np.int32)
     places = np.empty(traces[2].max(initial=0), np.int32)
     row = 0
     while True:
-        out = np.empty((4, len(specification) + min(_BLOCK, len(specification) * len(variants))), np.int32)
+        out = np.empty((4, len(rules) + min(_BLOCK, len(rules) * n_variants)), np.int32)
         row, used = _scan(traces, pending, row, clauses, groups, earliest, places, out)
-        yield Offences(*out[:, :used])
-        if row == len(variants):
+        found = out[:, :used]
+        found[1] = rules[found[1]]
+        if (np.diff(rules) == 0).any():
+            found = found[:, np.lexsort(found[2::-1])]
+        yield Offences(*found)
+        if row == n_variants:
             return
 
 
@@ -182,7 +186,7 @@ def _by_extremes(template: int, a: Extremes, b: Extremes, n: int, last: int, pen
         return _HOLDS if first_a == 0 or (pending and last < 0) else min(0, last)
     if template == _NOT_INIT:
         return _HOLDS if first_a else 0
-    return _HOLDS if template == _NOT_SUCCESSION and last_b < first_a else _SEARCH
+    return _HOLDS if template == _NOT_SUCCESSION and last_b <= first_a else _SEARCH
 
 
 @kernel
@@ -196,7 +200,7 @@ def _by_search(template: int, places: Codes, a: Range, b: Range, n: int, last: i
     elif template == _RESPONSE:
         index = _after(places, a[0], a[1], int(places[b[1] - 1])) if n_b else a[0]
     elif template == _NOT_SUCCESSION:
-        index = _after(places, b[0], b[1], int(places[a[0]]))
+        index = _after(places, b[0], b[1], int(places[a[0]]) + 1)
     elif template in (_CHAIN_PRECEDENCE, _ALT_PRECEDENCE):
         return _look_back(template, places, a, b)
     else:
@@ -210,7 +214,7 @@ def _look_ahead(template: int, places: Codes, a: Range, b: Range, last: int, pen
     j, offence = b[0], _HOLDS
     for i in range(a[0], a[1]):
         event = places[i]
-        j = _after(places, j, b[1], event)
+        j = _after(places, j, b[1], event + 1)
         next_b = places[j] if j < b[1] else _HOLDS
         if template == _NOT_CHAIN:
             offence = next_b if next_b == event + 1 else _HOLDS
@@ -243,7 +247,7 @@ def _look_back(template: int, places: Codes, a: Range, b: Range) -> int:
 
 @kernel
 def _after(places: Codes, low: int, end: int, event: int) -> int:
-    """The index of the first place after an event, by galloping search, which finds near ones soonest."""
+    """The index of the first place from an event on, by galloping search, which finds near ones soonest."""
     high, stride = low, 1
     while high < end and places[high] < event:
         low, high, stride = high + 1, high + stride, 2 * stride

@@ -1,5 +1,6 @@
 """Declare templates, and a rule as one of them applied to activities."""
 
+import re
 from dataclasses import dataclass
 from numbers import Integral
 from typing import NamedTuple
@@ -59,6 +60,7 @@ CONJUNCTIONS = {
 """The composite templates: their two parts, and whether the second takes the arguments swapped."""
 
 _LARGEST_COUNT = 2**31 - 1
+_COUNTED = re.compile(r"((?:Exists|Absence|MaxExcess)\(.*), \d+\)", re.DOTALL)
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,8 +98,6 @@ class Rule:
             isinstance(self.known, tuple) and all(isinstance(x, str) for x in self.known)
         ):
             raise InputError("`known` must be a tuple of activity names.")
-        if self.a == self.b:
-            raise InputError(f"{self} names one activity twice. Give two different activities.")
         least = 0 if self.template == "MaxExcess" else 1
         if self.n is not None and not (isinstance(self.n, Integral) and least <= self.n <= _LARGEST_COUNT):
             raise InputError(f"The count of {self} must be a whole number from {least} to {_LARGEST_COUNT}.")
@@ -113,11 +113,20 @@ class Rule:
         return TEMPLATES[self.template].sentence.format(
             a=f"“{self.a}”",
             b=f"“{self.b}”",
-            n_times=_times(n),
-            fewer_than_n="never occurs" if n == 1 else f"occurs at most {_times(n - 1)}",
-            excess=f"at most {_times(n)} more than" if n else "at most as often as",
+            n_times=spelled_times(n),
+            fewer_than_n="never occurs" if n == 1 else f"occurs at most {spelled_times(n - 1)}",
+            excess=f"at most {spelled_times(n)} more than" if n else "at most as often as",
         )
 
 
-def _times(n: int) -> str:
+def spelled_times(n: int) -> str:
     return {1: "once", 2: "twice"}.get(n, f"{n} times")
+
+
+def without_count(rule: str) -> str:
+    """A rule's name, as far as it stays the same when a baseline is learned again.
+
+    >>> without_count("Absence(pay, 2)")
+    'Absence(pay)'
+    """
+    return f"{match[1]})" if (match := _COUNTED.fullmatch(rule)) else rule

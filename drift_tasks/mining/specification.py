@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import html
 import math
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from hashlib import sha256
 from typing import Any, overload
 
 import numpy as np
@@ -16,7 +18,8 @@ from drift_tasks.errors import InputError
 from drift_tasks.location import Place
 from drift_tasks.log.arrays import Bools, Codes, masked, offsets_of, text_array, to_arrow
 from drift_tasks.log.eventlog import Span
-from drift_tasks.mining.rules import TEMPLATE_CODES, TEMPLATE_NAMES, TEMPLATES, Rule
+from drift_tasks.mining.norms import Amendments, Norm
+from drift_tasks.mining.rules import TEMPLATE_CODES, TEMPLATE_NAMES, TEMPLATES, Rule, without_count
 from drift_tasks.tables import WHOLE_LOG
 
 METRICS = ("support", "restrictive_support", "confidence")
@@ -30,6 +33,9 @@ ONLY_KNOWN = TEMPLATE_CODES["OnlyKnown"]
 
 _TAKES = {name: np.array([name in t.arguments for t in TEMPLATES.values()]) for name in ("a", "b", "n")}
 _SHOWN = 50
+_UNUSUAL = re.compile(r"Unusual(Count|Step|Start|End)\(.*\)", re.DOTALL)
+"""The reasons that a baseline gives beside its rules."""
+Names = str | Iterable[str]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -46,6 +52,11 @@ class Specification(Sequence[Rule]):
     vocabularies: tuple[tuple[str, ...], ...] = ()
     streams: Mapping[str, Span] = field(default_factory=dict)
     """Where each stream's rules lie, if they were learned stream by stream."""
+    norms: Mapping[str, Norm] = field(default_factory=dict)
+    """Of a baseline, by stream. Its cases are scored against these, and its rules only give reasons."""
+    amendments: Amendments = field(default_factory=Amendments)
+    origin: str | None = None
+    """The file that it was loaded from."""
 
     @classmethod
     def of(cls, rules: Iterable[Rule]) -> Specification:
@@ -85,27 +96,69 @@ class Specification(Sequence[Rule]):
             blocks.append(rows)
         ends = offsets_of(np.array([len(part) for part in parts], np.int64)).tolist()
         streams = {name: Span(ends[i], ends[i + 1]) for i, name in enumerate(specifications)}
-        return cls(tuple(names), np.concatenate(blocks), tuple(vocabularies), streams)
+        norms = {
+            name: norm for name, part in zip(streams, parts, strict=True) for norm in part.norms.values()
+        }
+        return cls(tuple(names), np.concatenate(blocks), tuple(vocabularies), streams, norms)
 
     def for_stream(self, name: str) -> Specification:
-        """The rules that apply to a stream. To a baseline, all that an unknown stream does is unknown."""
+        """The rules that apply to a stream. All that an unknown stream does is unknown."""
         if not self.streams:
             return self
         if name in self.streams:
-            return self[slice(*self.streams[name])]
+            norms = {WHOLE_LOG: self.norms[name]} if name in self.norms else {}
+            return replace(self[slice(*self.streams[name])], norms=norms)
         if name == WHOLE_LOG:
             raise InputError(
                 "This specification was learned stream by stream, but the log is not split. "
                 "Split it by the same column with `by`, or choose one stream's rules with for_stream(name)."
             )
-        return Specification.of([Rule("OnlyKnown", "", known=())] if self.vocabularies else [])
+        return UNKNOWN_STREAM
+
+    def amend(
+        self, *, accept: Names = (), silence: Names = (), confirm_bad: Names = (), undo: bool = False
+    ) -> Specification:
+        """Accept activities, silence rules and confirm case ids as bad, or with `undo`, take that back."""
+        accept, silence, confirm_bad = (
+            [x] if isinstance(x, str) else x for x in (accept, silence, confirm_bad)
+        )
+        silenced = {without_count(rule) for rule in silence}
+        if silenced and not undo:
+            self._require_rules(silenced)
+        changed = self.amendments.changed(undo, accepted=accept, silenced=silenced, confirmed_bad=confirm_bad)
+        return replace(self, amendments=changed)
+
+    def _require_rules(self, names: set[str]) -> None:
+        own = {without_count(str(rule)) for rule in self}
+        for name in sorted(names - own):
+            if not (self.norms and _UNUSUAL.fullmatch(name)):
+                raise InputError(
+                    f"There is no rule {name!r}. Give it as the column `rule` of `violations` does."
+                )
+
+    @property
+    def expected_false_alarms(self) -> float | None:
+        """Of a baseline: the share of normal cases that it will flag while the system stays the same."""
+        norms = self.norms.values()
+        n_cases = sum(norm.n_cases for norm in norms)
+        return sum(norm.expected_false_alarms * norm.n_cases for norm in norms) / n_cases if norms else None
+
+    @property
+    def set_aside(self) -> list[str]:
+        """Of a baseline: the ids of the cases of its own period that it does not take for normal."""
+        return [case_id for norm in self.norms.values() for case_id in norm.set_aside]
+
+    def digest(self) -> str:
+        """Equal for equal rules."""
+        rules = self.rows[["template", "a", "b", "n"]].tolist()
+        return sha256(repr((self.names, rules, self.vocabularies, self.streams)).encode()).hexdigest()[:16]
 
     @classmethod
-    def load(cls, place: Place) -> Specification:
-        """Read a `.json` or `.decl` file."""
+    def load(cls, place: Place, *, skip_conditions: bool = False) -> Specification:
+        """Read a `.json` or `.decl` file. `skip_conditions` leaves out constraints on data or time."""
         from drift_tasks.mining.exchange import load
 
-        return load(place)
+        return load(place, skip_conditions)
 
     def save(self, place: Place) -> None:
         """Write a `.json` file, which loses nothing, or a `.decl` file for other Declare tools."""
@@ -124,7 +177,7 @@ class Specification(Sequence[Rule]):
 
     def __getitem__(self, index: int | slice | NDArray[Any]) -> Rule | Specification:
         if isinstance(index, slice | np.ndarray):
-            return replace(self, rows=self.rows[index], streams={})
+            return replace(self, rows=self.rows[index], streams={}, norms={})
         return self._rule(*self.rows[index].item())
 
     def __iter__(self) -> Iterator[Rule]:
@@ -133,7 +186,9 @@ class Specification(Sequence[Rule]):
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Specification | list | tuple):
             return NotImplemented
-        return self.streams == getattr(other, "streams", {}) and list(self) == list(other)
+        return all(getattr(self, name) == getattr(other, name, {}) for name in ("streams", "norms")) and list(
+            self
+        ) == list(other)
 
     def __repr__(self) -> str:
         return (
@@ -188,6 +243,9 @@ class Specification(Sequence[Rule]):
             confidence,
             self.vocabularies[n] if "known" in arguments else None,
         )
+
+
+UNKNOWN_STREAM = Specification.of([Rule("OnlyKnown", "", known=())])
 
 
 def codes_among(names: Sequence[str], activities: Sequence[str]) -> Codes:

@@ -1,6 +1,19 @@
-"""Holding cases against rules, and against the baseline of a clean period."""
+"""Holding cases against rules, and scoring them against a baseline."""
 
-from drift_tasks.screening.baselines import baseline
-from drift_tasks.screening.checking import check
+from typing import Any
 
-__all__ = ["baseline", "check"]
+import pyarrow as pa
+
+from drift_tasks.mining import Specification
+
+
+def baseline(log: Any, _: int | None) -> Specification:
+    from drift_tasks.screening import verbs
+
+    return verbs.baseline(log)
+
+
+def check(log: Any, specification: Any, _: int | None) -> pa.Table:
+    from drift_tasks.screening import verbs
+
+    return verbs.check(log, specification)

@@ -1,111 +1,111 @@
-"""A baseline: rules that held throughout a clean period, and that few other clean cases will break."""
+"""Learning a baseline from a period that is mostly normal."""
 
-from collections import Counter
+import logging
+import math
+from dataclasses import replace
 from functools import partial
-from operator import add
+from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from drift_tasks.errors import InputError
-from drift_tasks.log.arrays import Bools, Codes, Ints
-from drift_tasks.log.eventlog import Cases, EventLog
-from drift_tasks.mining.bolt2 import generate_unary_clauses
-from drift_tasks.mining.cohort import Cohort
-from drift_tasks.mining.counts import ActivityCounts, count_activities
-from drift_tasks.mining.metrics import Tallies, Tally, join, rows_of
-from drift_tasks.mining.offences import first_offences
-from drift_tasks.mining.pairs import count_excess, count_pairs
-from drift_tasks.mining.rules import TEMPLATE_CODES
-from drift_tasks.mining.specification import ROW, Rows, Specification
+from drift_tasks.log.arrays import Ints, offsets_of, text_array, to_arrow, to_numpy
+from drift_tasks.log.eventlog import Cases, EventLog, Ragged, Span, cases_holding
+from drift_tasks.measures.formats import count, percent, visible
+from drift_tasks.mining.norms import Amendments
+from drift_tasks.mining.specification import Specification
+from drift_tasks.screening.calibrating import learn_norm
+from drift_tasks.screening.invariants import learn_invariants
+from drift_tasks.screening.overdue import Patience, unfinished
+from drift_tasks.screening.scoring import Scorer
+from drift_tasks.tables import WHOLE_LOG
 
-PAIR_TEMPLATES = ("Precedence", "RespExistence", "NotCoExistence", "MaxExcess")
-FALSE_ALARMS = 0.005
-"""The share of held-out clean cases that each pair template may flag beyond the unary rules."""
-_PAIRED = 2_000
-_ALL_CASES = (0, 0)
+_MOST_CASES, _MOST_EVENTS = 200_000, 20_000_000
+_SHOWN = 10
 
-_FAMILY = np.array([PAIR_TEMPLATES.index(t) + 1 if t in PAIR_TEMPLATES else 0 for t in TEMPLATE_CODES])
-"""Per template, its place among the pair templates from 1, or 0 for a unary one."""
+_logger = logging.getLogger("drift_tasks")
 
 
-def baseline(cases: Cases, pending_since: int | None = None) -> Specification:
-    """Learn a specification for screening from clean cases. Pending cases are left out.
+class _Excerpt(NamedTuple):
+    traces: Ragged
+    case_ids: pa.Array
+    used: Ints
+    """The activities of all usable cases, also of those that were not drawn."""
 
-    >>> from drift_tasks.screening import check
-    >>> clean, tonight = EventLog.from_traces(["AB", "ABB"] * 9), EventLog.from_traces(["AB", "AXB", "ABBB"])
-    >>> check(tonight, baseline(clean))["rule"].to_pylist()
-    ['OnlyKnown', 'Absence(B, 3)']
-    """
-    rules, evidence = _invariants(Cohort.of(cases, pending_since=pending_since))
-    if not rules.vocabularies[0]:
+
+def learn_baseline(
+    cases: Cases, false_alarms: float, patience: Patience | None = None, amendments: Amendments | None = None
+) -> Specification:
+    """Cases that are unfinished or confirmed as bad are left out, and so are accepted activities."""
+    amendments = amendments or Amendments()
+    log, used = _sample(cases, patience, amendments)
+    if not log.n_events:
         raise InputError(
             "A baseline needs finished cases with events, and there are none. Give a longer period."
         )
-    # The trial learns from half of the cases, so its rules have half the evidence.
-    trusted: Bools = evidence > 2 * _doubtful_evidence(cases, pending_since)[_FAMILY[rules.rows["template"]]]
-    return rules[trusted]
+    norm = learn_norm(log, used, false_alarms)
+    scores = Scorer(norm, log.activities).scores(log.variants, np.zeros(len(log.variants), np.bool_))
+    is_odd = scores[log.case_variants] > norm.threshold
+    worst_first = np.argsort(-scores[log.case_variants], kind="stable")[: np.count_nonzero(is_odd)]
+    norm = norm.model_copy(update={"set_aside": tuple(log.case_ids.take(to_arrow(worst_first)).to_pylist())})
+    rules = learn_invariants(log.take(np.flatnonzero(~is_odd)))
+    undrawn = (name for name, n_cases in zip(norm.activities, norm.cases_with, strict=True) if not n_cases)
+    known = tuple(sorted([*rules.vocabularies[0], *undrawn]))
+    return replace(rules, vocabularies=(known,), norms={WHOLE_LOG: norm}, amendments=amendments)
 
 
-def _invariants(cohort: Cohort) -> tuple[Specification, Codes]:
-    """The rules that no case breaks, each with its evidence: the number of cases that tested it."""
-    counts = count_activities(cohort).commonest_first()
-    names = tuple(cohort.cases.activities[code] for code in counts.codes.tolist())
-    only_known = np.array([(TEMPLATE_CODES["OnlyKnown"], 0, 0, 0, 1.0, 1.0, 1.0)], ROW)
-    unary = join([only_known, *generate_unary_clauses(counts, counts.cases > 0)])
-    binary = _pair_invariants(cohort, counts.take(slice(_PAIRED)))
-    rarer = np.minimum(counts.cases[binary["a"]], counts.cases[binary["b"]])
-    tested = np.where(binary["template"] == TEMPLATE_CODES["MaxExcess"], counts.cases[binary["a"]], rarer)
-    evidence = np.concatenate([np.ones(len(unary), np.int32), tested])
-    return Specification(names or ("",), join([unary, binary]), (tuple(sorted(names)),)), evidence
+def describe_baseline(baseline: Specification) -> str:
+    n_cases, set_aside = sum(norm.n_cases for norm in baseline.norms.values()), baseline.set_aside
+    text = (
+        f"Learned from {count(n_cases, 'case')}. While the system stays the same, expect "
+        f"{percent(baseline.expected_false_alarms or 0)} of normal cases to be flagged."
+    )
+    if set_aside:
+        more = f" and {len(set_aside) - _SHOWN:,} more" if len(set_aside) > _SHOWN else ""
+        ids = ", ".join(visible(case_id, 200) for case_id in set_aside[:_SHOWN])
+        text += f"\nSet aside as unusual: {ids}{more}."
+    return text
 
 
-def _pair_invariants(cohort: Cohort, counts: ActivityCounts) -> Rows:
-    """Those that follow from other invariants are left out, so that one fault breaks few rules."""
-    tallies, excess = Tallies(counts, count_pairs(cohort, counts.codes)), count_excess(cohort, counts.codes)
-    certain, order = counts.cases == counts.n_cases, np.arange(len(counts.codes))
-    requires = (tallies.both == tallies.with_a) & (tallies.both > 0)
-    precedes = (tallies.a_first == tallies.with_b) & (tallies.both > 0)
-    with_a = np.broadcast_to(tallies.with_a, excess.shape)
-    implied_excess = counts.most[:, None] - np.where(certain, counts.least, requires)
-    chosen = {
-        "Precedence": _transitive_reduction(precedes) & (counts.starts < counts.n_cases)[:, None],
-        "RespExistence": requires & ~precedes.T & ~certain,
-        "NotCoExistence": (tallies.both == 0) & (order[:, None] > order),
+def warn_of_small_samples(baseline: Specification) -> None:
+    small = {
+        name: norm for name, norm in baseline.norms.items() if (norm.n_cases + 1) * norm.false_alarms < 1
     }
-    bounded = (excess < implied_excess) & (order[:, None] != order)
-    return join(
-        [rows_of(template, pairs, tallies[template], counts.n_cases) for template, pairs in chosen.items()]
-        + [rows_of("MaxExcess", bounded, Tally(with_a, np.zeros_like(excess)), counts.n_cases, excess)]
-    )
+    if small:
+        name, norm = min(small.items(), key=lambda item: item[1].n_cases)
+        where = (
+            f" in {len(small):,} of {len(baseline.norms):,} streams, such as {name!r}"
+            if baseline.streams
+            else ""
+        )
+        _logger.warning(
+            f"The sample is too small for false_alarms={norm.false_alarms:g}{where}: "
+            f"from {norm.n_cases:,} cases, expect {norm.expected_false_alarms:.1%}. "
+            f"Learn from at least {math.ceil(1 / norm.false_alarms):,}."
+        )
 
 
-def _transitive_reduction(order: Bools) -> Bools:
-    steps = order.astype(np.float32)
-    return order & ~(steps @ steps > 0)
+def _sample(cases: Cases, patience: Patience | None, amendments: Amendments) -> tuple[EventLog, Ints]:
+    """Cases at even distances, so that learning takes bounded time and memory."""
+    wanted = min(len(cases), _MOST_CASES, cases_holding(cases, _MOST_EVENTS))
+    draw = partial(_excerpt, wanted, max(len(cases), 1), patience, amendments)
+    parts = cases.map(draw, cases.split(Span(0, len(cases))))
+    values = np.concatenate([part.traces.values for part in parts])
+    traces = Ragged(values, offsets_of(np.concatenate([part.traces.lengths for part in parts])))
+    ids = pa.concat_arrays([part.case_ids for part in parts])
+    return EventLog(cases.activities, *traces.factorize(), ids), np.concatenate([part.used for part in parts])
 
 
-def _doubtful_evidence(cases: Cases, pending_since: int | None) -> Ints:
-    """Learn on every second case and screen the rest: per family, the evidence that proves too little."""
-    rules, evidence = _invariants(Cohort.of(cases, pending_since=pending_since, parity=0))
-    alarms = Cohort.of(cases, pending_since=pending_since, parity=1).total(
-        partial(_alarms, rules, evidence), add
-    )
-    doubtful = np.zeros(len(PAIR_TEMPLATES) + 1, np.int64)
-    flagged: Counter[int] = Counter()
-    for (family, level), n_cases in sorted(alarms.items(), reverse=True):
-        flagged[family] += n_cases
-        if family and flagged[family] > FALSE_ALARMS * alarms[_ALL_CASES]:
-            doubtful[family] = max(doubtful[family], level)
-    return doubtful
-
-
-def _alarms(rules: Specification, evidence: Codes, log: EventLog) -> Counter[tuple[int, int]]:
-    """The cases that only pair rules flag, by family and by the best evidence that they go against."""
-    strongest = np.zeros((len(PAIR_TEMPLATES) + 1, len(log.variants)), np.int32)
-    families = _FAMILY[rules.rows["template"]]
-    for found in first_offences(log, rules):
-        np.maximum.at(strongest, (families[found.rule], found.row), evidence[found.rule])
-    alarms = Counter({_ALL_CASES: len(log)})
-    for family, variant in zip(*np.nonzero(strongest * (strongest[0] == 0)), strict=True):
-        alarms[int(family), int(strongest[family, variant])] += int(log.variant_counts[variant])
-    return alarms
+def _excerpt(
+    wanted: int, n_cases: int, patience: Patience | None, amendments: Amendments, log: EventLog
+) -> _Excerpt:
+    ids = log.case_ids.cast(pa.string())
+    is_bad = to_numpy(pc.is_in(ids, text_array(amendments.confirmed_bad)).cast(pa.uint8())) > 0
+    usable = np.flatnonzero(~is_bad & ~unfinished(log, patience))
+    is_kept = np.array([name not in amendments.accepted for name in log.activities], np.bool_)
+    variants = log.variants.keep(is_kept[log.variants.values])
+    drawn = usable[(usable + log.first_position) * wanted % n_cases < wanted]
+    used = np.flatnonzero(np.bincount(variants.take(np.unique(log.case_variants[usable])).values))
+    return _Excerpt(variants.take(log.case_variants[drawn]), ids.take(to_arrow(drawn)), used)

@@ -21,7 +21,7 @@ def all_traces(letters, longest):
 
 
 def all_rules(letters):
-    values = {"n": [1, 2, 3], "known": [(), ("A", "B")]}
+    values = {"n": [1, 2, 3], "known": [("B",), ("A", "B")]}
     rules = []
     for name, template in TEMPLATES.items():
         arity = len({"a", "b"} & set(template.arguments))

@@ -8,7 +8,10 @@ from hypothesis import given, settings
 from drift_tasks.errors import InputError
 from drift_tasks.log.eventlog import EventLog, Ragged, Span
 from drift_tasks.mining import Rule, Specification, offences, satisfied
-from drift_tasks.screening import check, checking
+from drift_tasks.screening import checking
+from drift_tasks.screening.flagging import screen_log
+from drift_tasks.screening.overdue import Patience
+from drift_tasks.screening.verbs import check
 from drift_tasks.tables import TABLES
 from tests.mining import naive
 
@@ -19,8 +22,14 @@ def rows(table, *columns):
     return list(zip(*(table[name].to_pylist() for name in columns), strict=True))
 
 
+def reported(rule, trace):
+    if rule.known is None:
+        return [naive.first_offence(rule, trace)]
+    return sorted(trace.index(name) for name in set(trace) - set(rule.known))
+
+
 def expected_rows(traces, rules):
-    offences = ((i, r, naive.first_offence(r, t), t) for i, t in enumerate(traces) for r in rules)
+    offences = ((i, r, event, t) for i, t in enumerate(traces) for r in rules for event in reported(r, t))
     return [
         (i, str(rule), *((event, trace[event]) if trace else (None, None)))
         for i, rule, event, trace in offences
@@ -35,6 +44,10 @@ def found_rows(traces, rules):
 
 def all_pending(traces):
     return replace(EventLog.from_traces(traces), start_times=np.zeros(len(traces), np.int64))
+
+
+def check_pending(log, rules, since):
+    return screen_log(log, Specification.of(rules), Patience(now=since, longest=0)).violations()
 
 
 def test_every_short_trace_offends_where_table_1_says():
@@ -63,7 +76,7 @@ def test_results_that_fill_several_blocks(monkeypatch):
 def test_a_pending_case_breaks_exactly_what_no_continuation_mends(rule):
     traces, endings = naive.all_traces("ABC", 4), [*naive.all_traces("ABC", 3), "BBBB"]
     doomed = [i for i, t in enumerate(traces) if not any(naive.holds(rule, t + more) for more in endings)]
-    assert check(all_pending(traces), [rule], 0)["position"].to_pylist() == doomed
+    assert check_pending(all_pending(traces), [rule], 0)["position"].unique().to_pylist() == doomed
 
 
 def test_a_pending_case_is_blamed_for_the_event_that_it_cannot_mend():
@@ -71,13 +84,13 @@ def test_a_pending_case_is_blamed_for_the_event_that_it_cannot_mend():
         all_pending(["BAC", "ABB"]),
         [Rule("ChainSuccession", "A", "B"), Rule("Succession", "C", "A")],
     )
-    assert rows(check(log, rules, 0), "position", "event_index") == [(0, 1), (0, 1), (1, 2), (1, 0)]
+    assert rows(check_pending(log, rules, 0), "position", "event_index") == [(0, 1), (0, 1), (1, 2), (1, 0)]
 
 
 def test_cases_of_one_variant_differ_once_one_has_matured():
     log = replace(EventLog.from_traces(["A", "A", "A"]), start_times=np.array([9, 1, 9]))
-    assert check(log, [Rule("Response", "A", "B")], 5)["position"].to_pylist() == [1]
-    assert check(log, [Rule("Response", "A", "B")], 10)["position"].to_pylist() == [0, 1, 2]
+    assert check_pending(log, [Rule("Response", "A", "B")], 5)["position"].to_pylist() == [1]
+    assert check_pending(log, [Rule("Response", "A", "B")], 10)["position"].to_pylist() == [0, 1, 2]
 
 
 def test_a_row_names_the_case_the_rule_and_the_event():
@@ -96,7 +109,7 @@ def test_a_row_names_the_case_the_rule_and_the_event():
     assert rows(table, "position", "event_index", "event_activity", "event_time")[1] == (3, None, None, None)
 
 
-@pytest.mark.parametrize(("traces", "rules"), [([], RULES), (["AB"], []), (["A"], [Rule("Init", "A")])])
+@pytest.mark.parametrize(("traces", "rules"), [([], RULES), (["A"], [Rule("Init", "A")])])
 def test_no_violations_are_an_empty_table_of_the_contract(traces, rules):
     table = check(EventLog.from_traces(traces), rules)
     assert len(table) == 0

@@ -9,7 +9,7 @@ from drift_tasks.errors import InputError
 from drift_tasks.log.eventlog import EventLog
 from drift_tasks.mining import Rule, Specification, mine, satisfied
 from drift_tasks.mining.decl import from_decl, to_decl
-from drift_tasks.screening import baseline, check
+from drift_tasks.screening.verbs import baseline, check
 from tests.mining import naive
 
 PROBES = naive.all_traces("ABC", 4)
@@ -95,10 +95,11 @@ def test_json_and_pickle_lose_nothing(tmp_path):
     assert per_stream.to_arrow()["stream"].to_pylist() == [name for name in parts for _ in parts[name]]
 
 
-def test_all_that_a_new_stream_does_is_unknown_to_a_baseline():
+def test_all_that_a_new_stream_does_is_unknown():
     log = EventLog.from_traces(["AB"])
-    assert len(check(log, Specification.per_stream({"old": baseline(log)}).for_stream("new"))) == 1
-    assert len(Specification.per_stream({"old": mine(log, 1)}).for_stream("new")) == 0
+    for rules in (baseline(log), mine(log, 1)):
+        found = check(log, Specification.per_stream({"old": rules}).for_stream("new"))
+        assert found["description"].to_pylist() == ["The specification has no rules for this stream."]
 
 
 @pytest.mark.parametrize(
@@ -112,7 +113,7 @@ def test_all_that_a_new_stream_does_is_unknown_to_a_baseline():
         ("r.json", '{"rules": [{"template": "Init", "a": "x", "support": "high"}]}', "Rule 1 is malformed"),
         ("r.json", '{"rules": ["Init(x)"]}', "Rule 1 is malformed"),
         ("r.json", '{"rules": [{"template": "Start", "a": "x"}]}', "Rule 1: There is no template 'Start'"),
-        ("r.decl", "activity a\nResponse[a, b] |A.grade > 2 | |", "Line 2: Conditions"),
+        ("r.decl", "activity a\nResponse[a, b] |A.grade > 2 | |", "Line 2: conditions"),
         ("r.decl", "Sooner[a, b] | | |", "no template 'Sooner'"),
         ("r.decl", "Response[a] | |", "takes a and b"),
         ("r.decl", "Response(a, b)", "no declaration or constraint"),
@@ -138,7 +139,6 @@ def test_a_missing_file_is_refused(tmp_path):
         ("Exists", "a"),
         ("Exists", "a", None, 0),
         ("Init", 5),
-        ("Response", "a", "a"),
         ("Absence", "a", None, 1.5),
         ("OnlyKnown", "a"),
     ],

@@ -1,27 +1,32 @@
 """The third stage: mine each regime's rules. Also mines whole streams into one specification."""
 
-from collections.abc import Callable
+import math
+from dataclasses import replace
+from datetime import timedelta
 from functools import partial
 
 import numpy as np
 import pyarrow as pa
 
-from drift_tasks.detection.pending import pending_since
 from drift_tasks.errors import InputError
 from drift_tasks.explanation.maps import common_relations
 from drift_tasks.location import Location
-from drift_tasks.log.arrays import to_arrow, to_micros
+from drift_tasks.log.arrays import to_arrow
 from drift_tasks.log.eventlog import Cases, Span
 from drift_tasks.mining import Specification, mine
+from drift_tasks.mining.norms import Amendments
+from drift_tasks.mining.pairs import MAX_PAIRED_ACTIVITIES
 from drift_tasks.pipeline.runtime.progress import logger
 from drift_tasks.pipeline.runtime.runner import Runner
 from drift_tasks.pipeline.stages.parts import StreamRows, write_parts
-from drift_tasks.pipeline.staging import Manifest, Staging, Stream
-from drift_tasks.pipeline.streams import collect, map_streams
-from drift_tasks.screening import baseline
-from drift_tasks.settings import MineSettings
+from drift_tasks.pipeline.staging import Staging, Stream
+from drift_tasks.pipeline.streams import PerStream, collect, map_streams
+from drift_tasks.screening import baselines
+from drift_tasks.screening.overdue import patience_for
+from drift_tasks.settings import BaselineSettings, MineSettings
 
 _STEP = "Mining rules"
+_ALWAYS_PAIRED = 300
 
 
 def mine_rules(staging: Location, settings: MineSettings, runner: Runner) -> None:
@@ -39,18 +44,35 @@ def mine_specification(staging: Location, settings: MineSettings, runner: Runner
 
 
 def learn_baseline(staging: Location, runner: Runner) -> Specification:
-    """A stream without finished cases is left out, and so stays unknown to the baseline."""
-    staged = Staging(staging)
-    return _per_stream(staged, runner, partial(_baseline_of_stream, staged.manifest))
+    return learn_baselines(staging, BaselineSettings(), runner)
 
 
-def _per_stream(
-    staged: Staging, runner: Runner, learn: Callable[[Stream, Cases], Specification | InputError]
+def learn_baselines(
+    staging: Location, settings: BaselineSettings, runner: Runner, file: Location | None = None
 ) -> Specification:
+    """One for each stream, saved to `file`. The amendments of the baseline that it replaces carry over."""
+    staged = Staging(staging)
+    learn = partial(_baseline_of_stream, settings.false_alarms, staged.manifest.read.max_case_duration)
+    baseline = _per_stream(staged, runner, partial(learn, _amendments_in(file)))
+    baseline = replace(baseline, amendments=_amendments_in(file))  # A user may have added some meanwhile.
+    baselines.warn_of_small_samples(baseline)
+    if file is not None:
+        baseline.save(file)
+    return baseline
+
+
+def _amendments_in(file: Location | None) -> Amendments:
+    if file is None or not file.name.lower().endswith(".json") or not file.exists() or not file.read_bytes():
+        return Amendments()
+    return Specification.load(file).amendments
+
+
+def _per_stream(staged: Staging, runner: Runner, learn: PerStream[Specification]) -> Specification:
+    """A stream from which nothing can be learned is left out, so a check reports it as unknown."""
     staged.require_cases()
     runner.start(staged.location, staged.manifest.n_events, len(staged.streams))
     with runner.step(_STEP):
-        results = collect(staged.partitions, staged.streams.values(), runner, learn)
+        results = collect(staged.partitions, staged.streams.values(), runner, partial(_attempt, learn))
     learned = {name: result for name, result in results.items() if isinstance(result, Specification)}
     for name, result in results.items():
         if isinstance(result, InputError):
@@ -60,16 +82,21 @@ def _per_stream(
     return Specification.per_stream(learned)
 
 
+def _attempt(learn: PerStream[Specification], stream: Stream, cases: Cases) -> Specification | InputError:
+    try:
+        return learn(stream, cases)
+    except InputError as error:
+        return error
+
+
 def _mine_stream(support: float, _: Stream, cases: Cases) -> Specification:
     return mine(cases, support)
 
 
-def _baseline_of_stream(manifest: Manifest, _: Stream, cases: Cases) -> Specification | InputError:
-    as_of = None if manifest.as_of is None else to_micros(manifest.as_of)
-    try:
-        return baseline(cases, pending_since(cases, as_of, manifest.read.max_case_duration, cautious=True))
-    except InputError as error:
-        return error
+def _baseline_of_stream(
+    false_alarms: float, longest: timedelta | None, amendments: Amendments, _: Stream, cases: Cases
+) -> Specification:
+    return baselines.learn_baseline(cases, false_alarms, patience_for(cases, longest), amendments)
 
 
 def _regimes_of_drifted_streams(staged: Staging) -> dict[str, list[Span]]:
@@ -83,8 +110,10 @@ def _regimes_of_drifted_streams(staged: Staging) -> dict[str, list[Span]]:
 def _rows(support: float, regimes: dict[str, list[Span]], stream: Stream, cases: Cases) -> StreamRows:
     rules = []
     relations: dict[str, list[object]] = {}
+    # No more pairs than events, so that one odd case cannot cost an audit gigabytes.
+    most_paired = min(max(_ALWAYS_PAIRED, math.isqrt(cases.n_events)), MAX_PAIRED_ACTIVITIES)
     for number, span in enumerate(regimes.get(stream.name, [Span(0, len(cases))])):
-        mined = mine(cases, support, span, stream.pending_since).to_arrow()
+        mined = mine(cases, support, span, stream.pending_since, most_paired).to_arrow()
         rules.append(mined.append_column("regime", to_arrow(np.full(len(mined), number))))
         common = common_relations(cases, span, stream.pending_since)
         for name, values in (common | {"regime": [number] * len(common["share"])}).items():

@@ -1,0 +1,102 @@
+"""The commands `baseline`, `check` and `amend`. Each imports what it needs, so that `--help` is quick."""
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
+
+from drift_tasks.location import Location
+from drift_tasks.settings import BaselineSettings, ScreenSettings, StagingSettings
+
+_AMENDMENTS = {
+    "accept": ("ACTIVITY", "an activity that is never a reason to flag a case"),
+    "silence": ("RULE", "a rule that no longer counts, as the column `rule` of `violations` names it"),
+    "confirm_bad": ("CASE_ID", "a case that is never learned from"),
+}
+
+
+def add_commands(command: Callable[..., ArgumentParser]) -> None:
+    parser = command("baseline", "learn what is normal, for screening", BaselineSettings, StagingSettings)
+    parser.add_argument("--out", metavar="FILE", help="save the baseline as .json, or its rules as .decl")
+    parser.set_defaults(perform=baseline)
+
+    parser = command("check", "find the cases that a specification flags", ScreenSettings, StagingSettings)
+    parser.add_argument("--spec", required=True, metavar="FILE", help="rules or a baseline: .json or .decl")
+    parser.add_argument("--out", metavar="DIR", help="also publish tables and a report there")
+    parser.add_argument(
+        "--skip-conditions", action="store_true", help="leave out Declare constraints on data or time"
+    )
+    parser.add_argument(
+        "--fail-on-violation", dest="fail", action="store_true", help="exit with status 1 on a finding"
+    )
+    parser.set_defaults(perform=check)
+
+    parser = command("amend", "accept activities, silence rules and confirm cases as bad", source=False)
+    parser.add_argument("file", metavar="FILE", help="the .json file of a baseline or of rules")
+    for name, (value, meaning) in _AMENDMENTS.items():
+        option = f"--{name.replace('_', '-')}"
+        parser.add_argument(option, action="extend", nargs="+", default=[], metavar=value, help=meaning)
+    parser.add_argument("--undo", action="store_true", help="take these back instead")
+    parser.set_defaults(perform=amend)
+
+
+def baseline(arguments: Namespace) -> None:
+    from drift_tasks.cli.commands import _print_json, _settings
+    from drift_tasks.pipeline import jobs
+    from drift_tasks.pipeline.stages.mine import learn_baselines
+
+    settings, file = _settings(BaselineSettings, arguments), arguments.out and Location.of(arguments.out)
+    with jobs.staged(arguments.source, _settings(StagingSettings, arguments)) as (staging, runner):
+        learned = learn_baselines(staging, settings, runner, file)
+    if arguments.json:
+        facts = {"expected_false_alarms": learned.expected_false_alarms, "set_aside": learned.set_aside}
+        _print_json(facts | {"rules": learned.to_arrow().to_pylist()})
+    else:
+        from drift_tasks.screening.baselines import describe_baseline
+
+        print(describe_baseline(learned))
+
+
+def check(arguments: Namespace) -> bool:
+    from drift_tasks.cli.commands import _print_json, _settings, _show_run
+    from drift_tasks.mining import Specification
+    from drift_tasks.pipeline import jobs
+    from drift_tasks.pipeline.stages.check import check_rules
+    from drift_tasks.pipeline.staging import Staging
+
+    specification = Specification.load(arguments.spec, skip_conditions=arguments.skip_conditions)
+    if arguments.out:
+        settings = _settings(ScreenSettings, arguments)
+        run = jobs.screen(arguments.source, specification, Location.of(arguments.out), settings)
+        return _show_run(run, arguments, ("streams", "violations", "scores"))
+    with jobs.staged(arguments.source, _settings(StagingSettings, arguments), True) as (staging, runner):
+        check_rules(staging, specification, runner)
+        tables = {
+            name: Staging(staging).table(name).drop_columns(["audit", "run_id", "is_new"])
+            for name in ("violations", "scores")
+        }
+    if arguments.json:
+        _print_json({name: table.to_pylist() for name, table in tables.items()})
+    else:
+        from drift_tasks.report import terminal
+
+        terminal.print_violations(tables["violations"], arguments.mask_case_ids)
+    return len(tables["violations"]) > 0
+
+
+def amend(arguments: Namespace) -> None:
+    from drift_tasks.errors import InputError
+    from drift_tasks.measures.formats import visible
+    from drift_tasks.mining import Specification
+
+    if not arguments.file.lower().endswith(".json"):
+        raise InputError(f"Only a .json file keeps amendments. Edit {arguments.file}, or save it as .json.")
+    specification = Specification.load(arguments.file)
+    if any((changes := {name: getattr(arguments, name) for name in _AMENDMENTS}).values()):
+        specification = specification.amend(**changes, undo=arguments.undo)
+        specification.save(arguments.file)
+    if arguments.json:
+        print(specification.amendments.model_dump_json())
+    else:
+        for kind, names in specification.amendments:
+            print(f"{kind.replace('_', ' ').capitalize()}: {len(names):,}")
+            for name in names:
+                print(f"  {visible(name)}")

@@ -1,0 +1,56 @@
+"""Which cases a check with `lookback` covers: those of its period, and what earlier runs missed."""
+
+from datetime import datetime
+from typing import NamedTuple
+
+import numpy as np
+
+from drift_tasks.location import Location
+from drift_tasks.log.arrays import Bools, Ints, to_micros
+from drift_tasks.log.eventlog import EventLog
+from drift_tasks.pipeline.staging import Manifest
+from drift_tasks.screening.checking import Breaches
+from drift_tasks.screening.overdue import LATENESS, Patience
+from drift_tasks.store.history import History
+from drift_tasks.store.names import audit_key
+from drift_tasks.store.publishing import Home
+
+
+class Coverage(NamedTuple):
+    since: int
+    """Where `lookback` begins."""
+    reach: int | None
+    """From when rows may have landed too late for the previous run. None without such a run."""
+
+    def candidates(self, log: EventLog, patience: Patience) -> Ints:
+        """The cases that `select` may choose."""
+        assert log.end_times is not None
+        return np.flatnonzero(
+            log.end_times + 2 * patience.longest >= min(self.since, self.reach or self.since)
+        )
+
+    def select(self, log: EventLog, breaches: Breaches) -> tuple[Bools, Bools]:
+        """The cases that were active or became overdue in the period, and those with the ones made up for."""
+        assert log.end_times is not None
+        latest = log.end_times.copy()
+        np.maximum.at(latest, breaches.case, breaches.deadline)
+        is_due = latest >= self.since
+        if self.reach is None:
+            return is_due, is_due
+        # The previous run judged the waits from other cases, and may have been up to twice as patient.
+        return is_due, is_due | (2 * latest - log.end_times >= self.reach)
+
+
+def coverage_of(manifest: Manifest, out: Location | None) -> Coverage | None:
+    """None if every case is covered."""
+    as_of, lookback = manifest.as_of, manifest.read.lookback
+    if as_of is None or lookback is None:
+        return None
+    previous = None if out is None else _previous_as_of(out, manifest.audit, as_of)
+    return Coverage(to_micros(as_of - lookback), None if previous is None else to_micros(previous - LATENESS))
+
+
+def _previous_as_of(out: Location, audit: str, as_of: datetime) -> datetime | None:
+    history = History.read(Home(out, audit_key(audit, True)))
+    runs = history.runs.values() if history else ()
+    return max((run.as_of for run in runs if run.as_of and run.as_of < as_of), default=None)

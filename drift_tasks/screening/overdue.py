@@ -1,0 +1,166 @@
+"""How long a case may keep a check waiting, judged from how long the awaited step usually takes."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import cached_property
+
+import numpy as np
+
+from drift_tasks.log.arrays import MICROSECOND, Bools, Codes, Ints, factorize, offsets_of
+from drift_tasks.log.eventlog import Cases, EventLog, Span, cases_holding
+
+LATENESS = timedelta(days=3)
+"""How long after its event a row may land in the source."""
+ANY_STEP = -1
+
+_USUAL = 0.99
+_FEWEST_WAITS = 20
+_MOST_WAITS = 4096
+_SAMPLES, _SAMPLE_EVENTS = 8, 2**16
+_RECENT_CASES = 1000
+
+
+@dataclass(frozen=True)
+class Patience:
+    """For a stream whose longest case duration was stated. A deadline has passed if it is before `now`."""
+
+    now: int
+    longest: int
+    """No deadline is later than this after its case's last event."""
+
+    def closing_times(self, log: EventLog) -> Ints:
+        """When each case counts as finished."""
+        assert log.start_times is not None
+        return log.start_times + self.longest
+
+    def deadlines(self, log: EventLog, cases: Ints, events: Codes, awaited: Codes) -> Ints:
+        """Until when these events of these cases may wait for an activity, or for `ANY_STEP`."""
+        return self.closing_times(log)[cases]
+
+
+@dataclass(frozen=True)
+class _LearnedPatience(Patience):
+    waits: _Waits
+
+    def closing_times(self, log: EventLog) -> Ints:
+        assert log.end_times is not None
+        lasts = np.append(log.variants.values, 0)[log.variants.offsets[1:] - 1] * (log.variants.lengths > 0)
+        distinct, index = factorize(lasts)
+        idle = np.array([self.waits.after(code) for code in distinct.tolist()], np.int64)
+        closing: Ints = log.end_times + idle[index][log.case_variants]
+        return closing
+
+    def deadlines(self, log: EventLog, cases: Ints, events: Codes, awaited: Codes) -> Ints:
+        assert log.event_times is not None
+        deadlines, named = self.closing_times(log)[cases], np.flatnonzero(awaited != ANY_STEP)
+        cases, events = cases[named], events[named]
+        triggers = log.variants.values[log.variants.offsets[log.case_variants[cases]] + events]
+        pairs, index = factorize(triggers.astype(np.int64) << 32 | awaited[named])
+        seen = [self.waits.between(*divmod(pair, 2**32)) for pair in pairs.tolist()]
+        limits = np.array([_limit(waits) for waits in seen], np.int64)[index]
+        is_known = np.array([len(waits) >= _FEWEST_WAITS for waits in seen], np.bool_)[index]
+        own = log.event_times.values[log.event_times.offsets[cases] + events] + limits
+        deadlines[named] = np.where(is_known, own, np.maximum(own, deadlines[named]))
+        return deadlines
+
+
+def patience_for(cases: Cases, max_case_duration: timedelta | None = None) -> Patience | None:
+    """None for a log without times, whose cases are all finished."""
+    if not cases.has_times or not len(cases):
+        return None
+    last = cases.reduce(_last_time, max)
+    as_of = last if cases.view.as_of is None else cases.view.as_of
+    if max_case_duration is not None:
+        return Patience(as_of, max_case_duration // MICROSECOND)
+    pieces = [piece for span in spread_spans(cases, _SAMPLES, _SAMPLE_EVENTS) for piece in cases.split(span)]
+    activities, times, lengths = map(np.concatenate, zip(*cases.map(_events, pieces), strict=True))
+    bounds = offsets_of(lengths[lengths > 0])
+    starts, ends = times[bounds[:-1]], times[bounds[1:] - 1]
+    waits = _Waits(activities, times, np.repeat(np.arange(len(lengths), dtype=np.int32), lengths))
+    return _LearnedPatience(
+        _loaded_until(as_of, last, starts), 3 * int((ends - starts).max(initial=0)), waits
+    )
+
+
+def unfinished(log: EventLog, patience: Patience | None) -> Bools:
+    """Which cases may still go on."""
+    return np.zeros(len(log), np.bool_) if patience is None else patience.closing_times(log) >= patience.now
+
+
+def spread_spans(cases: Cases, n_spans: int, events_each: int) -> list[Span]:
+    """A sample of a stream from its first case to its last, or all of a small one."""
+    size = cases_holding(cases, events_each)
+    if len(cases) <= n_spans * size:
+        return [Span(0, len(cases))]
+    starts = (index * (len(cases) - size) // (n_spans - 1) for index in range(n_spans))
+    return [Span(start, start + size) for start in starts]
+
+
+def _loaded_until(as_of: int, last: int, starts: Ints) -> int:
+    """After an unusual silence the newest rows are probably late, and with them the awaited steps."""
+    longest_pause = int(np.diff(np.sort(starts)[-_RECENT_CASES:]).max(initial=0))
+    return last if 2 * longest_pause < as_of - last <= LATENESS // MICROSECOND else as_of
+
+
+@dataclass(frozen=True)
+class _Waits:
+    """The events of a sample of cases, laid end to end."""
+
+    activities: Codes
+    times: Ints
+    cases: Codes
+
+    def after(self, activity: int) -> int:
+        """How long a case may be idle after this activity. With few examples, as long as after any."""
+        events = self._events_of(activity)
+        waits = self._until(events, events + 1)
+        return _limit(waits) if len(waits) >= _FEWEST_WAITS else max(_limit(waits), self._after_any)
+
+    def between(self, trigger: int, awaited: int) -> Ints:
+        events, answers = self._events_of(trigger), self._events_of(awaited)
+        events = events[:: len(events) // _MOST_WAITS + 1]
+        following = np.searchsorted(answers, events, side="right")
+        answered = following < len(answers)
+        return self._until(events[answered], answers[following[answered]])
+
+    @cached_property
+    def _after_any(self) -> int:
+        return _limit(np.diff(self.times)[np.diff(self.cases) == 0])
+
+    @cached_property
+    def _by_activity(self) -> tuple[Ints, Ints]:
+        return np.argsort(self.activities, kind="stable"), offsets_of(np.bincount(self.activities))
+
+    def _events_of(self, activity: int) -> Ints:
+        order, bounds = self._by_activity
+        return order[bounds[activity] : bounds[activity + 1]] if activity + 1 < len(bounds) else order[:0]
+
+    def _until(self, events: Ints, later: Ints) -> Ints:
+        exists = later < len(self.cases)
+        events, later = events[exists], later[exists]
+        waits: Ints = (self.times[later] - self.times[events])[self.cases[later] == self.cases[events]]
+        return waits
+
+
+def _limit(waits: Ints) -> int:
+    """Past nearly all waits by as much again as those are past the median, for the tail not yet seen."""
+    if not len(waits):
+        return 0
+    waits = np.sort(waits)
+    slow = int(waits[math.ceil(_USUAL * len(waits)) - 1])
+    if len(waits) >= 5:  # One slow case or stray time must not set the limit alone.
+        slow = min(slow, 3 * int(waits[-2]))
+    return slow + max(slow - int(waits[len(waits) // 2]), slow // 10)
+
+
+def _last_time(log: EventLog) -> int:
+    assert log.end_times is not None
+    return int(log.end_times.max())
+
+
+def _events(log: EventLog) -> tuple[Codes, Ints, Ints]:
+    assert log.event_times is not None
+    return log.variants.take(log.case_variants).values, log.event_times.values, log.event_times.lengths

@@ -1,0 +1,75 @@
+"""Screening in Python, on a log in memory."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+import numpy as np
+import pyarrow as pa
+
+from drift_tasks.errors import InputError
+from drift_tasks.log.eventlog import EventLog
+from drift_tasks.mining import Rule, Specification
+from drift_tasks.screening.baselines import learn_baseline, warn_of_small_samples
+from drift_tasks.screening.flagging import Screened, screen_log
+from drift_tasks.screening.overdue import Patience, patience_for
+from drift_tasks.screening.vetting import require_testable
+from drift_tasks.settings import BaselineSettings, PendingSettings
+from drift_tasks.tables import WHOLE_LOG
+
+
+def baseline(
+    log: EventLog,
+    *,
+    false_alarms: float | None = None,
+    max_case_duration: timedelta | str | None = None,
+    previous: Specification | None = None,
+) -> Specification:
+    """Learn what is normal, so that `check` flags at most `false_alarms` of the normal cases to come.
+
+    The amendments of a `previous` baseline carry over.
+
+    >>> clean, tonight = EventLog.from_traces(["AB", "ABB"] * 50), EventLog.from_traces(["AB", "AXB"])
+    >>> score(tonight, baseline(clean))["reasons"].to_pylist()
+    [[], ['“X” is not a known activity.']]
+    """
+    budget = BaselineSettings.parse(false_alarms=false_alarms).false_alarms
+    amendments = None if previous is None else previous.amendments
+    learned = learn_baseline(log, budget, _patience(log, max_case_duration), amendments)
+    warn_of_small_samples(learned)
+    return learned
+
+
+def check(
+    log: EventLog, specification: Sequence[Rule], *, max_case_duration: timedelta | str | None = None
+) -> pa.Table:
+    """A row per case and broken rule. Of a baseline, a row per flagged case and reason, the worst first.
+
+    >>> log = EventLog.from_traces([["order", "pay"], ["pay", "order"]])
+    >>> check(log, [Rule("Response", "order", "pay")]).select(["position", "rule", "event_index"]).to_pylist()
+    [{'position': 1, 'rule': 'Response(order, pay)', 'event_index': 1}]
+    """
+    return _screened(log, Specification.of(specification), max_case_duration).violations()
+
+
+def score(
+    log: EventLog, baseline: Specification, *, max_case_duration: timedelta | str | None = None
+) -> pa.Table:
+    """A row per case: `position`, `case_id`, `score`, `flagged` and `reasons`."""
+    if not getattr(baseline, "norms", None):
+        raise InputError(
+            "These rules come without scores: they were mined, written, cut from a baseline or saved by "
+            "version 0.1. Use check(), or learn a baseline."
+        )
+    return _screened(log, baseline, max_case_duration).score_table(np.arange(len(log)))
+
+
+def _screened(log: EventLog, specification: Specification, longest: timedelta | str | None) -> Screened:
+    patience, rules = _patience(log, longest), specification.for_stream(WHOLE_LOG)
+    require_testable(rules, log.activities)
+    return screen_log(log, rules, patience)
+
+
+def _patience(log: EventLog, longest: timedelta | str | None) -> Patience | None:
+    if not isinstance(log, EventLog):
+        raise TypeError(f"Expected an EventLog, not {type(log).__name__}. Make one with read_log().")
+    return patience_for(log, PendingSettings.parse(max_case_duration=longest).max_case_duration)
