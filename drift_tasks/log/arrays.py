@@ -19,6 +19,8 @@ _DTYPES = {
 }
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MICROSECOND = timedelta(microseconds=1)
+HOUR = 3_600_000_000
+DAY = 24 * HOUR
 
 
 def to_arrow(values: NDArray[Any]) -> pa.Array:

@@ -18,7 +18,9 @@ from pydantic import BaseModel
 
 from drift_tasks.errors import DriftTasksError, InputError
 from drift_tasks.location import Location
+from drift_tasks.log.duplicates import Duplication, without_repeats
 from drift_tasks.log.eventlog import Attribute, EventLog, Ragged, Span, View
+from drift_tasks.log.reused_ids import Reuse
 from drift_tasks.pipeline.shuffle.case_table import to_log
 from drift_tasks.pipeline.shuffle.rowfile import read_all, read_rows, write_rows
 from drift_tasks.settings import PartitionSettings, Settings
@@ -42,6 +44,10 @@ class Stream:
     n_pending: int = 0
     silent_after: int | None = None
     attribute_names: dict[str, tuple[str, ...] | None] = field(default_factory=dict)
+    drops_repeats: bool = False
+    """Whether the feed has duplicated rows. The files hold them, but no log made of them does."""
+    duplications: tuple[Duplication, ...] = ()
+    reuse: Reuse | None = None
 
 
 @dataclass(frozen=True)
@@ -75,7 +81,8 @@ class Partitions:
             return Attribute.named(hashes, stream.attribute_names[name] or (), name == self.resource)
 
         log = to_log(cases, self.activities, self.view, of_texts)
-        return log.narrowed(np.array(stream.activities, np.int64))
+        log = log.narrowed(np.array(stream.activities, np.int64))
+        return without_repeats(log) if stream.drops_repeats else log
 
     def slice(self, stream: Stream, span: Span) -> EventLog:
         cases = self.read(stream.first_row + span.start, stream.first_row + span.end)
@@ -108,6 +115,7 @@ class Manifest(BaseModel, defer_build=True):
     n_cases: int
     unread_columns: tuple[str, ...] = ()
     """Those that could have been watched."""
+    why_empty: str | None = None
     settings: dict[str, Any] = {}
     timings: dict[str, float] = {}
 
@@ -146,7 +154,7 @@ class Staging:
 
     def require_cases(self) -> None:
         if not self.streams:
-            raise InputError(f"{self.manifest.source} has no case within as_of and lookback. Widen them.")
+            raise InputError(self.manifest.why_empty)
 
     def regime_log(self, stream: str, span: Span) -> EventLog:
         return self.partitions.slice(self.streams[stream], span)
@@ -174,10 +182,13 @@ class Staging:
         return self.stage(STAGES[0], settings)
 
     def table(self, name: str) -> pa.Table:
-        """A result table, from the last stage that wrote it."""
+        """A result table, from the last stage that wrote it. Any stage may add to `faults`."""
+        parts: list[Location] = []
         for stage in reversed(self._records()):
-            if parts := (self.location / stage / name).children():
-                return pa.concat_tables(map(read_all, parts))
+            if name == "faults" or not parts:
+                parts = (self.location / stage / name).children() + parts
+        if parts:
+            return pa.concat_tables(map(read_all, parts))
         return TABLES[name].schema.empty_table()
 
     @cached_property

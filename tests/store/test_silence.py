@@ -108,6 +108,29 @@ def test_an_outage_is_one_finding_from_stopping_to_vanishing_and_the_next_is_ano
     assert verdicts(publish(tmp_path, 40, streams=[alive("a", 40)])) == {"a": "stable", "b": "silent"}
 
 
+def silent_nights(out, newest, nights):
+    """A stream that is busy around the clock, whose newest event on each night is given by `newest`."""
+    runs = {night: publish(out, night, streams=[alive("a", newest(night), 0.25)]) for night in nights}
+    return [night for night, run in runs.items() if verdicts(run)["a"] == "silent"]
+
+
+def test_a_daily_load_is_missed_only_when_it_fails(tmp_path):
+    assert silent_nights(tmp_path, lambda night: min(night, 14) - 0.9, range(10, 17)) == [15, 16]
+
+
+def test_a_live_feed_gets_no_allowance(tmp_path):
+    assert silent_nights(tmp_path, lambda night: min(night, 12.4), range(10, 14)) == [13]
+
+
+def test_a_lag_of_days_is_learned_once_it_has_come_twice(tmp_path):
+    assert silent_nights(tmp_path, lambda night: min(night, 15) - 3, range(10, 17)) == [10, 11, 16]
+
+
+def test_a_load_that_is_rarer_than_the_audits_is_learned(tmp_path):
+    silent = silent_nights(tmp_path, lambda night: min(night // 3, 6) * 3, range(9, 23))
+    assert silent == [10, 11, 13, 14, 22]
+
+
 def test_silence_outranks_a_drift(tmp_path):
     assert verdicts(publish(tmp_path, 9, streams=[alive("a", 5, verdict="drifted")])) == {"a": "silent"}
 

@@ -13,6 +13,7 @@ from drift_tasks.log.hashing import hash_texts
 from drift_tasks.log.lexicon import WORDINGS
 from drift_tasks.pipeline.shuffle.cuts import WorkProfile, sample_of
 from drift_tasks.pipeline.shuffle.encoding import CHUNK_ROWS, PieceReader, Recoder
+from drift_tasks.pipeline.shuffle.fragments import Fragments, sample_fragments
 from drift_tasks.pipeline.shuffle.grouping import Grouping, Repeats
 from drift_tasks.pipeline.shuffle.rowfile import open_reader, open_writer, write_rows
 from drift_tasks.sources import Piece
@@ -36,6 +37,7 @@ class Bucket:
     """By stream code."""
     sample: WorkProfile
     repeats: Repeats
+    fragments: Fragments | None
 
 
 @dataclass(frozen=True)
@@ -62,13 +64,19 @@ class Spill:
         reader.hasher = None
         return reader
 
-    def group(self, recoders: dict[int, Recoder], grouping: Grouping, bucket: int) -> Bucket | None:
-        """`recoders` names the pieces that had events."""
+    def group(
+        self, recoders: dict[int, Recoder], grouping: Grouping, until: int | None, bucket: int
+    ) -> Bucket | None:
+        """`recoders` names the pieces that had events. Those after `until` are left out."""
         pieces = []
         for piece, recode in recoders.items():
             reader = open_reader(self._piece_file(piece))
             batches = map(reader.get_batch, range(bucket, reader.num_record_batches, self.n_buckets))
             pieces.append(recode(pa.Table.from_batches(batches, reader.schema)))
+        if until is not None:
+            pieces = [
+                events.take(to_arrow(np.flatnonzero(to_numpy(events["time"]) <= until))) for events in pieces
+            ]
         if not any(map(len, pieces)):
             return None
         cases, repeats = grouping.cases_of(pa.concat_tables(pieces))
@@ -78,7 +86,8 @@ class Spill:
         write_rows(file, cases)
         lengths = np.concatenate([np.diff(to_numpy(chunk.offsets)) for chunk in cases["trace"].chunks])
         stream_events = np.bincount(to_numpy(cases["stream"]), lengths).astype(np.int64)
-        return Bucket(file, len(cases), stream_events, sample_of(cases, lengths), repeats)
+        fragments = sample_fragments(cases) if "stream" in pieces[0].column_names else None
+        return Bucket(file, len(cases), stream_events, sample_of(cases, lengths), repeats, fragments)
 
     def wordings(self, readers: list[PieceReader]) -> list[Location]:
         """The files with the texts of the hashes, if any are watched."""

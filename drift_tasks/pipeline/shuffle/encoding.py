@@ -9,9 +9,10 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from drift_tasks.errors import InputError
-from drift_tasks.log.arrays import MICROSECOND, Codes, filled_with, to_arrow, to_micros, to_numpy
+from drift_tasks.log.arrays import MICROSECOND, Codes, filled_with, to_arrow, to_datetime, to_micros, to_numpy
 from drift_tasks.log.eventlog import View
 from drift_tasks.log.lexicon import TextHasher
+from drift_tasks.log.strays import ActiveHours
 from drift_tasks.pipeline.shuffle.grouping import NO_ACTIVITY, Grouping
 from drift_tasks.settings import ReadSettings
 from drift_tasks.sources import ATTRIBUTE_PREFIX, Piece, Profile, Source
@@ -58,7 +59,7 @@ class PieceReader:
     activities: Vocabulary = field(default_factory=Vocabulary)
     streams: Vocabulary = field(default_factory=Vocabulary)
     n_events: int = 0
-    last_time: int | None = None
+    hours: ActiveHours = field(default_factory=lambda: ActiveHours.of_parts([]))
     hasher: TextHasher | None = None
     """Only while a piece with watched texts is read."""
 
@@ -89,8 +90,7 @@ class PieceReader:
         columns["row"] = to_arrow(np.arange(first_row, first_row + len(batch)))
         self.n_events += len(batch)
         if "time" in columns:
-            last_time = int(to_numpy(columns["time"]).max())
-            self.last_time = last_time if self.last_time is None else max(last_time, self.last_time)
+            self.hours = ActiveHours.of_parts([self.hours, ActiveHours.of(to_numpy(columns["time"]))])
         return pa.RecordBatch.from_arrays(list(columns.values()), list(columns))
 
     def _numbers(self, attribute: pa.Array) -> NDArray[Any]:
@@ -137,11 +137,32 @@ class Census:
             )
             for reader in readers
         ]
-        last_times = [reader.last_time for reader in readers if reader.last_time is not None]
-        as_of = to_micros(settings.as_of) if settings.as_of else max(last_times, default=None)
-        since = None if as_of is None or not settings.lookback else as_of - settings.lookback // MICROSECOND
+        hours = ActiveHours.of_parts([reader.hours for reader in readers])
+        lookback = settings.lookback // MICROSECOND if settings.lookback else None
+        self.newest = None
+        if len(hours.lasts):
+            self.newest = int(hours.lasts[-1]) if settings.as_of else hours.last_plausible(lookback)
+        self.strays = hours if self.newest is None else hours.after(self.newest)
+        as_of = to_micros(settings.as_of) if settings.as_of else self.newest
+        since = None if as_of is None or lookback is None else as_of - lookback
         self.view = View(settings.order, as_of, since)
         self._source, self._settings = source, settings
+
+    def describe_empty(self) -> str:
+        """Why no case was found."""
+        as_of, since, newest = (
+            moment and f"{to_datetime(moment):%Y-%m-%d %H:%M}"
+            for moment in (self.view.as_of, self.view.since, self.newest)
+        )
+        name = self._source.name
+        if as_of is None:
+            return f"{name} has no events that its settings keep."
+        window = f"{name} has no event {f'from {since} ' if since else 'up '}to {as_of} UTC."
+        if newest is None:
+            return f"{window} Check that the feed is running, or give a later as_of."
+        return (
+            f"{window} Its newest is at {newest}. Check that the feed is running, or give that time as as_of."
+        )
 
     def grouping(self, for_check: bool = False) -> Grouping:
         """A check keeps old cases, since their awaited steps may have become overdue."""

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from drift_tasks.log.arrays import MICROSECOND, Codes, Ints, factorize, offsets_of, to_arrow, to_numpy
 from drift_tasks.log.compiled import kernel
+from drift_tasks.log.duplicates import REPEAT, TIE, kinds_of
 from drift_tasks.log.eventlog import Ragged
 from drift_tasks.log.hashing import hash_texts
 from drift_tasks.pipeline.shuffle.case_table import case_order
@@ -90,8 +91,9 @@ class Grouping:
                 ranks = Ragged(np.repeat(ties, np.diff(offsets)), offsets)
             columns["event_ranks"] = ranks.take(kept).to_arrow()
         sequence = sequence[rows.values] if len(sequence) else sequence
-        repeats = _count_repeats(traces.values, event_times.values, sequence, rows.offsets)
-        return pa.table(columns), Repeats(*repeats)
+        n_activities = int(traces.values.max(initial=0)) + 1
+        kinds = kinds_of(traces.values, event_times.values, sequence, rows.offsets, n_activities)
+        return pa.table(columns), Repeats(*(int(np.count_nonzero(kinds == kind)) for kind in (REPEAT, TIE)))
 
     def _tie_breaker(self, sequence: Ints, activities: Codes) -> Ints:
         """What orders the events of a case at equal times, before source order. Empty if nothing does."""
@@ -182,23 +184,3 @@ def _insert_into_cases(
                 order[slot], sorted_times[slot] = order[slot - 1], sorted_times[slot - 1]
                 slot -= 1
             order[slot], sorted_times[slot] = event, time
-
-
-@kernel
-def _count_repeats(activities: Codes, times: Ints, sequence: Ints, offsets: Ints) -> tuple[int, int]:
-    last_activity = 0
-    for activity in activities:  # In a kernel, the method max would load SciPy.
-        last_activity = max(last_activity, activity)
-    seen_at = np.full(last_activity + 2, -1, np.int64)
-    duplicates = ties = 0
-    for case in range(len(offsets) - 1):
-        moment = offsets[case]
-        for event in range(offsets[case], offsets[case + 1]):
-            if times[event] != times[moment] or (len(sequence) > 0 and sequence[event] != sequence[moment]):
-                moment = event
-            elif seen_at[activities[event]] == moment:
-                duplicates += 1
-            elif event != moment:
-                ties += 1
-            seen_at[activities[event]] = moment
-    return duplicates, ties

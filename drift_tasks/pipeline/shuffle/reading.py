@@ -13,6 +13,7 @@ from drift_tasks.log.eventlog import Attribute, EventLog, Ragged
 from drift_tasks.log.lexicon import WORDINGS, Wordings
 from drift_tasks.pipeline.shuffle.case_table import sort_cases, stream_spans, to_log
 from drift_tasks.pipeline.shuffle.encoding import Census, PieceReader, Recoder, require_times
+from drift_tasks.pipeline.shuffle.fragments import require_whole_cases, sample_fragments
 from drift_tasks.pipeline.shuffle.grouping import Grouping
 from drift_tasks.settings import ReadSettings
 from drift_tasks.sources import Source, open_source
@@ -25,9 +26,9 @@ def read_streams(place: object, settings: ReadSettings, by: str | None = None) -
     group = _group_as_read if source.has_contiguous_cases and settings.lookback is None else _group_at_once
     census, cases = group(source, readers, settings)
     if cases is None or not len(cases):
-        raise InputError(
-            f"{source.name} has no case within as_of and lookback. Widen them or leave them out."
-        )
+        raise InputError(census.describe_empty())
+    if by and not settings.session_keys:
+        require_whole_cases([sample_fragments(cases)], by, source.name)
     found = [reader.hasher.collected() for reader in readers if reader.hasher]
     wordings = Wordings(pa.concat_tables([pa.Table.from_batches([], WORDINGS), *found]).combine_chunks())
 

@@ -1,22 +1,20 @@
 """The first stage: read and validate a source, and stage its cases in ordered partitions."""
 
-from dataclasses import replace
 from functools import partial
-from threading import Thread
 
-from drift_tasks.detection.pending import pending_since
-from drift_tasks.detection.silence import silent_after
+import pyarrow as pa
+
 from drift_tasks.errors import InputError
 from drift_tasks.location import Location
 from drift_tasks.log.arrays import to_datetime
-from drift_tasks.log.eventlog import Cases, EventLog, Span
 from drift_tasks.pipeline.runtime.runner import Runner
 from drift_tasks.pipeline.shuffle.buckets import Bucket, Spill, count_buckets
 from drift_tasks.pipeline.shuffle.encoding import Census, require_times
+from drift_tasks.pipeline.shuffle.fragments import require_whole_cases
 from drift_tasks.pipeline.shuffle.ordering import write_partitions
-from drift_tasks.pipeline.stages.parts import stream_row, write_parts
+from drift_tasks.pipeline.stages.feed import empty_window_rows, examine_streams, feed_checks, feed_rows
+from drift_tasks.pipeline.stages.parts import write_parts
 from drift_tasks.pipeline.staging import Manifest, Partitions, StageOutput, Staging, Stream
-from drift_tasks.pipeline.streams import collect
 from drift_tasks.settings import PartitionSettings
 from drift_tasks.sources import Source, gate, open_source
 
@@ -45,14 +43,11 @@ def partition_log(
 
             require_compatible(out, audit, source.identity, named=settings.name is not None)
         runner.start(staging, source.estimated_rows)
-        loading_gate = Thread(target=gate.preload)  # Its import takes seconds, in which the workers read.
-        if out is not None:
-            loading_gate.start()
 
         spill = Spill(results.folder / "spill", count_buckets(source.estimated_rows))
         census, buckets = _group(source, settings, spill, runner, for_check)
         if not buckets and settings.lookback is None:
-            raise InputError(f"{source.name} has no event up to as_of. Give a later time, or leave it out.")
+            raise InputError(census.describe_empty())
         n_events = sum(int(bucket.stream_events.sum()) for bucket in buckets)
         runner.start(staging, n_events, len(census.streams))  # The estimate may have been too low.
         n_partitions = settings.partitions or _count_partitions(
@@ -72,9 +67,8 @@ def partition_log(
                 buckets, census, empty, spill.wordings(census.readers), n_partitions, runner
             )
             spill.folder.remove_folder()
-            if census.view.as_of is not None and source.has_times:
-                timing = partial(_with_timing, census.view.as_of, settings, for_check)
-                streams = list(collect(partitions, streams, runner, timing).values())
+            streams = examine_streams(partitions, streams, settings, for_check, runner)
+        n_events = sum(stream.n_events for stream in streams)
 
         profile = census.profile
         manifest = Manifest(
@@ -90,11 +84,11 @@ def partition_log(
             n_events=n_events,
             n_cases=partitions.bounds[-1],
             unread_columns=source.unread_columns,
+            why_empty=None if streams else census.describe_empty(),
         )
         staged.describe(manifest, partitions, streams)
         if out is not None:
-            loading_gate.join()
-            _write_tables(results, source, settings, census, buckets, streams)
+            _write_tables(results, source, settings, census, buckets, streams, for_check)
 
 
 def _reaching_matured_cases(settings: PartitionSettings) -> PartitionSettings:
@@ -110,38 +104,20 @@ def _group(
         readers = runner.map(partial(spill.scatter, source.name), enumerate(source.pieces))
     census = Census(readers, source, settings)
     recoders = {reader.index: census.recoders[reader.index] for reader in readers if reader.n_events}
+    # A check screens every event, whatever its time.
+    until = census.view.as_of if len(census.strays.lasts) and not for_check else None
     with runner.step("Grouping events into cases"):
-        buckets = runner.map(
-            partial(spill.group, recoders, census.grouping(for_check)), range(spill.n_buckets)
-        )
-    return census, [bucket for bucket in buckets if bucket is not None]
+        group = partial(spill.group, recoders, census.grouping(for_check), until)
+        buckets = [bucket for bucket in runner.map(group, range(spill.n_buckets)) if bucket is not None]
+    if buckets and settings.by and not settings.session_keys:
+        samples = [bucket.fragments for bucket in buckets if bucket.fragments is not None]
+        require_whole_cases(samples, settings.by, source.name)
+    return census, buckets
 
 
 def _count_partitions(n_events: int, n_streams: int, n_workers: int) -> int:
     needed = max(n_events // _PARTITION_EVENTS, n_streams // _PARTITION_STREAMS)
     return 1 if needed == 0 else -(-(needed + 1) // n_workers) * n_workers
-
-
-def _with_timing(
-    as_of: int, settings: PartitionSettings, for_check: bool, stream: Stream, cases: Cases
-) -> Stream:
-    since = pending_since(cases, as_of, settings.max_case_duration, cautious=for_check)
-    firsts, lasts, pending = zip(
-        *cases.map(partial(_time_facts, since), cases.split(Span(0, len(cases)))), strict=True
-    )
-    return replace(
-        stream,
-        first_time=min(firsts),
-        last_time=max(lasts),
-        pending_since=since,
-        n_pending=sum(pending),
-        silent_after=silent_after(cases, cases.view.since),
-    )
-
-
-def _time_facts(since: int | None, log: EventLog) -> tuple[int, int, int]:
-    assert log.start_times is not None and log.end_times is not None
-    return int(log.start_times.min()), int(log.end_times.max()), int(log.pending(since).sum())
 
 
 def _write_tables(
@@ -151,10 +127,14 @@ def _write_tables(
     census: Census,
     buckets: list[Bucket],
     streams: list[Stream],
+    for_check: bool,
 ) -> None:
     n_duplicates = sum(bucket.repeats.duplicates for bucket in buckets)
     n_ties = sum(bucket.repeats.ties for bucket in buckets)
-    results.write("quality", gate.judge(census.profile, source, settings, n_duplicates, n_ties))
+    quality = gate.judge(census.profile, source, settings, n_duplicates, n_ties)
+    checks = (
+        [check._asdict() for check in feed_checks(census, streams, for_check)] if source.has_times else []
+    )
+    results.write("quality", pa.concat_tables([quality, pa.Table.from_pylist(checks, quality.schema)]))
     results.write("rejected", census.profile.rejected_table())
-    if streams:
-        write_parts(results, [(stream, {"streams": stream_row(stream, None)}) for stream in streams])
+    write_parts(results, [(stream, feed_rows(stream)) for stream in streams] or [empty_window_rows(census)])

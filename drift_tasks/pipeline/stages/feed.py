@@ -1,0 +1,104 @@
+"""What the partition stage finds out about the feed: its timing and its faults."""
+
+from dataclasses import replace
+from functools import partial
+
+from drift_tasks.detection.pending import pending_since
+from drift_tasks.detection.silence import silent_after
+from drift_tasks.log.arrays import to_datetime
+from drift_tasks.log.duplicates import count_repeats, find_duplications, within_view
+from drift_tasks.log.eventlog import Cases, EventLog, Span
+from drift_tasks.log.reused_ids import find_reuse
+from drift_tasks.pipeline.runtime.runner import Runner
+from drift_tasks.pipeline.shuffle.encoding import Census
+from drift_tasks.pipeline.stages.parts import StreamRows, columns, stream_row
+from drift_tasks.pipeline.staging import Partitions, Stream
+from drift_tasks.pipeline.streams import collect
+from drift_tasks.settings import PartitionSettings
+from drift_tasks.sources.profile import N_EXAMPLES, CheckResult
+from drift_tasks.tables import WHOLE_LOG
+
+_FAULT_COLUMNS = ("changed_at", "n_cases", "summary")
+
+
+def examine_streams(
+    partitions: Partitions,
+    streams: list[Stream],
+    settings: PartitionSettings,
+    for_check: bool,
+    runner: Runner,
+) -> list[Stream]:
+    as_of = partitions.view.as_of
+    if as_of is None or not partitions.has_times or not streams:
+        return streams
+    found = collect(partitions, streams, runner, partial(_examine, settings, for_check)).values()
+    # Where an export ends, no stream takes in cases any more, and each falls quiet as its own finish.
+    last_start = max(start for _, start in found)
+    return [
+        replace(stream, silent_after=as_of)
+        if settings.as_of is None and stream.silent_after and last_start <= stream.silent_after < as_of
+        else stream
+        for stream, _ in found
+    ]
+
+
+def feed_rows(stream: Stream) -> StreamRows:
+    found = [("duplicates", each, each.ended_at) for each in stream.duplications]
+    faults = [
+        {"fault": fault, "ended_at": ended_at} | {name: getattr(facts, name) for name in _FAULT_COLUMNS}
+        for fault, facts, ended_at in [
+            *found,
+            *([("reused_ids", stream.reuse, None)] if stream.reuse else []),
+        ]
+    ]
+    return {"streams": stream_row(stream, None), "faults": columns(faults)}
+
+
+def empty_window_rows(census: Census) -> tuple[Stream, StreamRows]:
+    stream = Stream(WHOLE_LOG, 0, 0, 0, [], last_time=census.newest)
+    return stream, {"streams": {**stream_row(stream, "too_few_cases"), "reason": [census.describe_empty()]}}
+
+
+def feed_checks(census: Census, streams: list[Stream], for_check: bool) -> list[CheckResult]:
+    """Rows of the `quality` table."""
+    strays = census.strays
+    fate = "kept" if for_check else "left out"
+    times = [f"{to_datetime(last):%Y-%m-%d %H:%M} UTC ({fate})" for last in strays.lasts[:N_EXAMPLES]]
+    reuses = [stream.reuse for stream in streams if stream.reuse]
+    remedies = [reuse.summary for reuse in reuses[:1]]
+    checks = [
+        CheckResult("No time lies far beyond the end of the log", not times, int(strays.counts.sum()), times),
+        CheckResult("No case id is reused", not reuses, sum(reuse.n_cases for reuse in reuses), remedies),
+    ]
+    return checks[:1] if for_check else checks
+
+
+def _examine(
+    settings: PartitionSettings, for_check: bool, stream: Stream, cases: Cases
+) -> tuple[Stream, int]:
+    """Also returns when its last case started."""
+    since = pending_since(cases, cases.view.as_of, settings.max_case_duration, cautious=for_check)
+    firsts, last_starts, lasts, pending = zip(
+        *cases.map(partial(_time_facts, since), cases.split(Span(0, len(cases)))), strict=True
+    )
+    # A rule may well be about an event that happens twice at once.
+    duplications = [] if for_check else find_duplications(cases)
+    stream = replace(
+        stream,
+        n_events=stream.n_events - (cases.reduce(count_repeats, int.__add__) if duplications else 0),
+        first_time=min(firsts),
+        last_time=max(lasts),
+        pending_since=since,
+        n_pending=sum(pending),
+        silent_after=silent_after(cases, cases.view.since),
+        drops_repeats=bool(duplications),
+        duplications=tuple(within_view(duplications, cases)),
+        reuse=None if for_check or settings.session_keys else find_reuse(cases),
+    )
+    return stream, max(last_starts)
+
+
+def _time_facts(since: int | None, log: EventLog) -> tuple[int, int, int, int]:
+    starts, ends = log.start_times, log.end_times
+    assert starts is not None and ends is not None
+    return int(starts.min()), int(starts.max()), int(ends.max()), int(log.pending(since).sum())
