@@ -6,10 +6,11 @@ from drift_tasks.errors import DriftTasksError, InputError
 from drift_tasks.lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from drift_tasks.api import audit, baseline, check, contrast, detect, mine, read_log, read_logs, screen
+    from drift_tasks.api import audit, contrast, detect, mine, read_log, read_logs, screen
     from drift_tasks.explanation.findings import Change, Drift, Episode
     from drift_tasks.log.eventlog import EventLog
     from drift_tasks.mining import Rule, Specification
+    from drift_tasks.screening.verbs import baseline, check, score
     from drift_tasks.store import open_run
 
 __version__ = "0.1.0"
@@ -32,6 +33,7 @@ __all__ = [
     "open_run",
     "read_log",
     "read_logs",
+    "score",
     "screen",
 ]
 
@@ -40,8 +42,6 @@ __getattr__ = lazy_exports(
     {
         "api": (
             "audit",
-            "baseline",
-            "check",
             "contrast",
             "detect",
             "mine",
@@ -52,6 +52,7 @@ __getattr__ = lazy_exports(
         "log.eventlog": ("EventLog",),
         "explanation.findings": ("Change", "Drift", "Episode"),
         "mining": ("Rule", "Specification"),
+        "screening.verbs": ("baseline", "check", "score"),
         "store": ("open_run",),
     },
 )

@@ -68,22 +68,6 @@ def mine(log: EventLog, support: float | None = None) -> Specification:
     return mining.mine(_require_log(log), MineSettings.parse(support=support).support)
 
 
-def baseline(log: EventLog, *, max_case_duration: timedelta | str | None = None) -> Specification:
-    """Learn from a clean period the rules by which `check` screens other cases."""
-    from drift_tasks import screening
-
-    return screening.baseline(log, _pending_since(log, max_case_duration, cautious=True))
-
-
-def check(
-    log: EventLog, specification: Sequence[Rule], *, max_case_duration: timedelta | str | None = None
-) -> pa.Table:
-    """A row per broken rule and case, with the first offending event."""
-    from drift_tasks import screening
-
-    return screening.check(log, specification, _pending_since(log, max_case_duration, cautious=True))
-
-
 def contrast(groups: Mapping[str, EventLog], top: int = 20) -> pa.Table:
     """The rules that best separate labelled groups of cases, with their support in each."""
     from drift_tasks import mining
@@ -116,8 +100,8 @@ def _require_log(log: object) -> EventLog:
     return log
 
 
-def _pending_since(log: EventLog, longest: timedelta | str | None, cautious: bool = False) -> int | None:
+def _pending_since(log: EventLog, longest: timedelta | str | None) -> int | None:
     from drift_tasks.detection.pending import pending_since
 
     settings = PendingSettings.parse(max_case_duration=longest)
-    return pending_since(_require_log(log), log.view.as_of, settings.max_case_duration, cautious=cautious)
+    return pending_since(_require_log(log), log.view.as_of, settings.max_case_duration)

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from typing import Literal, get_args, get_origin
 
 from drift_tasks import __version__
+from drift_tasks.cli import screening
 from drift_tasks.errors import DriftTasksError, InputError
 from drift_tasks.settings import (
     AuditSettings,
@@ -17,7 +18,6 @@ from drift_tasks.settings import (
     MineSettings,
     PruneSettings,
     ReadSettings,
-    ScreenSettings,
     Settings,
     StagingSettings,
 )
@@ -44,7 +44,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         from drift_tasks.cli import commands
 
-        has_finding = getattr(commands, arguments.command)(arguments)
+        has_finding = (arguments.perform or getattr(commands, arguments.command))(arguments)
         sys.stdout.flush()
     except BrokenPipeError:  # The reader, such as `head`, has seen enough.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -69,7 +69,7 @@ def _parser() -> argparse.ArgumentParser:
         "2 bad input or usage, 3 anything else.",
     )
     parser.add_argument("--version", action="version", version=__version__)
-    parser.set_defaults(fail=False)
+    parser.set_defaults(fail=False, perform=None)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(
@@ -92,16 +92,8 @@ def _parser() -> argparse.ArgumentParser:
     detect.add_argument("--fail-on-drift", dest="fail", action="store_true", help=_FAIL_ON_DRIFT)
 
     mine = command("mine", "print a log's rules", MineSettings, StagingSettings)
-    baseline = command("baseline", "learn rules for screening from a clean period", StagingSettings)
-    for learner in (mine, baseline):
-        learner.add_argument("--out", metavar="FILE", help="save the specification as .json or .decl")
-
-    check = command("check", "find the cases that break a specification", ScreenSettings, StagingSettings)
-    check.add_argument("--spec", required=True, metavar="FILE", help="the specification, as .json or .decl")
-    check.add_argument("--out", metavar="DIR", help="also publish tables and a report there")
-    check.add_argument(
-        "--fail-on-violation", dest="fail", action="store_true", help="exit with status 1 on a finding"
-    )
+    mine.add_argument("--out", metavar="FILE", help="save the specification as .json or .decl")
+    screening.add_commands(command)
 
     contrast = command("contrast", "print the rules that best separate groups of cases", ReadSettings)
     contrast.add_argument(

@@ -17,7 +17,6 @@ from drift_tasks.settings import (
     MineSettings,
     PruneSettings,
     ReadSettings,
-    ScreenSettings,
     StagingSettings,
 )
 
@@ -68,41 +67,6 @@ def mine(arguments: Namespace) -> None:
     with jobs.staged(arguments.source, _settings(StagingSettings, arguments)) as (staging, runner):
         specification = mine_specification(staging, settings, runner)
     _show_specification(specification, arguments)
-
-
-def baseline(arguments: Namespace) -> None:
-    from drift_tasks.pipeline import jobs
-    from drift_tasks.pipeline.stages.mine import learn_baseline
-
-    with jobs.staged(arguments.source, _settings(StagingSettings, arguments)) as (staging, runner):
-        specification = learn_baseline(staging, runner)
-    _show_specification(specification, arguments)
-
-
-def check(arguments: Namespace) -> bool:
-    from drift_tasks.mining import Specification
-    from drift_tasks.pipeline import jobs
-    from drift_tasks.pipeline.stages.check import check_rules
-    from drift_tasks.pipeline.staging import Staging
-
-    specification = Specification.load(arguments.spec)
-    if arguments.out:
-        settings = _settings(ScreenSettings, arguments)
-        run = jobs.screen(arguments.source, specification, Location.of(arguments.out), settings)
-        return _show_run(run, arguments, ("streams", "violations"))
-    with jobs.staged(arguments.source, _settings(StagingSettings, arguments), for_check=True) as (
-        staging,
-        runner,
-    ):
-        check_rules(staging, specification, runner)
-        violations = Staging(staging).table("violations").drop_columns(["audit", "run_id", "is_new"])
-    if arguments.json:
-        _print_json({"violations": violations.to_pylist()})
-    else:
-        from drift_tasks.report import terminal
-
-        terminal.print_violations(violations, arguments.mask_case_ids)
-    return len(violations) > 0
 
 
 def contrast(arguments: Namespace) -> None:
