@@ -167,7 +167,7 @@ class ReadSettings(Settings):
     session_gap: Duration | None = None
     """The longest inactivity within a case. A longer one starts a new case."""
     table: str | None = None
-    """The table to read from a database, or the sheet from a workbook."""
+    """The table to read from a database, as [catalog.][schema.]table, or the sheet from a workbook."""
     query: Annotated[str | None, Field(exclude=True)] = None  # It may hold secrets, so it is never stored.
     """The query to read, when the source is a database."""
     encoding: str = "utf-8"
@@ -267,7 +267,7 @@ class ClusterSettings(Settings):
     workers: PositiveInt | None = None
     """Run on an embedded cluster of this many worker processes. By default, on a thread per core."""
     memory_limit: str | None = None
-    """The memory of each embedded worker, such as 2GB. By default, an equal share of the machine's."""
+    """The memory of each embedded worker, such as 2GB. By default, an equal share of all there is."""
     scheduler: str | None = None
     """The address of an existing Dask scheduler, instead of the embedded cluster."""
     tls_ca_file: str | None = None

@@ -25,7 +25,8 @@ from drift_tasks.simulation.parameters import SimulationSettings
 
 FINDING, BAD_INPUT, FAILURE = 1, 2, 3
 
-_SOURCE = "a file, folder, glob, s3:// URI or database URL"
+_SOURCE = "a file, folder, glob, Delta or Iceberg table, s3://, gs:// or abfs:// URI, or database URL"
+_OUT = "the folder of the results, or its s3://, gs:// or abfs:// URI"
 _FAIL_ON_DRIFT = "exit with status 1 on a finding: a drift, an episode or a silent stream"
 
 
@@ -83,7 +84,7 @@ def _parser() -> argparse.ArgumentParser:
         return subparser
 
     audit = command("audit", "detect drifts, mine rules, and publish tables and a report", AuditSettings)
-    audit.add_argument("--out", required=True, metavar="DIR", help="the folder or s3:// URI of the results")
+    audit.add_argument("--out", required=True, metavar="DIR", help=_OUT)
     audit.add_argument("--fail-on-drift", dest="fail", action="store_true", help=_FAIL_ON_DRIFT)
 
     detect = command(
@@ -109,7 +110,7 @@ def _parser() -> argparse.ArgumentParser:
     report = command("report", "draw a run's report again from its tables", source=False)
     prune = command("prune", "delete old runs", PruneSettings, source=False)
     for on_results in (report, prune):
-        on_results.add_argument("out", metavar="OUT", help="the folder or s3:// URI of the results")
+        on_results.add_argument("out", metavar="OUT", help=_OUT)
     report.add_argument("--run", metavar="RUN_ID", help="by default, the latest run")
     report.add_argument("--mask-case-ids", action="store_true", help="hide case ids, even if the run did not")
 
