@@ -40,7 +40,7 @@ def screen(source: object, specification: Specification, out: Location, settings
     staging = new_staging(out)
     with owned(staging), open_runner(settings) as runner:
         partition_log(source, staging, settings, runner, for_check=True, out=out)
-        check_rules(staging, specification, runner)
+        check_rules(staging, specification, runner, out)
         return merge_results(staging, out, settings)
 
 

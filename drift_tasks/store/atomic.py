@@ -1,15 +1,34 @@
 """Steps on single files that are safe to cut short, on disk and in object stores."""
 
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 from pyarrow import fs
 
+from drift_tasks.errors import InputError
 from drift_tasks.location import Location
 from drift_tasks.log.arrays import reader_of
+
+_Content = TypeVar("_Content")
+
+
+class DamagedFileError(InputError):
+    """A file in the output folder is not as it was written."""
+
+
+def parsed(file: Location, parse: Callable[[bytes], _Content], remedy: str = "") -> _Content:
+    """`remedy` says what deleting a damaged file would cost."""
+    data = file.read_bytes()  # One request, so that a file replaced meanwhile is never half old and half new.
+    try:
+        return parse(data)
+    except (ValueError, OSError):
+        message = f"{file} is damaged. Restore it from a backup, or delete it. {remedy}"
+        raise DamagedFileError(message.rstrip()) from None
 
 
 def to_parquet(table: pa.Table) -> bytes:
@@ -18,9 +37,8 @@ def to_parquet(table: pa.Table) -> bytes:
     return bytes(sink.getvalue())
 
 
-def read_parquet(file: Location, columns: list[str] | None = None) -> pa.Table:
-    # One request, so that a file replaced meanwhile is never read half old and half new.
-    return pq.ParquetFile(reader_of(file.read_bytes())).read(columns)
+def read_parquet(file: Location, columns: list[str] | None = None, remedy: str = "") -> pa.Table:
+    return parsed(file, lambda data: pq.ParquetFile(reader_of(data)).read(columns), remedy)
 
 
 def write_durably(file: Location, data: bytes) -> None:

@@ -1,101 +1,212 @@
-"""Entering a run's findings in the ledger, which gives them their lasting ids and says which are new."""
+"""Entering a run in its audit's memory, which gives findings their lasting ids and says which are new.
 
-import json
+Nothing here reads or writes a file, so a replay of many nights takes the same steps as the nights would.
+"""
+
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from functools import cached_property
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from drift_tasks.store.ledger import Row, Viewpoint, with_columns
+from drift_tasks.store import sightings
+from drift_tasks.store.ledger import LEDGER, Row, Viewpoint, is_in, with_columns
+from drift_tasks.store.mutes import Mute
 from drift_tasks.store.recognition import Register
-from drift_tasks.store.violations import enter_violations
+from drift_tasks.store.silent_streams import judge_silence
+from drift_tasks.store.spells import SPELLS, Spells
+from drift_tasks.store.statuses import findings_table, with_effects
+from drift_tasks.store.telling import News
+from drift_tasks.store.violations import enter_check
+from drift_tasks.tables import TABLES, WHOLE_LOG
 
-_DETAILS = 3
-_DIRECTIONS = {"appeared": "+", "rose": "+", "started": "+", "vanished": "-", "fell": "-", "stopped": "-"}
+UNJUDGED_RUNS = 3
+"""After this many runs in a row without a verdict, that is a finding."""
+
+_CHANGES = ("drift", "episode", "shift")
+_REFERENCES = {"changes": "drift_id", "series": "finding_id", "shifts": "cause_id"}
+_ENTERED = ("streams", "drifts", "episodes", "faults", "violations", "scores", *_REFERENCES)
+
+_Key = tuple[str, str]
+"""A stream and a provisional id, which is unique only within it."""
 
 
-def enter_findings(
-    tables: Mapping[str, pa.Table], ledger: pa.Table, view: Viewpoint
-) -> tuple[dict[str, pa.Table], pa.Table]:
-    """The tables with ids and `is_new` filled in, and the new ledger."""
-    is_violation = pc.equal(ledger["kind"], "violation")
-    register = Register(ledger.filter(pc.invert(is_violation)), view)
-    streams, changes = tables["streams"].to_pylist(), tables["changes"]
-    change_keys = _keys(changes, "drift_id")
-    changes_of: dict[tuple[str, str], list[Row]] = defaultdict(list)
-    for key, change in zip(change_keys, changes.drop_columns(["audit", "run_id"]).to_pylist(), strict=True):
-        changes_of[key].append(change)
+@dataclass(frozen=True)
+class Memory:
+    """What an audit knows from its other runs."""
 
-    entered = dict(tables)
-    for kind, explanations in (("drift", changes_of), ("episode", {})):
-        entered[f"{kind}s"] = _enter(kind, tables[f"{kind}s"], explanations, streams, register, view)
-    ids = dict(
-        zip(_keys(tables["drifts"], "drift_id"), entered["drifts"]["drift_id"].to_pylist(), strict=True)
+    ledger: pa.Table = field(default_factory=LEDGER.schema.empty_table)
+    streams: pa.Table = field(default_factory=TABLES["streams"].schema.empty_table)
+    """Those of the run before."""
+    n_unjudged: int = 0
+    """The runs in a row, up to the one before, that could not judge."""
+    mutes: tuple[Mute, ...] = ()
+    shifts_since: datetime | None = None
+    """In the first run that watches for shifts, the `as_of` of the last one that did not."""
+
+
+@dataclass(frozen=True)
+class Entered:
+    tables: dict[str, pa.Table]
+    memory: Memory
+
+    @cached_property
+    def _news(self) -> News:
+        return News.owed(self.memory.ledger, self.memory.mutes)
+
+    @property
+    def due(self) -> list[Row]:
+        """What an alert would announce now, by rank. Entries that follow from one are its `effects`."""
+        entries = self._news.entries("new")
+        is_violation = is_in(entries["kind"], "violation")
+        violations = [row | {"effects": []} for row in entries.filter(is_violation).to_pylist()]
+        return with_effects(entries.filter(pc.invert(is_violation)).to_pylist()) + violations
+
+    def told(self) -> Memory:
+        """The memory once that alert has gone out."""
+        return replace(self.memory, ledger=self._news.told())
+
+
+def enter_run(
+    tables: Mapping[str, pa.Table], memory: Memory, view: Viewpoint, judged: pa.Table | None = None
+) -> Entered:
+    """Fill in the tables' ids and `is_new`, and add `findings`. A missing table counts as empty.
+
+    `judged` holds the cases that a check with `lookback` has judged.
+    """
+    entered = dict(tables) | {name: _complete(name, tables.get(name)) for name in _ENTERED}
+    entered["streams"] = judge_silence(_with_shifted(entered), memory.streams, view.as_of)
+    streams = entered["streams"].to_pylist()
+    n_unjudged = memory.n_unjudged + 1 if _is_unjudged(streams) and not view.is_check else 0
+
+    def known(*kinds: str) -> pa.Table:
+        return memory.ledger.filter(is_in(memory.ledger["kind"], *kinds))
+
+    register, spells = Register(known(*_CHANGES), view), Spells(known(*SPELLS).to_pylist(), view)
+    entered |= _enter_changes(entered, streams, register, view, memory.shifts_since)
+    entered |= _enter_spells(entered, streams, spells, view, n_unjudged)
+    entered, violations = enter_check(entered, known("violation"), view, judged)
+    ledger = pa.concat_tables(
+        [register.to_arrow(), pa.Table.from_pylist(spells.entries, LEDGER.schema), violations]
     )
-    entered["changes"] = with_columns(changes, drift_id=[ids[key] for key in change_keys])
-
-    silences = [register.recognise("silence", stream, _silences(stream, view)) for stream in streams]
-    is_new = [any(entry["first_run"] == view.run_id for entry in entries) for entries in silences]
-    entered["streams"] = with_columns(tables["streams"], is_new=is_new)
-    entered["violations"], violations = enter_violations(
-        tables["violations"], tables["streams"], ledger.filter(is_violation), view
-    )
-    return entered, pa.concat_tables([register.to_arrow(), violations])
+    entered["findings"] = findings_table(ledger, memory.mutes, view.run_id, view.as_of)
+    return Entered(entered, Memory(ledger, entered["streams"], n_unjudged, memory.mutes))
 
 
-def _keys(table: pa.Table, id_column: str) -> list[tuple[str, str]]:
-    """Provisional ids are unique only within their stream."""
-    return list(zip(table["stream"].to_pylist(), table[id_column].to_pylist(), strict=True))
+def _complete(name: str, table: pa.Table | None) -> pa.Table:
+    contract = TABLES[name]
+    if table is None:
+        return contract.schema.empty_table()
+    return table if table.schema == contract.schema else contract.conform(table)
 
 
-def _enter(
-    kind: str,
-    table: pa.Table,
-    changes_of: Mapping[tuple[str, str], list[Row]],
+def _with_shifted(tables: Mapping[str, pa.Table]) -> pa.Table:
+    streams = tables["streams"]
+    has_shifts = pc.is_in(streams["stream"], tables["shifts"]["stream"])
+    is_shifted = pc.and_(has_shifts, is_in(streams["verdict"], "stable", "too_few_cases"))
+    return with_columns(streams, verdict=pc.if_else(is_shifted, "shifted", streams["verdict"]))
+
+
+def _is_unjudged(streams: list[Row]) -> bool:
+    """Most splits have a few small streams, so it takes most of the cases. A silence is told as such."""
+    sizes = [
+        (row["n_cases"], row["verdict"] == "too_few_cases") for row in streams if row["verdict"] != "silent"
+    ]
+    return any(small for _, small in sizes) and sum(n if small else -n for n, small in sizes) >= 0
+
+
+def _enter_changes(
+    tables: Mapping[str, pa.Table],
     streams: list[Row],
     register: Register,
     view: Viewpoint,
-) -> pa.Table:
-    rows, id_column = table.to_pylist(), f"{kind}_id"
-    rows_of: dict[str, list[Row]] = defaultdict(list)
-    for row in rows:
-        rows_of[row["stream"]].append(row)
-    for stream in streams:
-        found = rows_of[stream["stream"]]
-        sightings = [_sighting(row, changes_of.get((row["stream"], row[id_column]), [])) for row in found]
-        for row, entry in zip(found, register.recognise(kind, stream, sightings), strict=True):
-            row.update({id_column: entry["finding_id"], "is_new": entry["first_run"] == view.run_id})
-    return with_columns(table, **{name: [row[name] for row in rows] for name in (id_column, "is_new")})
+    shifts_since: datetime | None,
+) -> dict[str, pa.Table]:
+    changes: dict[_Key, list[Row]] = defaultdict(list)
+    for change in tables["changes"].drop_columns(["audit", "run_id"]).to_pylist():
+        changes[change["stream"], change["drift_id"]].append(change)
+    entries: dict[_Key, Row] = {}
+    entered = {}
+    for kind in _CHANGES:
+        table, id_column = tables[f"{kind}s"], f"{kind}_id"
+        rows: dict[str, list[Row]] = defaultdict(list)
+        for row in table.to_pylist():
+            rows[row["stream"]].append(row)
+        found: dict[_Key, Row] = {}
+        for stream in streams:
+            own = {(row["stream"], row[id_column]): row for row in rows[stream["stream"]]}
+            seen = [
+                sightings.of_shift(row) if kind == "shift" else sightings.of_change(row, changes[key])
+                for key, row in own.items()
+            ]
+            found.update(zip(own, register.recognise(kind, stream, seen), strict=True))
+        listed = [found[key] for key in _keys(table, id_column)]
+        for entry in listed:
+            _settle(entry, view, shifts_since)
+        columns = {id_column: [entry["finding_id"] for entry in listed], "is_new": _are_new(listed, view)}
+        entered[f"{kind}s"] = with_columns(table, **columns)
+        entries |= found
+    for shift, cause in zip(
+        *(_keys(tables["shifts"], name) for name in ("shift_id", "cause_id")), strict=True
+    ):
+        _follow(entries[shift], entries.get(cause), view)
+    for name, column in _REFERENCES.items():
+        table = entered.get(name, tables[name])
+        ids = [entries[key]["finding_id"] if key[1] is not None else None for key in _keys(table, column)]
+        entered[name] = with_columns(table, **{column: ids})
+    return entered
 
 
-def _sighting(row: Row, changes: list[Row]) -> Row:
-    changes = sorted(changes, key=lambda change: change["rank"])
-    times = [time for time in (row["start_time"], row["end_time"]) if time]
+def _settle(entry: Row, view: Viewpoint, shifts_since: datetime | None) -> None:
+    is_over = entry["ended_at"] or entry["kind"] == "episode"
+    entry["ended_by"] = (entry["ended_by"] or view.run_id) if is_over else None
+    is_first_seen = entry["kind"] == "shift" and entry["first_run"] == view.run_id
+    if is_first_seen and shifts_since and entry["changed_at"] <= shifts_since:
+        entry.update(is_inherited=True, sent=True)
+
+
+def _follow(shift: Row, cause: Row | None, view: Viewpoint) -> None:
+    """One cause, one alert: what shows only after its cause was told gets none of its own."""
+    if shift["last_run"] == view.run_id:
+        shift["cause_id"] = cause and cause["finding_id"]
+    if cause and (cause["sent"] or cause["acknowledged_at"]):
+        shift["sent"] = True
+
+
+def _enter_spells(
+    tables: Mapping[str, pa.Table], streams: list[Row], spells: Spells, view: Viewpoint, n_unjudged: int
+) -> dict[str, pa.Table]:
+    silences = [
+        spells.see("silence", row["stream"], sightings.of_silence(row, view), goes_on=row["is_new"] is False)
+        if row["verdict"] == "silent"
+        else None
+        for row in streams
+    ]
+    faults = [
+        spells.see(
+            "fault", WHOLE_LOG if row["stream"] is None else row["stream"], sightings.of_fault(row, view)
+        )
+        for row in tables["faults"].to_pylist()
+    ]
+    if n_unjudged >= UNJUDGED_RUNS:
+        small = [row for row in streams if row["verdict"] == "too_few_cases"]
+        sighting = sightings.of_unjudged(small, n_unjudged, view)
+        entry = spells.see("unjudged", WHOLE_LOG, sighting, goes_on=n_unjudged > UNJUDGED_RUNS)
+        entry["changed_at"] = entry["earliest"]
+    spells.end_unseen({WHOLE_LOG, *(row["stream"] for row in streams)})
+    ids = [entry["finding_id"] for entry in faults]
     return {
-        **{name: row[name] for name in ("summary", "start_position", "end_position", "start_time")},
-        "case_id": row["start_case_id"],
-        "earliest": min(times, default=None),
-        "latest": max(times, default=None),
-        "details": [change["description"] for change in changes[:_DETAILS]],
-        "example_case_ids": changes[0]["example_case_ids"] if changes else None,
-        "signature": [
-            _DIRECTIONS[change["change"]] + json.dumps([change["subject"], change["a"], change["b"]])
-            for change in changes
-            if change["subject"] != "rule"
-        ],
+        "streams": with_columns(tables["streams"], is_new=_are_new(silences, view)),
+        "faults": with_columns(tables["faults"], fault_id=ids, is_new=_are_new(faults, view)),
     }
 
 
-def _silences(stream: Row, view: Viewpoint) -> list[Row]:
-    if stream["verdict"] != "silent":
-        return []
-    last_time = stream["last_time"]
-    return [
-        {
-            "summary": "No events have come for longer than is usual." if last_time else "It has no events.",
-            "start_time": last_time,
-            "earliest": last_time or view.window_start,
-            "latest": view.as_of,
-        }
-    ]
+def _are_new(entries: Iterable[Row | None], view: Viewpoint) -> list[bool]:
+    return [bool(e and e["first_run"] == view.run_id and not e["is_inherited"]) for e in entries]
+
+
+def _keys(table: pa.Table, id_column: str) -> list[_Key]:
+    return list(zip(table["stream"].to_pylist(), table[id_column].to_pylist(), strict=True))

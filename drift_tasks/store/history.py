@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from contextlib import suppress
-from datetime import datetime
+from datetime import UTC, datetime
 
 from pydantic import BaseModel
 
 from drift_tasks.errors import InputError
 from drift_tasks.location import Location, Place
-from drift_tasks.store.atomic import list_files, read_parquet
+from drift_tasks.store.atomic import DamagedFileError, list_files, parsed, read_parquet
 from drift_tasks.store.names import audit_key
 from drift_tasks.store.publishing import Home
 from drift_tasks.tables import FORMAT_VERSION
@@ -23,6 +24,9 @@ class Entry(BaseModel, defer_build=True):
     by: str | None
     stagings: list[str]
     """Those that were published as this run, so that a late retry of their merge finds it."""
+    published_at: datetime | None = None
+    n_unjudged: int = 0
+    """The runs in a row, up to this one, that could not judge."""
 
 
 class _Versioned(BaseModel, defer_build=True):
@@ -34,22 +38,32 @@ class History(_Versioned):
     source: str
     runs: dict[str, Entry] = {}
     """In the order in which they were first published."""
+    last_without_shifts: datetime | None = None
+    """The latest `as_of` at the upgrade from a version that did not watch for shifts."""
 
     @staticmethod
     def read(home: Home) -> History | None:
+        def parse(text: bytes) -> History | _Versioned:
+            versioned = _Versioned.model_validate_json(text)
+            return (
+                versioned if versioned.format_version > FORMAT_VERSION else History.model_validate_json(text)
+            )
+
         try:
-            text = home.file(HISTORY_FILE).read_bytes()
+            history = parsed(home.file(HISTORY_FILE), parse, "Without it, earlier runs are not pruned.")
         except FileNotFoundError:
             return None
-        require_known_format(_Versioned.model_validate_json(text).format_version, home.out)
-        return History.model_validate_json(text)
+        require_known_format(history.format_version, home.out)
+        assert isinstance(history, History)
+        return history
 
     def to_bytes(self) -> bytes:
         return self.model_dump_json().encode()
 
     def record(self, run_id: str, as_of: datetime | None, by: str | None, staging: str) -> None:
         earlier = self.runs[run_id].stagings if run_id in self.runs else []
-        self.runs[run_id] = Entry(as_of=as_of, by=by, stagings=[*earlier, staging][-_STAGINGS_KEPT:])
+        stagings = [*earlier, staging][-_STAGINGS_KEPT:]
+        self.runs[run_id] = Entry(as_of=as_of, by=by, stagings=stagings, published_at=datetime.now(UTC))
 
     def in_order(self) -> list[str]:
         """The run ids by `as_of`; those without one come first, as they were published."""
@@ -62,6 +76,20 @@ class History(_Versioned):
         order = self.in_order()
         index = order.index(run_id)
         return order[index - 1] if index and self.runs[order[index - 1]].by == self.runs[run_id].by else None
+
+    def shifts_since(self, run_id: str) -> datetime | None:
+        """Up to the first night after an upgrade, the moment before which shifts are no news."""
+        since, order = self.last_without_shifts, self.in_order()
+        earlier = (self.runs[other].as_of for other in order[: order.index(run_id)])
+        return None if since is None or any(as_of and as_of > since for as_of in earlier) else since
+
+
+def histories_in(out: Location) -> Iterator[tuple[Home, History]]:
+    """One audit's damaged file must not stop the others."""
+    for home in Home.all_in(out):
+        with suppress(DamagedFileError):
+            if history := History.read(home):
+                yield home, history
 
 
 def require_known_format(version: int, place: Location | str) -> None:
@@ -80,7 +108,10 @@ def require_compatible(out: Place, audit: str, source: str, *, named: bool = Fal
     folder = Location.of(out)
     require_known_tables(folder)
     for for_check in (False, True):
-        history = History.read(Home(folder, audit_key(audit, for_check)))
+        try:
+            history = History.read(Home(folder, audit_key(audit, for_check)))
+        except DamagedFileError:  # That stops only the job whose file it is, when it publishes.
+            continue
         if history and history.source != source and not named:
             raise InputError(
                 f"The audit {audit!r} in {folder} reads {history.source}, and {source} would take the same "
@@ -94,7 +125,7 @@ def require_known_tables(out: Location) -> None:
     runs = [info for info in list_files(out / "runs") if info.extension == "parquet"]
     if runs:
         newest = max(runs, key=lambda info: int(info.mtime_ns))
-        with suppress(FileNotFoundError):  # A rerun is replacing it.
+        with suppress(FileNotFoundError, DamagedFileError):  # It is missing while a rerun replaces it.
             row = read_parquet(out / "runs" / newest.base_name)
             if "format_version" not in row.column_names:
                 raise InputError(f"{out / 'runs'} holds another program's files. Use another output folder.")

@@ -1,19 +1,24 @@
 """Findings as one message that stays short however many there are."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from html import escape
 from textwrap import shorten
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from drift_tasks.store.ledger import Row, with_columns
+from drift_tasks.store.ledger import Row, is_in
+from drift_tasks.store.masking import masked, streams_identify
 from drift_tasks.store.run import Run
+from drift_tasks.store.statuses import BROKEN_RULE, KINDS, with_effects
+from drift_tasks.store.telling import News
 from drift_tasks.tables import WHOLE_LOG
 
-_NOUNS = {"silence": "silent stream", "drift": "drift", "episode": "episode", "violation": "violation"}
+streams_hold_case_ids = streams_identify
+
+_UPDATES = {"back": "open again", "ended": "ended", "withdrawn": "withdrawn"}
 _MAX_ITEMS = 10
 _MAX_EXAMPLES = 3
 _MAX_LINE = 400
@@ -27,13 +32,16 @@ class Alert:
     run_id: str
     report: str
     counts: dict[str, int]
-    """The findings of each kind."""
+    """The new findings of each kind, without those that follow from another. Empty in a mere follow-up."""
     lines: tuple[str, ...]
+    updates: dict[str, int] = field(default_factory=dict)
+    """The findings of earlier alerts that have `ended`, were `withdrawn`, or are `back` after either."""
 
     @property
     def subject(self) -> str:
-        found = ", ".join(_counted(count, f"new {_NOUNS[kind]}") for kind, count in self.counts.items())
-        return _one_line(f"{self.audit}: {found}")
+        parts = [_counted(count, f"new {KINDS[kind]}") for kind, count in self.counts.items()]
+        parts += [f"{_counted(n, 'earlier finding')} {_UPDATES[fate]}" for fate, n in self.updates.items()]
+        return _one_line(f"{self.audit}: {', '.join(parts)}")
 
     @property
     def text(self) -> str:
@@ -44,69 +52,124 @@ class Alert:
         return f'<div style="white-space: pre-wrap">{escape(self.text)}</div>'
 
 
-def streams_hold_case_ids(settings: Mapping[str, Any]) -> bool:
-    """Where the log is split by a column of its case ids, a stream's name would give them away."""
-    id_columns = (settings.get("case"), *settings.get("session_keys", ()))
-    return bool(settings.get("by") and settings["by"] in id_columns)
+def compose(run: Run, news: News) -> Alert:
+    tables = {name: run.table(name) for name in ("streams", "scores")}
+    for part in news.masks:
+        tables[part], tables[f"{part} violations"] = _split(news.entries(part))
+    tables["scores"] = _newly_flagged(tables["scores"], tables["new violations"])
+    if run.settings["mask_case_ids"]:
+        tables = masked(tables, run.settings)
+
+    findings = with_effects(tables["new"].to_pylist())
+    tally = Counter(finding["kind"] for finding in findings) + Counter(
+        violation=len(tables["new violations"])
+    )
+    lines = [*_finding_lines(findings), *_check_lines(tables)]
+    updates = {}
+    for fate, words in _UPDATES.items():
+        earlier, violations = tables[fate], tables[f"{fate} violations"]
+        if count := len(earlier) + len(violations):
+            updates[fate] = count
+            lines += [""] * bool(lines) + [f"{words.capitalize()}:"]
+            lines += [*_update_lines(with_effects(earlier.to_pylist())), *_rule_lines(violations)]
+    counts = {kind: tally[kind] for kind in KINDS if tally[kind]}
+    return Alert(run.audit, run.run_id, str(run.report), counts, tuple(lines), updates)
 
 
-def compose(run: Run, ledger: pa.Table, due: pa.ChunkedArray) -> Alert:
-    """Put the ledger's due entries into words."""
-    settings = run.settings
-    mask_case_ids = settings["mask_case_ids"]
-    if mask_case_ids and streams_hold_case_ids(settings):
-        numbers = pc.add(pc.index_in(ledger["stream"], run.table("streams")["stream"]), 1)
-        aliases = pc.binary_join_element_wise("Stream", numbers.cast(pa.string()), " ")
-        ledger = with_columns(ledger, stream=pc.fill_null(aliases, "a former stream"))
-    counts, lines = {}, list[str]()
-    for kind in _NOUNS:
-        shown = ledger.select(["stream", "rule", "case_id", "summary"]) if kind == "violation" else ledger
-        if rows := shown.filter(pc.and_(due, pc.equal(ledger["kind"], kind))):
-            counts[kind] = len(rows)
-            lines += (_rule_lines if kind == "violation" else _finding_lines)(rows, mask_case_ids)
-    return Alert(run.audit, run.run_id, str(run.report), counts, tuple(lines))
+def _split(entries: pa.Table) -> tuple[pa.Table, pa.Table]:
+    """Violations may be millions, so they never become Python objects."""
+    is_violation = is_in(entries["kind"], "violation")
+    violations = entries.select([*BROKEN_RULE, "case_id", "last_run"]).filter(is_violation)
+    return entries.filter(pc.invert(is_violation)), violations
 
 
-def _finding_lines(findings: pa.Table, mask_case_ids: bool) -> Iterator[str]:
-    latest_first = [("start_time", "descending"), ("stream", "ascending"), ("start_position", "descending")]
-    for finding in findings.sort_by(latest_first)[:_MAX_ITEMS].to_pylist():
-        yield _one_line(f"- {finding['kind'].capitalize()}{_place(finding)}: {finding['summary']}")
+def _newly_flagged(scores: pa.Table, violations: pa.Table) -> pa.Table:
+    case = ["stream", "case_id"]
+    if not len(scores):
+        return scores
+    ours, theirs = (
+        pc.binary_join_element_wise(*rows.select(case).columns, "\0") for rows in (scores, violations)
+    )
+    return scores.filter(pc.is_in(ours, theirs)).sort_by([("score", "descending")])
+
+
+def _finding_lines(findings: list[Row]) -> Iterator[str]:
+    for finding in findings[:_MAX_ITEMS]:
+        yield _headline(finding)
         for detail in finding["details"] or ():
             if detail.rstrip(".") not in finding["summary"]:
                 yield f"  {_one_line(detail)}"
-        if finding["example_case_ids"] and not mask_case_ids:
-            yield _examples(finding["example_case_ids"])
-    if len(findings) > _MAX_ITEMS:
-        yield f"- And {_counted(len(findings) - _MAX_ITEMS, 'more ' + _NOUNS[findings['kind'][0].as_py()])}."
+        for effect in finding["effects"][:_MAX_EXAMPLES]:
+            yield f"  With it: {_one_line(effect['summary'])}"
+        if len(finding["effects"]) > _MAX_EXAMPLES:
+            yield f"  With it: {_counted(len(finding['effects']) - _MAX_EXAMPLES, 'more shift')}."
+        yield from _examples(finding["example_case_ids"] or [])
+        yield f"  Id: {finding['finding_id']}"
+    yield from _more(len(findings), "finding")
 
 
-def _rule_lines(violations: pa.Table, mask_case_ids: bool) -> Iterator[str]:
-    by_rule = violations.group_by(["stream", "rule"], use_threads=False).aggregate([([], "count_all")])
-    commonest_first = [("count_all", "descending"), ("stream", "ascending"), ("rule", "ascending")]
+def _update_lines(findings: list[Row]) -> Iterator[str]:
+    yield from map(_headline, findings[:_MAX_ITEMS])
+    yield from _more(len(findings), "finding")
+
+
+def _check_lines(tables: Mapping[str, pa.Table]) -> Iterator[str]:
+    """A baseline's flags are told by case. Those of earlier runs, whose scores are not at hand, by rule."""
+    scores, violations = tables["scores"], tables["new violations"]
+    if len(scores):
+        violations = violations.filter(pc.invert(is_in(violations["last_run"], scores["run_id"][0].as_py())))
+        streams = tables["streams"]
+        upheaved = streams.filter(pc.is_valid(streams["upheaval"])).to_pylist()
+        for stream in upheaved[:_MAX_ITEMS]:
+            yield _one_line(f"- Upheaval{_in_stream(stream)}: {stream['upheaval']}")
+        limit = _MAX_EXAMPLES if len(upheaved) == len(streams) else _MAX_ITEMS
+        for case in scores[:limit].to_pylist():
+            who = f"Case {case['case_id']}" if case["case_id"] else "A case"
+            reasons = " ".join(case["reasons"][:_MAX_EXAMPLES])
+            yield _one_line(f"- {who}{_in_stream(case)}, score {case['score']:.1f}: {reasons}")
+        yield from _more(len(scores), "flagged case", limit)
+    yield from _rule_lines(violations)
+
+
+def _rule_lines(violations: pa.Table) -> Iterator[str]:
+    if not len(violations):
+        return
+    by_rule = violations.group_by(BROKEN_RULE, use_threads=False).aggregate([([], "count_all")])
+    commonest_first = [("count_all", "descending"), *((name, "ascending") for name in BROKEN_RULE)]
     for group in by_rule.sort_by(commonest_first)[:_MAX_ITEMS].to_pylist():
-        is_member = pc.and_(*(pc.equal(violations[name], group[name]) for name in ("stream", "rule")))
-        members = violations.select(["case_id", "summary"]).filter(is_member)[:_MAX_EXAMPLES].to_pydict()
+        members = violations
+        for name in BROKEN_RULE:
+            members = members.filter(is_in(members[name], group[name]))
         cases = _counted(group["count_all"], "case")
-        yield _one_line(f"- {cases}{_in_stream(group)} broke {group['rule']}: {members['summary'][0]}")
-        if not mask_case_ids:
-            yield _examples(members["case_id"])
-    if len(by_rule) > _MAX_ITEMS:
-        yield f"- And {_counted(len(by_rule) - _MAX_ITEMS, 'more broken rule')}."
+        yield _one_line(f"- {cases}{_in_stream(group)} broke {group['rule']}: {group['summary']}")
+        yield from _examples(members["case_id"][:_MAX_EXAMPLES].drop_null().to_pylist())
+    yield from _more(len(by_rule), "broken rule")
 
 
-def _place(finding: Row) -> str:
-    if finding["start_time"]:
-        return f"{_in_stream(finding)} from {finding['start_time']:%Y-%m-%d %H:%M} UTC"
-    position = "" if finding["kind"] == "silence" else f" from position {finding['start_position']:,}"
-    return _in_stream(finding) + position
+def _headline(finding: Row) -> str:
+    """The date comes first, since it is what a reader holds against a release."""
+    moments = (finding["changed_at"] or finding["start_time"], finding["ended_at"])
+    when = " to ".join(f"{moment:%Y-%m-%d %H:%M}" for moment in moments if moment) + " UTC, "
+    if not moments[0]:
+        when = "" if finding["start_position"] is None else f"From position {finding['start_position']:,}, "
+    kind = f"{finding['perspective']} shift" if finding["kind"] == "shift" else KINDS[finding["kind"]]
+    size = f" ({_counted(finding['n_cases'], 'case')})" if finding["n_cases"] else ""
+    what = f"{when}{kind if when else kind.capitalize()}{_in_stream(finding)}{size}"
+    return _one_line(f"- {what}: {finding['summary']}")
 
 
 def _in_stream(row: Row) -> str:
     return "" if row["stream"] == WHOLE_LOG else f" in {row['stream']}"
 
 
-def _examples(case_ids: list[str]) -> str:
-    return "  " + _one_line(f"Example cases: {', '.join(case_ids[:_MAX_EXAMPLES])}")
+def _examples(case_ids: list[str]) -> Iterator[str]:
+    if case_ids:
+        yield "  " + _one_line(f"Example cases: {', '.join(case_ids[:_MAX_EXAMPLES])}")
+
+
+def _more(count: int, noun: str, limit: int = _MAX_ITEMS) -> Iterator[str]:
+    if count > limit:
+        yield f"- And {_counted(count - limit, f'more {noun}')}."
 
 
 def _counted(count: int, noun: str) -> str:

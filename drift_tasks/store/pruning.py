@@ -11,9 +11,9 @@ from drift_tasks.settings import PruneSettings
 from drift_tasks.store import names
 from drift_tasks.store.atomic import to_parquet
 from drift_tasks.store.history import HISTORY_FILE, History, require_known_tables
-from drift_tasks.store.ledger import LEDGER_FILE, read_ledger
 from drift_tasks.store.leftovers import sweep
 from drift_tasks.store.publishing import Home, Writer
+from drift_tasks.store.recalling import LEDGER_FILE, read_ledger
 from drift_tasks.tables import TABLES
 
 

@@ -80,7 +80,7 @@ class Writer:
         record = self.home.file("commit.json")
         if record.exists():
             try:
-                self._apply(_Commit.model_validate_json(record.read_bytes()))
+                self._apply(atomic.parsed(record, _Commit.model_validate_json, "Then run its night again."))
             except OSError as error:
                 raise DriftTasksError(
                     f"Cannot put the results in place in {self.home.out}: {error}. "

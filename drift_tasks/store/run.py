@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import logging
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -14,12 +15,16 @@ import pyarrow as pa
 from drift_tasks.errors import InputError
 from drift_tasks.location import Location, Place
 from drift_tasks.store import names
-from drift_tasks.store.atomic import list_files, read_parquet
+from drift_tasks.store.atomic import DamagedFileError, list_files, read_parquet
 from drift_tasks.store.history import require_known_format
 from drift_tasks.store.publishing import Home
 from drift_tasks.tables import TABLES
 
-FINDING_TABLES = {"drift": "drifts", "episode": "episodes", "violation": "violations", "silence": "streams"}
+_FINDING_TABLES = {kind: f"{kind}s" for kind in ("drift", "episode", "violation", "shift", "fault")} | {
+    "silence": "streams"
+}
+_ADDED_IN_FORMAT_2 = ("shifts", "series", "faults", "findings", "waits", "scores")
+_logger = logging.getLogger("drift_tasks")
 
 
 @dataclass(frozen=True, repr=False)
@@ -38,6 +43,7 @@ class Run:
     n_drifts: int
     n_episodes: int
     n_violations: int
+    n_shifts: int
 
     def __repr__(self) -> str:
         found = f"{self.n_violations:,} violations" if self.kind == "check" else f"{self.n_drifts:,} drifts"
@@ -52,7 +58,7 @@ class Run:
         return Home(self.out, names.key_of(self.run_id))
 
     def table(self, name: str) -> pa.Table:
-        return self._read(name)
+        return read_table(self.out, name, self.run_id)
 
     def tables(self) -> dict[str, pa.Table]:
         return {name: self.table(name) for name in TABLES}
@@ -60,14 +66,17 @@ class Run:
     def to_pandas(self, name: str = "drifts") -> Any:
         return self.table(name).to_pandas()
 
-    @property
+    @cached_property
     def settings(self) -> dict[str, Any]:
-        return dict(json.loads(self._read("runs", ["settings"])["settings"][0].as_py()))
+        return dict(json.loads(self.table("runs")["settings"][0].as_py()))
 
     @cached_property
     def n_new(self) -> dict[str, int]:
         """How many findings of each kind this run was the first to see."""
-        flags = {kind: self._read(table, ["is_new"])["is_new"] for kind, table in FINDING_TABLES.items()}
+        flags = {
+            kind: read_table(self.out, table, self.run_id, ["is_new"])["is_new"]
+            for kind, table in _FINDING_TABLES.items()
+        }
         return {kind: sum(chunk.true_count for chunk in column.chunks) for kind, column in flags.items()}
 
     def summary(self) -> dict[str, Any]:
@@ -76,21 +85,36 @@ class Run:
             **{name: getattr(self, name) for name in _ROW},
             **{f"n_new_{kind}s": count for kind, count in self.n_new.items()},
             "as_of": self.as_of and self.as_of.isoformat(),
-            "n_silent": self._read("streams", ["verdict"])["verdict"].to_pylist().count("silent"),
+            "n_silent": self.table("streams")["verdict"].to_pylist().count("silent"),
             "out": str(self.out),
             "report": str(self.report),
         }
 
-    def _read(self, name: str, columns: list[str] | None = None) -> pa.Table:
-        if name not in TABLES:
-            raise InputError(f"There is no table {name!r}. Choose from {', '.join(TABLES)}.")
-        try:
-            return read_parquet(self.out / names.table_path(name, self.run_id), columns)
-        except FileNotFoundError:
-            raise InputError(f"The run {self.run_id} is no longer in {self.out}. Run it again.") from None
-
 
 _ROW = [name for name in Run.__annotations__ if name != "out"]
+
+
+def read_table(out: Location, name: str, run_id: str, columns: list[str] | None = None) -> pa.Table:
+    """In today's layout, also from a folder that has not been migrated."""
+    if name not in TABLES:
+        raise InputError(f"There is no table {name!r}. Choose from {', '.join(TABLES)}.")
+    contract = TABLES[name]
+    try:
+        table = read_parquet(
+            out / names.table_path(name, run_id), columns, "Running its night again mends it."
+        )
+    except FileNotFoundError:
+        if name not in _ADDED_IN_FORMAT_2 or read_table(out, "runs", run_id)["format_version"][0].as_py() > 1:
+            raise InputError(f"The run {run_id} is no longer in {out}. Run it again.") from None
+        return contract.schema.empty_table()
+    return table if columns or table.schema == contract.schema else contract.conform(table)
+
+
+def published_runs(out: Location) -> dict[str, datetime]:
+    """When each run that is listed in `runs` was written, the earliest first."""
+    files = sorted(list_files(out / "runs"), key=lambda info: int(info.mtime_ns))
+    written = {info.base_name.removesuffix(".parquet"): info.mtime for info in files}
+    return {run_id: moment for run_id, moment in written.items() if names.is_run_id(run_id)}
 
 
 def open_run(out: Place, run_id: str | None = None) -> Run:
@@ -113,9 +137,17 @@ def open_run(out: Place, run_id: str | None = None) -> Run:
 def list_runs(out: Place) -> list[Run]:
     """The runs of all audits, by `as_of`. Runs without one count from when they were published."""
     folder = Location.of(out)
-    published = {info.base_name.removesuffix(".parquet"): info.mtime for info in list_files(folder / "runs")}
+    published = published_runs(folder)
+
+    def find(run_id: str) -> Run | None:
+        try:
+            return _find(folder, run_id)
+        except DamagedFileError as error:
+            _logger.warning("%s", error)
+            return None
+
     with ThreadPoolExecutor() as pool:
-        runs = list(pool.map(lambda run_id: _find(folder, run_id), filter(names.is_run_id, published)))
+        runs = list(pool.map(find, published))
     return sorted(
         filter(None, runs), key=lambda run: (run.as_of or published[run.run_id], published[run.run_id])
     )
@@ -130,4 +162,5 @@ def _find(out: Location, run_id: str | None) -> Run | None:
         return None
     require_known_format(row["format_version"], out)
     row["as_of"] = row["as_of"] and row["as_of"].astimezone(UTC)
+    row["n_shifts"] = row.get("n_shifts") or 0
     return Run(out, **{name: row[name] for name in _ROW})

@@ -10,7 +10,7 @@ from drift_tasks.pipeline.stages.merge import merge_results
 from drift_tasks.pipeline.staging import Manifest, Partitions, Staging, new_staging
 from drift_tasks.settings import MergeSettings, PartitionSettings
 from drift_tasks.store import alerts, open_run
-from drift_tasks.store.ledger import read_ledger
+from drift_tasks.store.recalling import read_ledger
 from drift_tasks.tables import TABLES
 
 CASES_A_DAY = 1000
@@ -36,6 +36,15 @@ def drift(start, end=None, marks=("+x",), **columns):
     } | columns
 
 
+def shift(start, end=None, activity="approve", **columns):
+    facts = {"perspective": "time", "measure": "wait", "before": 3600, "after": 7200, "unit": "seconds"}
+    times = {"changed_at": day(start), "ended_at": day(end)}
+    summary = f"The wait for “{activity}” doubled."
+    return (
+        {"stream": "all", "activity": activity, "n_cases": 100, "summary": summary} | facts | times | columns
+    )
+
+
 def violation(case_id, on=None, rule="Init(a)", **columns):
     facts = {"position": 0, "event_index": 0, "event_activity": "b", "description": "A case starts with a."}
     return {"stream": "all", "case_id": case_id, "rule": rule, "event_time": day(on), **facts} | columns
@@ -54,12 +63,19 @@ def stage(out, night, *, audit="orders", source="orders.csv", content="", check=
     first = max(0, night - settings.lookback.days) if settings.lookback else 0
     rows.setdefault("streams", [stream(first=first, last=night)])
     drifts = [
-        {"shape": "sudden", "kind": "structure", "affected_share": 0.5, "regime": n + 1, "drift_id": str(n)}
+        {
+            "shape": "sudden",
+            "kind": "structure",
+            "affected_share": 0.5,
+            "regime": n + 1,
+            "drift_id": f"drift-{n}",
+        }
         | row
         for n, row in enumerate(rows.get("drifts", ()))
     ]
     rows["drifts"], rows["changes"] = drifts, [change for row in drifts for change in _changes(row)]
     rows["episodes"] = [row | {"episode_id": str(n)} for n, row in enumerate(rows.get("episodes", ()))]
+    rows["shifts"] = [row | {"shift_id": f"shift-{n}"} for n, row in enumerate(rows.get("shifts", ()))]
     rows["regimes"] = [
         {"stream": row["stream"], "regime": n, "start_position": 0, "end_position": 1, "n_cases": 1}
         for row in rows["streams"]
@@ -112,8 +128,18 @@ def ledger(run):
     return read_ledger(run.home).to_pylist()
 
 
-def alert_of(run):
-    return alerts.send(run, [lambda alert: None])
+def alert_of(run, **paging):
+    return alerts.send(run, [lambda alert: None], **paging)
+
+
+def news_of(run, **paging):
+    """The new findings that an alert tells, and its follow-ups."""
+    alert = alert_of(run, **paging)
+    return alert.counts | alert.updates if alert else {}
+
+
+def statuses(run):
+    return [(row["kind"], row["status"]) for row in run.table("findings").to_pylist()]
 
 
 def comparable(run):

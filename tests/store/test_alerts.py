@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from drift_tasks.store import alerts
-from tests.store.staged import alert_of, day, drift, ledger, publish, stream, violation
+from tests.store.staged import alert_of, column, day, drift, ledger, publish, stream, violation
 
 
 def broken(alert):
@@ -14,14 +14,17 @@ def broken(alert):
 def test_findings_are_grouped_and_explained(tmp_path):
     streams = [stream("eu"), stream("us", last=5, silent_after=day(6))]
     found = [violation(case, 3, stream="eu") for case in "abcd"]
-    run = publish(tmp_path, 10, streams=streams, drifts=[drift(8, stream="eu")], violations=found)
+    drifts = [drift(7, stream="eu", changed_at=day(7.5), n_cases=1200)]
+    run = publish(tmp_path, 10, streams=streams, drifts=drifts, violations=found)
     assert alert_of(run).text.splitlines() == [
         "orders: 1 new silent stream, 1 new drift, 4 new violations",
         "",
-        "- Silence in us from 2024-01-06 00:00 UTC: No events have come for longer than is usual.",
-        "- Drift in eu from 2024-01-09 00:00 UTC: The process changed.",
+        "- 2024-01-06 00:00 UTC, silent stream in us: No events have come for longer than is usual.",
+        f"  Id: {column(run, 'findings', 'finding_id')[0]}",
+        "- 2024-01-08 12:00 UTC, drift in eu (1,200 cases): The process changed.",
         "  x appeared.",
         "  Example cases: alice@example.org",
+        f"  Id: {column(run, 'drifts', 'drift_id')[0]}",
         "- 4 cases in eu broke Init(a): A case starts with a.",
         "  Example cases: a, b, c",
         "",
@@ -92,7 +95,7 @@ def test_a_message_stays_short(tmp_path):
     found = [violation(f"case {n}", 3, f"Init({n % 50})", description="word " * 1000) for n in range(5000)]
     alert = alert_of(publish(tmp_path, 30, drifts=[drift(n + 1) for n in range(25)], violations=found))
     assert alert.counts == {"drift": 25, "violation": 5000}
-    assert "- And 15 more drifts." in alert.lines and "- And 40 more broken rules." in alert.lines
+    assert "- And 15 more findings." in alert.lines and "- And 40 more broken rules." in alert.lines
     assert len(alert.text) < 6000
 
 

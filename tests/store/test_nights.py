@@ -63,7 +63,8 @@ def test_a_rerun_of_the_night_of_the_alert_sends_nothing(drifting, month):
     (night,) = alerted(month)
     before = comparable(month[night][0])
     rerun = audit(drifting.to_arrow(), month[night][0].out, night)
-    assert comparable(rerun) == before and rerun.n_new["drift"] == 1
+    assert comparable(rerun) | {"findings": None} == before | {"findings": None}
+    assert rerun.n_new["drift"] == 1
     assert alert_of(rerun) is None
 
 

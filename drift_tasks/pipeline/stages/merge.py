@@ -17,12 +17,13 @@ from drift_tasks.pipeline.staging import Manifest, Staging
 from drift_tasks.report.digest import run_html
 from drift_tasks.settings import MergeSettings
 from drift_tasks.store import Run, leftovers, names, open_run, require_compatible
-from drift_tasks.store.atomic import read_parquet, to_parquet
-from drift_tasks.store.entering import enter_findings
-from drift_tasks.store.history import HISTORY_FILE, History
-from drift_tasks.store.ledger import LEDGER_FILE, Viewpoint, read_ledger, with_columns
+from drift_tasks.store.atomic import to_parquet
+from drift_tasks.store.entering import enter_run
+from drift_tasks.store.history import HISTORY_FILE, History, histories_in
+from drift_tasks.store.ledger import Viewpoint, with_columns
+from drift_tasks.store.migration import migrate
 from drift_tasks.store.publishing import Home, Writer
-from drift_tasks.store.silent_streams import judge_silence
+from drift_tasks.store.recalling import LEDGER_FILE, recall
 from drift_tasks.tables import FORMAT_VERSION, TABLES
 
 _LIBRARIES = ("dask", "great-expectations", "numba", "numpy", "pm4py", "pyarrow")
@@ -55,8 +56,7 @@ def redraw_report(run: Run, mask_case_ids: bool = False) -> None:
 def _published_as(staging: Location, out: Location) -> str | None:
     if leftovers.is_whole(staging):
         return None
-    histories = filter(None, map(History.read, Home.all_in(out)))
-    runs = {run_id: entry for history in histories for run_id, entry in history.runs.items()}
+    runs = {run_id: entry for _, history in histories_in(out) for run_id, entry in history.runs.items()}
     return next((run_id for run_id, entry in runs.items() if staging.name in entry.stagings), None)
 
 
@@ -65,18 +65,20 @@ def _publish(staged: Staging, out: Location, settings: MergeSettings) -> str:
     manifest = staged.manifest
     view = _viewpoint(manifest)
     tables = {name: staged.table(name) for name in TABLES if name != "runs"}
+    judged = _judged(staged)
     models = _models(staged, tables["regimes"], view.run_id) if settings.export_models else {}
     if not leftovers.is_whole(staged.location):
         raise DriftTasksError(f"{staged.location} was removed while it was being read. Run the audit again.")
+    migrate(out)
     home = Home(out, view.key)
     with home.locked() as writer:
         require_compatible(out, manifest.audit, manifest.source, named=manifest.read.name is not None)
         history = History.read(home) or History(audit=manifest.audit, source=manifest.source)
         history.source = manifest.source
         history.record(view.run_id, view.as_of, manifest.read.by, staged.location.name)
-        previous = _streams_of(out, history.previous(view.run_id))
-        tables["streams"] = judge_silence(tables["streams"], previous, view.as_of)
-        tables, ledger = enter_findings(tables, read_ledger(home), view)
+        entered = enter_run(tables, recall(home, history, view), view, judged)
+        tables, ledger = entered.tables, entered.memory.ledger
+        history.runs[view.run_id].n_unjudged = entered.memory.n_unjudged
         tables["runs"] = _runs_row(manifest, tables, settings, perf_counter() - started)
         tables = {
             name: with_columns(t, audit=manifest.audit, run_id=view.run_id) for name, t in tables.items()
@@ -93,12 +95,17 @@ def _publish(staged: Staging, out: Location, settings: MergeSettings) -> str:
 def _viewpoint(manifest: Manifest) -> Viewpoint:
     key = names.audit_key(manifest.audit, manifest.for_check)
     run_id = names.run_id_of(key, manifest.as_of, manifest.content_hash)
-    return Viewpoint(key, run_id, manifest.as_of, manifest.read.lookback, manifest.read.order)
+    return Viewpoint(
+        key, run_id, manifest.as_of, manifest.read.lookback, manifest.read.order, manifest.for_check
+    )
 
 
-def _streams_of(out: Location, run_id: str | None) -> pa.Table:
-    file = out / names.table_path("streams", run_id) if run_id else None
-    return read_parquet(file) if file and file.exists() else TABLES["streams"].schema.empty_table()
+def _judged(staged: Staging) -> pa.Table | None:
+    if not staged.manifest.for_check:
+        return None
+    from drift_tasks.pipeline.stages.check import judged_cases
+
+    return judged_cases(staged)
 
 
 def _models(staged: Staging, regimes: pa.Table, run_id: str) -> dict[str, bytes]:
