@@ -22,7 +22,11 @@ _CLOCK = (
     r"[\s\p{Z}]*(?:(?P<half>[AP])\.?M\.?)?\s*(?P<zone>(?:Z|UTC|GMT)?(?:[+-]\d\d(?::?\d\d)?)?)(?: UTC)?"
 )
 _TIME = rf"^(?P<date>[^:]{{5,40}}?)(?:(?:T|[\s,:_]+){_CLOCK}(?: (?P<year>\d{{4}}))?)?$"
-_COMPACT = r"^(\d{4})(\d\d)(\d\d)[T _]?(\d\d)(\d\d)(\d\d)"
+_COMPACT = {
+    r"^(\d{14})(\d+)$": r"\1.\2",
+    r"^(\d{8})[T _-]?(\d\d)(\d\d)(\d\d)": r"\1 \2:\3:\4",
+    r"^(\d{8})[T _]?(\d\d)(\d\d)(Z?)$": r"\1 \2:\3\4",
+}
 _WEEKDAY = re.compile(r"^(MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*|(?<=\d)(ST|ND|RD|TH)\b")
 _PLAIN_DATES = ("%Y %m %d", "%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %b %y", "%b %d %y")
 _NO_VALUE = np.iinfo(np.int64).min
@@ -50,7 +54,10 @@ def read_iso(texts: pa.Array) -> Clock | None:
 
 def read_spelled(texts: pa.Array, order: str | None) -> Clock:
     """A date, then perhaps a time of day and an offset. Without `order`, `01/02/2024` stays unread."""
-    spelled = pc.replace_substring_regex(pc.ascii_upper(texts), _COMPACT, r"\1-\2-\3 \4:\5:\6")
+    spelled = pc.ascii_upper(texts)
+    if matches(spelled, r"^\d{8}").any():
+        for compact, spaced in _COMPACT.items():
+            spelled = pc.replace_substring_regex(spelled, compact, spaced)
     found = pc.extract_regex(spelled, _TIME)
     parts = {
         field.name: part.fill_null(text_scalar(""))

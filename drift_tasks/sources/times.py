@@ -1,7 +1,9 @@
 """A time column of any type into microseconds in UTC."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import datetime
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -11,6 +13,7 @@ import pyarrow.compute as pc
 from drift_tasks.errors import InputError
 from drift_tasks.log.arrays import Bools, Ints
 from drift_tasks.settings import ReadSettings
+from drift_tasks.sources.contents import EPOCH_NUMBER
 from drift_tasks.sources.spellings import DAY, ORDERS, SECOND, Clock, read_formatted, read_iso, read_spelled
 from drift_tasks.sources.vectors import (
     as_text,
@@ -27,7 +30,12 @@ from drift_tasks.sources.vectors import (
 _MICROS_PER_UNIT = {"epoch_s": SECOND, "epoch_ms": 1e3, "epoch_us": 1.0, "epoch_ns": 1e-3, "excel": DAY}
 _EXCEL_1970 = 25_569
 _NUMBER = r"^-?\d{1,19}(\.\d+)?$"
-_COMPACT_DATE = r"^(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d{6}(\.\d+)?)?$"
+_COMPACT_DATE = r"^(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d([0-2]\d[0-5]\d([0-6]\d(\.?\d+)?)?)?$"
+_DIGIT_DATES = [
+    date + clock
+    for date in ("%Y%m%d", "%d%m%Y", "%m%d%Y", "%y%m%d", "%d%m%y", "%m%d%y")
+    for clock in ("", "%H%M%S", "%H%M", "%H")
+]
 _YEAR_LAST = r"^(\pL+,? )?\d\d?[-/. ]+\d\d?[-/. ]+\d\d"
 _FAR = 2**62
 EARLIEST, LATEST = (int(np.datetime64(year, "us").astype(np.int64)) for year in ("1901", "2900"))
@@ -62,7 +70,9 @@ class TimeReader:
             return cls(settings.timezone, order=_settle_order(column, where))
         numbers = texts.filter(from_mask(matches(texts, _NUMBER)))
         _refuse_day_numbers(numbers, where)
-        are_dates = 2 * matches(numbers, _COMPACT_DATE).sum() > len(numbers)
+        are_dates = matches(numbers, _COMPACT_DATE).sum() > 0.9 * len(numbers)
+        if not are_dates:
+            _refuse_digit_dates(texts, where)
         return cls(settings.timezone, digits_are_dates=bool(are_dates))
 
     def read(self, values: pa.Array) -> Times:
@@ -144,9 +154,36 @@ def _refuse_day_numbers(numbers: pa.Array, where: str) -> None:
     values = floats(numbers)
     if len(values) and ((values > _EXCEL_1970) & (values < 3 * _EXCEL_1970)).mean() > 0.9:
         raise InputError(
-            f"{where} holds numbers such as {numbers[0]}, which may be a spreadsheet's days or seconds. "
-            "Set `time_format` to 'excel' or 'epoch_s'."
+            f"{where} holds numbers such as {numbers[0].as_py()!r}, which may be a spreadsheet's days or "
+            "seconds. Set `time_format` to 'excel' or 'epoch_s'."
         )
+
+
+def _refuse_digit_dates(texts: pa.Array, where: str) -> None:
+    """Digits that spell dates in a way that leaves doubt, alone or before a time of day."""
+    distinct = texts.filter(from_mask(matches(texts, r"^\d{6,14}( |$)"))).unique().to_pylist()
+    numbers = [text.partition(" ")[0] for text in distinct[:: len(distinct) // 100 + 1]]
+    if not numbers or matches(texts, r"^(19|20)\d{6} ").any():
+        return
+    # A few true epoch numbers may spell dates by chance.
+    if len(set(numbers)) < 20 and all(re.match(EPOCH_NUMBER, number) for number in numbers):
+        return
+    for pattern in _DIGIT_DATES:
+        if sum(_spells(number, pattern) for number in numbers) > 0.9 * len(numbers):
+            clock = " %H%M%S" if " " in distinct[0] else ""
+            raise InputError(
+                f"{where} holds digits that seem to spell dates, such as {distinct[0]!r}. Give their "
+                f"spelling as `time_format`, such as '{pattern}{clock}', or 'epoch_s' if they count seconds."
+            )
+
+
+def _spells(digits: str, pattern: str) -> bool:
+    digits = digits.zfill(len(digits) + len(digits) % 2)
+    try:
+        moment = datetime.strptime(f"{digits}Z", f"{pattern}%z")
+    except ValueError:
+        return False
+    return moment.strftime(pattern) == digits and 1950 < moment.year < 2100
 
 
 def _settle_order(column: Iterable[pa.Array], where: str) -> str:

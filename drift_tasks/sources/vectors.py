@@ -1,12 +1,16 @@
 """Small Arrow helpers that, unlike `pa.array` and Python scalars in compute calls, do not import pandas."""
 
 import unicodedata
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from drift_tasks.log.arrays import Bools, Ints, text_array, to_arrow, to_numpy
+from drift_tasks.log.arrays import Bools, Ints, factorize, text_array, to_arrow, to_numpy
+
+_NO_BREAK = "\u00a0\u2007\u202f"
+_INVISIBLE = "\u00ad\u200b\u200e\u200f\u2060\ufeff"
 
 
 def text_scalar(text: str) -> pa.Scalar:
@@ -64,7 +68,14 @@ def unpadded(texts: pa.Array) -> pa.Array:
 
 
 def decoded(values: pa.Array) -> pa.Array:
-    return values.dictionary_decode() if pa.types.is_dictionary(values.type) else values
+    if not pa.types.is_dictionary(values.type):
+        return values
+    return without_views(values.dictionary).take(values.indices)
+
+
+def without_views(values: pa.Array) -> pa.Array:
+    """Polars holds text as views, which few of Arrow's functions take."""
+    return values.cast(pa.string()) if pa.types.is_string_view(values.type) else values
 
 
 def as_text(values: pa.Array) -> pa.Array:
@@ -83,14 +94,56 @@ def as_text(values: pa.Array) -> pa.Array:
     return values.cast(pa.string())
 
 
+def has_byte(texts: pa.Array, low: int, high: int) -> bool:
+    """Whether any value may hold a byte in this range. It takes a fraction of the time of a pattern."""
+    data = np.frombuffer(texts.buffers()[2] or b"", np.uint8)
+    if len(texts):
+        offsets = np.frombuffer(texts.buffers()[1], np.int32, len(texts) + 1, 4 * texts.offset)
+        data = data[offsets[0] : offsets[-1]]
+    return bool((data - np.uint8(low) <= high - low).any())
+
+
+def plainly_spaced(texts: pa.Array) -> pa.Array:
+    """Without the no-break spaces and invisible marks that web pages and spreadsheets put into text."""
+    if not has_byte(texts, 0x80, 0xFF):
+        return texts
+    visible = pc.replace_substring_regex(texts, f"^[{_NO_BREAK}]+|[{_NO_BREAK}]+$|[{_INVISIBLE}]", "")
+    return pc.replace_substring_regex(visible, f"[{_NO_BREAK}]", " ")
+
+
 def as_names(values: pa.Array) -> pa.DictionaryArray:
     """A column of few distinct values as coded text, with null where it is blank."""
     if not pa.types.is_dictionary(values.type):
         values = (values if pa.types.is_integer(values.type) else as_text(values)).dictionary_encode()
     names, codes = as_text(values.dictionary), values.indices.cast(pa.int32())
-    if not to_mask(pc.string_is_ascii(names)).all():
+    if has_byte(names, 0x80, 0xFF):
         # An accent is one character or two, depending on the system that typed it.
-        names = text_array([unicodedata.normalize("NFC", name or "") for name in names.to_pylist()])
+        spaced = plainly_spaced(names).to_pylist()
+        names = text_array([unicodedata.normalize("NFC", name or "") for name in spaced])
     if (blank := is_blank(names)).any():
         codes, names = null_where(codes, blank[integers(codes)]), names.fill_null(text_scalar(""))
     return pa.DictionaryArray.from_arrays(codes, names, safe=False)
+
+
+def recoded(coded: pa.DictionaryArray, names: Sequence[str]) -> pa.DictionaryArray:
+    """With another name for each entry of the dictionary. Equal ones merge, and blank ones are null."""
+    distinct = text_array(names).dictionary_encode()
+    return as_names(pa.DictionaryArray.from_arrays(distinct.indices.take(coded.indices), distinct.dictionary))
+
+
+def joined_names(
+    parts: Sequence[pa.DictionaryArray], mark: str, needs_first: bool = False
+) -> pa.DictionaryArray:
+    """Each row's names that are not blank, joined. Only the combinations that occur are spelled."""
+    joined = parts[0]
+    for part in parts[1:]:
+        # Code 0 is for blanks.
+        firsts, seconds = (["", *coded.dictionary.to_pylist()] for coded in (joined, part))
+        first, second = ((integers(c.indices) + 1) * to_mask(c.is_valid()) for c in (joined, part))
+        pairs, codes = factorize(first * len(seconds) + second * ((first > 0) | (not needs_first)))
+        names = [
+            mark.join(filter(None, (firsts[one], seconds[other])))
+            for one, other in zip(*np.divmod(pairs, len(seconds)), strict=True)
+        ]
+        joined = recoded(pa.DictionaryArray.from_arrays(to_arrow(codes), text_array(names)), names)
+    return joined
