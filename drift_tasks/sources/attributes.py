@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from drift_tasks.errors import InputError
 from drift_tasks.log.arrays import masked
 from drift_tasks.settings import ReadSettings
-from drift_tasks.sources.columns import holds_times
+from drift_tasks.sources.contents import are_relabelled, holds_times, present
 from drift_tasks.sources.headings import find_column, key_of, named, usual
 from drift_tasks.sources.limits import MAX_ATTRIBUTES
 from drift_tasks.sources.rows import Rows
@@ -22,7 +22,6 @@ from drift_tasks.sources.vectors import (
     decoded,
     filled,
     floats,
-    from_mask,
     is_blank,
     matches,
     null_where,
@@ -38,7 +37,6 @@ _NUMBERS = {
     ",": r"^[-+]?(0|[1-9]\d{0,14}|[1-9]\d{0,2}([.' ]\d{3})+)(,\d+)?([eE][-+]?\d{1,3})?$",
 }
 _AROUND_NUMBERS = r"^\p{Sc}\p{Z}?|\p{Z}?[\p{Sc}%]$"
-_NO_NUMBER = r"(?i)^(#?n/?a|nan|null|none|-+|\?|\\N)$"
 _SECRET = re.compile(
     r"passw|passphrase|secret|token$|apikey|accesskey|privatekey|credential|cookie|^(pwd|authorization)$"
 )
@@ -64,7 +62,7 @@ class WatchedColumn:
     @classmethod
     def of(cls, name: str, values: pa.Array, is_resource: bool) -> Self:
         texts = filled(values)
-        is_label = is_resource or (_LABEL.search(name) and matches(_present(texts), r"^\d+$").all())
+        is_label = is_resource or (_LABEL.search(name) and matches(present(texts), r"^\d+$").all())
         if not is_label and (mark := "." if _is_numeric(values.type) else _decimal_mark(texts)):
             return cls(name, "number", mark)
         return cls(name, "many" if len(texts.unique()) > max(len(texts) // 2, 100) else "few")
@@ -143,7 +141,7 @@ def _suitable(sample: Rows, values: Mapping[str, pa.Array], roles: Collection[st
         key = key_of(name)
         if name in roles or not key or _SECRET.search(key) or _WHOLE_CASE.fullmatch(key):
             continue
-        if not _is_plain(decoded(column).type) or _holds_dates(column) or _is_free_text(filled(column)):
+        if not _is_plain(decoded(column).type) or holds_times(column) or _is_free_text(filled(column)):
             continue
         if name in resource or not any(_repeats(column, other) for other in taken):
             yield name
@@ -155,7 +153,7 @@ def _repeats(column: pa.Array, other: pa.Array) -> bool:
     if n_distinct > 1 and texts.equals(other):
         return True
     is_code = 10 <= n_distinct <= len(other) // 10 and not _is_numeric(column.type)
-    return is_code and bool(texts.dictionary_encode().indices.equals(other.dictionary_encode().indices))
+    return is_code and are_relabelled(texts, other)
 
 
 def _is_numeric(kind: pa.DataType) -> bool:
@@ -168,16 +166,7 @@ def _is_plain(kind: pa.DataType) -> bool:
 
 
 def _is_undecided(values: pa.Array) -> bool:
-    return _is_plain(decoded(values).type) and not _is_numeric(values.type) and not len(_present(values))
-
-
-def _holds_dates(values: pa.Array) -> bool:
-    return holds_times(_present(values))
-
-
-def _present(values: pa.Array) -> pa.Array:
-    texts = filled(values)
-    return texts.filter(from_mask(~matches(texts, _NO_NUMBER)))
+    return _is_plain(decoded(values).type) and not _is_numeric(values.type) and not len(present(values))
 
 
 def _is_free_text(texts: pa.Array) -> bool:
@@ -200,7 +189,7 @@ def _bare(texts: pa.Array) -> pa.Array:
 
 def _decimal_mark(texts: pa.Array) -> str | None:
     """The mark under which a column of text holds numbers, but for a stray word."""
-    texts = _bare(_present(texts))
+    texts = _bare(present(texts))
     fitting = {mark: int(matches(texts, pattern).sum()) for mark, pattern in _NUMBERS.items()}
     best = max(fitting, key=lambda mark: fitting[mark])
     return best if fitting[best] > 0.99 * len(texts) and not matches(texts, r"^0\d").any() else None

@@ -6,7 +6,7 @@ spans lines, and lets a stray quote swallow the rows that follow, so such blocks
 
 import csv
 import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -25,7 +25,7 @@ from drift_tasks.sources.rows import Malformed, Rows, Select, distinct_names
 from drift_tasks.sources.vectors import from_mask, is_blank, text_scalar, to_mask, unpadded
 
 _DELIMITERS = "\t;|,"
-_MAX_TITLE_LINES = 50
+MAX_TITLE_LINES = 50
 _BLOCK_BYTES = 1 << 22
 _SAMPLE_BYTES = 1 << 18
 
@@ -61,7 +61,7 @@ class DelimitedReader(TextReader):
         names = distinct_names(header.cells)
         selected = {name: names.index(name) for name in select(names)}
         line, unfinished = header.line + 1, b""
-        for text in self.file.text_blocks(self.settings.encoding, block_bytes, skip_lines=header.line):
+        for text in self._blocks(block_bytes, header.line):
             text = unfinished + text
             block = _parse_whole_rows(text, header, line) or self._parse_by_line(text, header, line)
             line, unfinished = block.next_line, block.unfinished
@@ -71,13 +71,16 @@ class DelimitedReader(TextReader):
         if unfinished:
             raise self._stray_quote(line)
 
+    def _blocks(self, block_bytes: int, skip_lines: int = 0) -> Generator[bytes, None, None]:
+        return self.file.text_blocks(self.settings.encoding, block_bytes, skip_lines=skip_lines)
+
     def _find_header(self) -> _Header:
         """The first of the top lines that names the most columns that we need. Above it is a title."""
-        with closing(self.file.text_blocks(self.settings.encoding, _SAMPLE_BYTES)) as blocks:
+        with closing(self._blocks(_SAMPLE_BYTES)) as blocks:
             head = next(blocks, b"")
         if not head.strip():
             raise InputError(f"{self} is empty. Give a file with a header and a row for each event.")
-        lines = self._decode(head)[:_MAX_TITLE_LINES]
+        lines = self._decode(head)[:MAX_TITLE_LINES]
         headers = [_as_header(line, number) for number, line in enumerate(lines, 1)]
         widest = max(len(header.cells) for header in headers)
 

@@ -2,29 +2,51 @@
 
 import json
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from drift_tasks.log.arrays import Bools, Ints, factorize, masked, text_array, to_arrow, to_micros
+from drift_tasks.errors import InputError
+from drift_tasks.log.arrays import Bools, Ints, masked, to_arrow, to_micros
 from drift_tasks.settings import ReadSettings
 from drift_tasks.sources import vectors
 from drift_tasks.sources.attributes import Watched
-from drift_tasks.sources.columns import Columns, refuse_late_times
-from drift_tasks.sources.headings import NO_COLUMN
+from drift_tasks.sources.columns import Columns
+from drift_tasks.sources.headings import NO_COLUMN, listed, usual
+from drift_tasks.sources.ids import actor_of, case_ids, stream_names
+from drift_tasks.sources.lifecycle import is_partial, with_transitions
 from drift_tasks.sources.limits import MAX_ACTIVITIES, require_few_activities
 from drift_tasks.sources.profile import UNUSABLE, Profile
 from drift_tasks.sources.rows import Rows, Select
 from drift_tasks.sources.spellings import DAY, SECOND
 from drift_tasks.sources.times import EARLIEST, LATEST, TimeReader, Times
-from drift_tasks.sources.vectors import as_names, as_text, from_mask, integers, is_blank, to_mask
+from drift_tasks.sources.vectors import (
+    as_names,
+    as_text,
+    from_mask,
+    integers,
+    is_blank,
+    joined_names,
+    to_mask,
+)
 
-_COMPLETE = ("complete", "")
 _DECIMAL = r"^\s*-?\d+(\.\d*)?([eE][+-]?\d+)?\s*$"
 _WHOLE = r"^-?(\d{1,18}|[1-8]\d{18})$"
+
+
+class Origin(NamedTuple):
+    """Where an event stands in the source, and the columns that gave it its case."""
+
+    place: str
+    actor: dict[str, str]
+
+
+Origins = Callable[[int], Origin]
 
 
 @dataclass(frozen=True)
@@ -37,74 +59,80 @@ class Interpretation:
     settings: ReadSettings
     watched: Watched
     begins: TimeReader | None
+    is_newest_first: bool
+    pads_begins: bool = False
+    pads_sequence: bool = False
+    """Whether events get a blank column, because those of another source in the list have it."""
 
     def selector(self, where: object) -> Select:
         def select(names: Sequence[str]) -> dict[str, bool]:
+            is_few, spellings = self.columns.selection(), self.columns.spellings(names, where)
             if self.columns.time is None and self.settings.timestamp != NO_COLUMN:
-                refuse_late_times(names, self.columns, where)
-            return self.watched.selection(names) | self.columns.among(names, where).selection()
+                _refuse_late_times([name for name in names if name not in spellings.values()], where)
+            selected = {spelled: is_few.get(name, True) for name, spelled in spellings.items()}
+            # Without any column, there would be no rows to count.
+            return self.watched.selection(names) | selected or dict.fromkeys(names[:1], False)
 
         return select
 
-    def events(self, rows: Rows, profile: Profile, where: object) -> pa.RecordBatch:
+    def events(self, rows: Rows, profile: Profile, where: object) -> tuple[pa.RecordBatch, Origins]:
         """The usable rows as events. All others are accounted for in the profile."""
-        columns = self.columns.among(list(rows.columns), where)
+        columns, rows = self.columns, self.columns.arranged(rows, where)
         batch = _Batch(rows, profile, keeps_rejected=self.settings.tolerance > 0)
-        events = {"activity": as_names(rows.columns[columns.activity])}
         times = self.times.read(rows.columns[columns.time]) if columns.time else None
         if times and self.settings.as_of:
             batch.leave_out(times.is_read & (times.micros > to_micros(self.settings.as_of)))
-        if columns.lifecycle:
-            events["activity"] = self._join_lifecycle(
-                events["activity"], rows.columns[columns.lifecycle], batch
-            )
-        events = {"case": _case_ids(batch, columns.keys), **events}
-        batch.reject("missing_activity", to_mask(events["activity"].is_null()) & batch.is_event)
+        activities = self._activities(batch)
+        ids, lacks_id = case_ids(rows, columns.key_choices)
+        events = {"case": ids, "activity": activities}
+        batch.reject("missing_case", lacks_id)
+        batch.reject("missing_activity", to_mask(activities.is_null()) & batch.is_event)
         if times and columns.time:
             events["time"] = to_arrow(_checked_times(batch, times, columns.time))
-        if times and self.begins:
-            events["begin"] = self._begins(self.begins, batch, columns.begin, times)
+        if times and self.begins and columns.begins:
+            begins = self.begins.read(rows.columns[columns.begins.name])
+            # Programs write 1970 or an earlier year for work that never started.
+            is_known = begins.is_read & (begins.micros > 0) & (begins.micros <= times.micros)
+            events["begin"] = masked(begins.micros, is_known)
+        elif self.pads_begins:
+            events["begin"] = pa.nulls(len(rows), pa.int64())
         if columns.sequence:
             numbers, is_number = read_sequence(rows.columns[columns.sequence], self.whole_sequence)
-            batch.reject("missing_sequence", ~is_number & batch.is_event, columns.sequence)
+            if not columns.sequence_may_be_blank:
+                batch.reject("missing_sequence", ~is_number & batch.is_event, columns.sequence)
             events["sequence"] = to_arrow(numbers)
+        elif self.pads_sequence:
+            events["sequence"] = to_arrow(np.zeros(len(rows), np.int64))
         if columns.stream:
-            events["stream"] = as_names(rows.columns[columns.stream])
+            events["stream"] = stream_names(rows, columns.stream)
             batch.reject("missing_stream", to_mask(events["stream"].is_null()))
         usable = batch.usable(events | self.watched.read(rows))
-        if len(usable["activity"].dictionary) > MAX_ACTIVITIES:
+        if not columns.message and len(usable["activity"].dictionary) > MAX_ACTIVITIES:
             require_few_activities(len(usable["activity"].indices.unique()), where)
-        return usable
+        return usable, partial(self._origin, batch)
 
-    def _begins(self, reader: TimeReader, batch: "_Batch", column: str | None, ends: Times) -> pa.Array:
-        if column is None:
-            return pa.nulls(len(batch.rows), pa.int64())
-        begins = reader.read(batch.rows.columns[column])
-        # Programs write 1970 or an earlier year for work that never started.
-        return masked(begins.micros, begins.is_read & (begins.micros > 0) & (begins.micros <= ends.micros))
-
-    def _join_lifecycle(self, activities: pa.Array, lifecycle: pa.Array, batch: "_Batch") -> pa.Array:
-        coded = as_names(lifecycle)
-        # The first transition stands for a missing one.
-        transitions = ["", *(name.strip().lower() for name in coded.dictionary.to_pylist())]
-        is_partial = np.array([name not in _COMPLETE for name in transitions])
-        if not is_partial.any():
+    def _activities(self, batch: "_Batch") -> pa.DictionaryArray:
+        values = batch.rows.columns
+        parts = [as_names(values[name]) for name in self.columns.activity]
+        activities = joined_names(parts, " ")
+        if (transitions := values.get(self.columns.lifecycle or "")) is None:
             return activities
-        codes = (integers(coded.indices) + 1) * to_mask(coded.is_valid())
         if self.settings.lifecycle == "complete":
-            batch.leave_out(is_partial[codes])
+            batch.leave_out(is_partial(transitions))
             return activities
-        pairs, pair_codes = factorize(integers(activities.indices) * len(transitions) + codes)
-        names = activities.dictionary.to_pylist() or [""]
-        joined = [
-            f"{names[name]}+{transitions[transition]}" if is_partial[transition] else names[name]
-            for name, transition in zip(*np.divmod(pairs, len(transitions)), strict=True)
-        ]
-        distinct = text_array(joined).dictionary_encode()
-        indices = vectors.null_where(
-            distinct.indices.take(to_arrow(pair_codes)), to_mask(activities.is_null())
+        return with_transitions(activities, transitions)
+
+    def _origin(self, batch: "_Batch", index: int) -> Origin:
+        row = int(batch.used_rows[index])
+        return Origin(batch.rows.place(row), actor_of(batch.rows, self.columns.key_choices, row))
+
+
+def _refuse_late_times(names: Sequence[str], where: object) -> None:
+    if found := usual("timestamp", names):
+        raise InputError(
+            f"{where} has times in {listed(found)}, but the first events of the source have none. Give "
+            f"every event a time, or set `timestamp` to {NO_COLUMN!r} to keep the order of the rows."
         )
-        return pa.DictionaryArray.from_arrays(indices, distinct.dictionary)
 
 
 class _Batch:
@@ -114,12 +142,17 @@ class _Batch:
         self.rows, self.profile, self.keeps_rejected = rows, profile, keeps_rejected
         self.in_use = np.ones(len(rows), np.bool_)
         self.is_event = self.in_use.copy() if rows.empty_cases is None else ~rows.empty_cases
-        profile.n_rows += int(np.count_nonzero(self.is_event)) + len(rows.malformed)
+        profile.n_rows += int(np.count_nonzero(self.is_event)) + len(rows.malformed) + rows.n_left_out
+        profile.n_left_out += rows.n_left_out
         if rows.malformed:
             examples = (f"{row.place} ({row.cause})" for row in rows.malformed)
             profile.note("malformed", len(rows.malformed), examples)
             if keeps_rejected:
                 profile.set_aside(*zip(*rows.malformed, strict=True))
+
+    @cached_property
+    def used_rows(self) -> Ints:
+        return np.flatnonzero(self.in_use)
 
     def leave_out(self, mask: Bools) -> None:
         self.profile.n_left_out += int(np.count_nonzero(mask & self.in_use & self.is_event))
@@ -136,7 +169,7 @@ class _Batch:
         self.in_use[found] = False
         self.profile.n_rows += int(np.count_nonzero(~self.is_event[found]))
         if len(found) and self.keeps_rejected:
-            taken = {name: values.take(to_arrow(found)) for name, values in self.rows.columns.items()}
+            taken = self.rows.take(found).columns
             records = pa.RecordBatch.from_arrays(list(map(as_text, taken.values())), list(taken)).to_pylist()
             texts = [json.dumps(record, ensure_ascii=False) for record in records]
             self.profile.set_aside(
@@ -151,20 +184,6 @@ class _Batch:
         for index in map(int, found):
             value = column and as_text(self.rows.columns[column][index : index + 1])[0].as_py()
             yield self.rows.place(index) + (f" ({value[:60]!r})" if value else "")
-
-
-def _case_ids(batch: _Batch, keys: tuple[str, ...]) -> pa.Array:
-    parts = []
-    for key in keys:
-        values = batch.rows.columns[key]
-        parts.append(as_text(values))
-        is_number = pa.types.is_integer(values.type)
-        batch.reject("missing_case", to_mask(values.is_null()) if is_number else is_blank(parts[-1]))
-    if len(parts) == 1:
-        return parts[0]
-    # Escaped, so that the keys ("a|b", "c") and ("a", "b|c") stay two actors.
-    escaped = [pc.replace_substring(pc.replace_substring(part, "\\", "\\\\"), "|", "\\|") for part in parts]
-    return pc.binary_join_element_wise(*escaped, vectors.text_scalar("|"))
 
 
 def _checked_times(batch: _Batch, times: Times, column: str) -> Ints:

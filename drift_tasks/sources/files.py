@@ -5,11 +5,13 @@ import io
 import lzma
 import re
 import zipfile
+import zlib
 from collections.abc import Generator, Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
-from typing import IO, ClassVar
+from hashlib import sha256
+from typing import IO, ClassVar, Self
 from urllib.parse import unquote
 
 import pyarrow as pa
@@ -24,6 +26,17 @@ from drift_tasks.sources.rows import UnreachableError
 _CODECS = {"gz": "gzip", "gzip": "gzip", "bz2": "bz2", "zst": "zstd", "lz4": "lz4", "xz": "xz", "zip": "zip"}
 _WILDCARD = re.compile(r"[*?\[]")
 _LINE_BREAK = re.compile(rb"\r\n?|\n")
+_NOTES = re.compile(r"(?i)(^|/)(readme|licen[cs]e)[^/]*$|\.md$")
+_DAMAGE = (
+    OSError,
+    EOFError,
+    pa.ArrowException,
+    lzma.LZMAError,
+    zipfile.BadZipFile,
+    zlib.error,
+    NotImplementedError,
+)
+_TAIL_BYTES = 1 << 10
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -33,6 +46,24 @@ class File:
     size: int
     relative_path: str = ""
     """Below the folder or glob that names the source; empty for a source of one file."""
+    modified: float | None = None
+    """In seconds since 1970, when the file was listed."""
+    tail: bytes = b""
+    """A digest of a local file's last bytes, by which it is known again after it has grown."""
+    member: str = ""
+    """The name of the file within a zip archive."""
+
+    @classmethod
+    def of(cls, location: Location, info: fs.FileInfo, relative_path: str = "") -> "File":
+        file = cls(location, info.size, relative_path, info.mtime_ns and info.mtime_ns / 1e9)
+        if _is_hidden(relative_path):
+            return file
+        if location.is_local:
+            file = replace(file, tail=file._tail())
+        if file.codec != "zip":
+            return file
+        with file.quoting(), file.open_raw() as raw:
+            return replace(file, member=file._only_member(zipfile.ZipFile(raw)))
 
     def __str__(self) -> str:
         return str(self.location)
@@ -44,7 +75,8 @@ class File:
     @property
     def suffix(self) -> str:
         """The format's suffix, before that of any compression."""
-        parts = self.location.name.lower().split(".")[1 : -1 if self.codec else None]
+        own = self.location.name.lower().split(".")[1 : -1 if self.codec else None]
+        parts = self.member.lower().rpartition("/")[2].split(".")[1:] or own
         return parts[-1] if parts else ""
 
     @property
@@ -70,12 +102,15 @@ class File:
             with self.location.filesystem.open_input_file(self.location.path) as stream:
                 yield stream
         except InputError:
+            self._require_unchanged()
             raise
-        except (OSError, EOFError, pa.ArrowInvalid, lzma.LZMAError, zipfile.BadZipFile) as error:
+        except _DAMAGE as error:
+            self._require_unchanged()
             raise _error_class(error)(
-                f"Cannot read {self}: {str(error)[:300].strip().rstrip('.')}. Check that the file is "
+                f"Cannot read {self}: {str(error)[:300].strip().rstrip('.')!r}. Check that the file is "
                 "readable, whole and of the format that its name says."
             ) from None
+        self._require_unchanged()
 
     @contextmanager
     def open(self) -> Iterator[pa.NativeFile]:
@@ -85,7 +120,7 @@ class File:
                 yield pa.input_stream(stack.enter_context(lzma.open(raw)))
             elif self.codec == "zip":
                 archive = stack.enter_context(zipfile.ZipFile(raw))
-                yield pa.input_stream(stack.enter_context(archive.open(self._only_member(archive))))
+                yield pa.input_stream(stack.enter_context(archive.open(self.member)))
             else:
                 yield pa.CompressedInputStream(raw, self.codec) if self.codec else raw
 
@@ -138,8 +173,57 @@ class File:
             "encoding with `encoding`, such as cp1252 or utf-16."
         )
 
+    @contextmanager
+    def quoting(self) -> Iterator[None]:
+        """Adds the first line to errors."""
+        try:
+            yield
+        except UnreachableError:
+            raise
+        except InputError as error:
+            if not (line := self._first_line()):
+                raise
+            raise InputError(
+                f"{error} Its first line begins {line!r}. If that is HTML or a Git LFS pointer, download it "
+                "again."
+            ) from None
+
+    def _first_line(self) -> str:
+        """Nothing of a binary file."""
+        is_packed = self.member or self.codec != "zip"
+        for opened in (self.open, self.open_raw) if is_packed else (self.open_raw,):
+            with suppress(InputError), opened() as stream:
+                text: str = stream.read(200).decode("utf-8-sig", "replace").strip()
+                return "" if re.search(r"[\0-\x08]", text) else text.partition("\n")[0][:80].strip()
+        return ""
+
+    def _require_unchanged(self) -> None:
+        """A log may grow while it is read. After any other change, the rows read may be of two files."""
+        try:
+            now = self.location.filesystem.get_file_info(self.location.path)
+        except OSError as error:
+            raise _error_class(error)(f"Cannot read {self}: {error}. Check the access to it.") from None
+        # Object stores round the time in one kind of answer and not in another.
+        slack = 0 if self.location.is_local else 1
+        is_touched = now.mtime_ns and self.modified and abs(now.mtime_ns / 1e9 - self.modified) > slack
+        has_grown = (now.size or 0) > self.size and self.tail and self._tail() == self.tail
+        if (now.size != self.size or is_touched) and not has_grown:
+            raise UnreachableError(
+                f"{self} was replaced or changed while it was read. Run again once it is written."
+            )
+
+    def _tail(self) -> bytes:
+        with suppress(OSError), self.location.filesystem.open_input_file(self.location.path) as stream:
+            return sha256(
+                stream.read_at(min(self.size, _TAIL_BYTES), max(self.size - _TAIL_BYTES, 0))
+            ).digest()
+        return b""
+
     def _only_member(self, archive: zipfile.ZipFile) -> str:
         members = [name for name in archive.namelist() if not name.endswith("/") and not _is_hidden(name)]
+        members = [name for name in members if not _NOTES.search(name)] or members
+        if any(info.flag_bits & 1 for info in archive.infolist()):
+            raise InputError(f"{self} is protected by a password. Unpack it, and name the file to read.")
         if len(members) != 1:
             raise InputError(f"{self} holds {len(members)} files. Unpack it, and name the one to read.")
         return members[0]
@@ -152,6 +236,10 @@ class TextReader:
     file: File
     settings: ReadSettings
     bytes_per_event: ClassVar[int]
+
+    @classmethod
+    def cut(cls, file: File, settings: ReadSettings) -> list[Self]:
+        return [cls(file, settings)]
 
     def __str__(self) -> str:
         return str(self.file)
@@ -167,17 +255,17 @@ def find_files(location: Location) -> list[File]:
     try:
         info = location.filesystem.get_file_info(location.path)
         if info.type == fs.FileType.File:
-            return [File(location, info.size)]
+            return [File.of(location, info)]
         n_fixed = len(parts) if info.type == fs.FileType.Directory else len(fixed_parts(location))
         root = "/".join(parts[:n_fixed])
-        listed = {info.path: info.size for info in _expand(location.filesystem, root, parts[n_fixed:])}
+        listed = {info.path: info for info in _expand(location.filesystem, root, parts[n_fixed:])}
     except OSError as error:
         raise _error_class(error)(
             f"Cannot list {location}: {error}. Check the path and the access to it."
         ) from None
     files = [
-        File(Location(location.filesystem, path), size, path[len(root) + 1 :])
-        for path, size in listed.items()
+        File.of(Location(location.filesystem, path), info, path[len(root) + 1 :])
+        for path, info in listed.items()
     ]
     _refuse_table_formats(files, location)
     found = [file for file in files if not _is_hidden(file.relative_path)]

@@ -1,8 +1,9 @@
 """The names of columns: the usual ones for each role, and finding the one that a user means."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
+from typing import Any
 
 from drift_tasks.errors import InputError
 from drift_tasks.settings import ReadSettings
@@ -29,6 +30,8 @@ _USUAL_NAMES = {
     ),
     "start_timestamp": (_STARTS, "start started begin startdate"),
     "end": (_ENDS,),
+    "sequence": ("sorting",),
+    "lifecycle_column": ("lifecycletransition", "lifecycle"),
     "resource": (
         "orgresource resource resourceid resourcename",
         "performer performedby originator user username userid employee employeeid agent agentid worker "
@@ -63,10 +66,52 @@ def usual(role: str, names: Sequence[str]) -> list[str]:
     return next(filter(None, groups), [])
 
 
+def is_first_choice(role: str, name: str) -> bool:
+    return key_of(name) in _USUAL_NAMES[role][0].split()
+
+
+def names_a_person_or_case(column: str, settings: Mapping[str, Any]) -> bool:
+    """Judged without the source, so for every spelling that could find the same column."""
+    given = ",".join(
+        filter(None, [settings.get("case"), settings.get("resource"), *(settings.get("session_keys") or ())])
+    )
+    usual_keys = " ".join([*_USUAL_NAMES["case"], *_USUAL_NAMES["resource"]]).split()
+    return not _keys_in(column).isdisjoint([*_keys_in(given), *usual_keys])
+
+
+def _keys_in(text: str) -> set[str]:
+    return {
+        key_of(spelled) for name in spellings(text) for spelled in (name, name.removeprefix(TRACE_PREFIX))
+    } - {""}
+
+
 def header_score(cells: Sequence[str], settings: ReadSettings) -> int:
-    """How many of case, activity and time a row of cells names."""
-    given = {role: getattr(settings, role) for role in _REQUIRED_ROLES}
-    return sum(bool(named(name, cells) if name else usual(role, cells)) for role, name in given.items())
+    """How many of the columns that are needed a row of cells names."""
+    given = [getattr(settings, role) for role in _REQUIRED_ROLES]
+    n_usual = sum(
+        bool(usual(role, cells)) for role, name in zip(_REQUIRED_ROLES, given, strict=True) if not name
+    )
+    wanted = [*given, settings.message, *settings.session_keys, *settings.milestones]
+    return n_usual + sum(any(named(name, cells) for name in spellings(text)) for text in wanted if text)
+
+
+def spellings(text: str) -> list[str]:
+    """Every column that a setting may be naming."""
+    return [text, *(name.strip() for name in re.split("[,|]", text))]
+
+
+def find_columns(text: str, names: Sequence[str], where: object) -> tuple[str, ...]:
+    """The columns of a list with commas, whose names may hold commas too."""
+    parts, found = text.split(","), []
+    while parts:
+        n_parts = next((n for n in range(len(parts), 1, -1) if _has_commas(",".join(parts[:n]), names)), 1)
+        found.append(find_column(",".join(parts[:n_parts]), names, where))
+        parts = parts[n_parts:]
+    return tuple(found)
+
+
+def _has_commas(wanted: str, names: Sequence[str]) -> bool:
+    return any("," in name for name in named(wanted, names))
 
 
 def find_column(wanted: str, names: Sequence[str], where: object) -> str:

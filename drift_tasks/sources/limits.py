@@ -7,12 +7,11 @@ from drift_tasks.errors import InputError
 MAX_ACTIVITIES = 10_000
 MAX_ATTRIBUTES = 200
 MAX_LINE_BYTES = 4 << 20
+MAX_WORKBOOK_BYTES = 1 << 30
 MAX_XML_DEPTH = 100
 MAX_UNNAMED_TRACE_BYTES = 256 << 20
 
-_REMEDY = (
-    "Name a column of event types with `activity`, or reduce messages to their templates before reading them."
-)
+_REMEDY = "Name a column of event types with `activity`, or give free text as `message`."
 
 
 def require_few_activities(n_activities: int, source: object) -> None:

@@ -57,6 +57,8 @@ class MemoryReader:
         content = sha256()
         for batch in self.table.to_batches(BATCH_ROWS):
             content.update(batch.serialize())
+            for column in filter(lambda column: pa.types.is_dictionary(column.type), batch.columns):
+                content.update(pa.record_batch([column.dictionary], ["labels"]).serialize())
         return content.digest()
 
     def sample(self) -> Rows:

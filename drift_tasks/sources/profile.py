@@ -43,7 +43,7 @@ class Profile:
 
     n_rows: int = 0
     n_left_out: int = 0
-    """Rows after `as_of`, or dropped by `lifecycle`."""
+    """Rows after `as_of`, or dropped by `lifecycle` or `keep`."""
     counts: Counter[str] = field(default_factory=Counter)
     examples: dict[str, list[str]] = field(default_factory=dict)
     rejected: list[pa.RecordBatch] = field(default_factory=list)

@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
 import pyarrow as pa
 
 from drift_tasks.errors import InputError
-from drift_tasks.log.arrays import Bools
+from drift_tasks.log.arrays import Bools, Ints, to_arrow
+from drift_tasks.sources.vectors import without_views
 
 BATCH_ROWS = 1 << 20
 PIECE_ROWS = 1 << 21
@@ -36,6 +37,17 @@ class Rows:
     malformed: Sequence[Malformed] = ()
     empty_cases: Bools | None = None
     """The rows that stand for a case without events."""
+    n_left_out: int = 0
+    """How many more rows were read, and dropped on purpose."""
+
+    def take(self, indices: Ints) -> "Rows":
+        taken = to_arrow(indices)
+        return replace(
+            self,
+            columns={name: without_views(values).take(taken) for name, values in self.columns.items()},
+            place=lambda index: self.place(int(indices[index])),
+            empty_cases=None if self.empty_cases is None else self.empty_cases[indices],
+        )
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values()), ()))

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from drift_tasks.log.arrays import text_array, to_arrow
-from drift_tasks.sources.events import Interpretation
+from drift_tasks.sources.events import Interpretation, Origins
 from drift_tasks.sources.files import File
 from drift_tasks.sources.memory import MemoryReader
 from drift_tasks.sources.profile import CheckResult, Profile
@@ -62,10 +62,15 @@ class Piece:
         Of those only the activity is ever null, in the one row that stands for a case without events. `begin`
         and each watched column, as `attribute:<name>`, are null where they are unknown.
         """
+        return (events for events, _ in self.read_with_origins(profile))
+
+    def read_with_origins(self, profile: Profile | None = None) -> Iterator[tuple[pa.RecordBatch, Origins]]:
+        """Each batch with a function from an index in it to that event's place in the source."""
         for reader in self.readers:
             for rows in reader.read(self.interpretation.selector(reader)):
-                if len(events := self.interpretation.events(rows, profile, reader)):
-                    yield events
+                events, origins = self.interpretation.events(rows, profile or Profile(), reader)
+                if len(events):
+                    yield events, origins
 
 
 @dataclass(frozen=True)
@@ -80,6 +85,8 @@ class Source:
     """Whether a database applies the time bounds, so that a quiet period has no rows."""
     has_contiguous_cases: bool = False
     """Whether each case's events follow one another within one piece, as in XES and `.tab` files."""
+    parts: tuple["Source", ...] = ()
+    """Of a list of sources: each with its own interpretation."""
 
     def __str__(self) -> str:
         return self.identity
@@ -95,8 +102,13 @@ class Source:
         return self.interpretation.columns.time is not None
 
     @property
+    def is_newest_first(self) -> bool:
+        """Whether, among equal times, the later row is the earlier event."""
+        return self.interpretation.is_newest_first
+
+    @property
     def has_begins(self) -> bool:
-        return self.interpretation.begins is not None
+        return self.interpretation.begins is not None or self.interpretation.pads_begins
 
     @property
     def attributes(self) -> dict[str, bool]:
@@ -122,13 +134,17 @@ class Source:
         """What the user's suite, if any, finds in a pass of its own over the rows."""
         if (path := self.interpretation.settings.suite) is None:
             return []
+        if self.parts:
+            return [verdict for part in self.parts for verdict in part.suite_verdicts]
         from drift_tasks.sources.user_suite import run_suite
 
-        return run_suite(path, self.readers)
+        return run_suite(path, self.readers, self.interpretation.columns)
 
     @cached_property
     def pieces(self) -> list[Piece]:
         """In source order. Small files share a piece."""
+        if self.parts:
+            return [piece for part in self.parts for piece in part.pieces]
         groups, n_rows = [[self.readers[0]]], 0
         for previous, reader in zip(self.readers, self.readers[1:], strict=False):
             n_rows += previous.estimated_rows

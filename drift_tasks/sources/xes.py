@@ -97,6 +97,11 @@ class XesReader(TextReader):
             )
         if tags.named(b"event", _TRACE).any():
             raise InputError(f"{self} has an event outside any trace. Put each event in its case's trace.")
+        if tags.named(b"events", _TRACE).any() or tags.named(b"objects", _TRACE).any():
+            raise InputError(
+                f"{self} has <events> and <objects>, as OCEL has, where XES has a <trace> for each case. "
+                "Flatten it on one type of object."
+            )
         return tags
 
 

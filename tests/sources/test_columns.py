@@ -113,7 +113,8 @@ def test_sessions_keep_their_ids_from_night_to_night():
     options = {"session_keys": "user,host", "session_gap": "30m"}
     second = {"u|h@2024-01-01T02:00:00Z": ("d", "e")}
     assert cases(log, **options) == {"u|h@2024-01-01T00:00:00Z": ("a", "b", "c"), **second}
-    assert cases(log, **options, as_of="2024-01-01T02:10", lookback="2h") == second
+    assert cases(log, **options, as_of="2024-01-01T02:10", lookback="80m") == second
+    assert list(cases(log, **options, lookback="2h")) == list(cases(log, **options))
 
 
 def test_joined_keys_do_not_collide():
