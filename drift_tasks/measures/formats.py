@@ -3,6 +3,7 @@
 import re
 from datetime import datetime
 
+_UNITS = (("day", 86_400), ("hour", 3600), ("minute", 60), ("second", 1))
 _INVISIBLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
@@ -17,6 +18,24 @@ def percent(share: float) -> str:
         return "under 0.01%" if share < 0.5 else "over 99.99%"
     decimals = 2 if distance < 0.001 else 1 if distance < 0.02 else 0
     return f"{round(100 * share, decimals):g}%"
+
+
+def rounded(number: float, digits: int = 2) -> str:
+    """
+    >>> rounded(1234.5), rounded(0.5), rounded(12.34, 3)
+    ('1,200', '0.5', '12.3')
+    """
+    return f"{float(f'{number:.{digits}g}'):,.15g}"
+
+
+def duration(seconds: float) -> str:
+    """
+    >>> duration(14_400), duration(190_000), duration(60), duration(0)
+    ('4 hours', '2.2 days', '60 seconds', 'no time')
+    """
+    unit, length = next(((u, n) for u, n in _UNITS if seconds >= 1.5 * n), _UNITS[-1])
+    amount = rounded(seconds / length) if seconds < 99.5 * length else f"{seconds / length:,.0f}"
+    return f"{amount} {unit}{'s' * (amount != '1')}" if seconds else "no time"
 
 
 def day(moment: datetime) -> str:
