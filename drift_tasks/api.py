@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 
 def read_log(source: object, **options: Any) -> EventLog:
-    """Read a file, folder, glob, database, Arrow table or pandas frame into memory.
+    """Read a file, folder, glob, database, Arrow table, pandas or Polars frame, or a list of those.
 
     The options are those of `ReadSettings`, such as `case`, `activity`, `timestamp`, `order` and `timezone`.
     """
@@ -36,11 +36,11 @@ def read_log(source: object, **options: Any) -> EventLog:
     return read_streams(source, ReadSettings.parse(**options))[WHOLE_LOG]
 
 
-def read_logs(source: object, by: str, **options: Any) -> dict[str, EventLog]:
-    """Like `read_log`, with one log for each value of the column `by`."""
+def read_logs(source: object, by: str | Sequence[str], **options: Any) -> dict[str, EventLog]:
+    """Like `read_log`, with one log for each value of the column, or columns, `by`."""
     from drift_tasks.pipeline.shuffle.reading import read_streams
 
-    return read_streams(source, ReadSettings.parse(**options), by)
+    return read_streams(source, ReadSettings.parse(**options), by if isinstance(by, str) else ",".join(by))
 
 
 def detect(

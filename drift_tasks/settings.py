@@ -134,7 +134,7 @@ class ReadSettings(Settings):
     """The column of activities, or several whose values are joined. Usual names are recognised."""
     timestamp: ColumnText | None = None
     """The column of event times, or of date and time. Usual names are recognised; `none` keeps row order."""
-    start_timestamp: str | None = None
+    start_timestamp: ColumnText | None = None
     """The column of when each event's work began. Usual names are recognised; `none` reads none."""
     resource: str | None = None
     """The column of who did the work, to be watched."""
@@ -166,8 +166,8 @@ class ReadSettings(Settings):
     """For logs without a case id: the columns that identify an actor, each with any fallbacks."""
     session_gap: Duration | None = None
     """The longest inactivity within a case. A longer one starts a new case."""
-    table: str | None = None
-    """The table to read from a database, as [catalog.][schema.]table, or the sheet from a workbook."""
+    table: ColumnText | None = None
+    """A database's table, as [catalog.][schema.]table, or a workbook's sheet. Several are read as one."""
     query: Annotated[str | None, Field(exclude=True)] = None  # It may hold secrets, so it is never stored.
     """The query to read, when the source is a database."""
     encoding: str = "utf-8"

@@ -25,7 +25,9 @@ from drift_tasks.simulation.parameters import SimulationSettings
 
 FINDING, BAD_INPUT, FAILURE = 1, 2, 3
 
-_SOURCE = "a file, folder, glob, Delta or Iceberg table, s3://, gs:// or abfs:// URI, or database URL"
+_SOURCE = (
+    "a file, folder, glob, Delta or Iceberg table, s3://, gs:// or abfs:// URI, or database URL; or several"
+)
 _OUT = "the folder of the results, or its s3://, gs:// or abfs:// URI"
 _FAIL_ON_DRIFT = "exit with status 1 on a finding: a drift, an episode or a silent stream"
 
@@ -78,7 +80,7 @@ def _parser() -> argparse.ArgumentParser:
     ) -> argparse.ArgumentParser:
         subparser = commands.add_parser(name, help=summary, description=f"{summary.capitalize()}.")
         if source:
-            subparser.add_argument("source", metavar="SOURCE", help=_SOURCE)
+            subparser.add_argument("source", nargs="+", metavar="SOURCE", help=_SOURCE)
         subparser.add_argument("--json", action="store_true", help="print the result as JSON")
         _add_settings(subparser, groups)
         return subparser
