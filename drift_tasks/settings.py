@@ -5,7 +5,7 @@ Each stage takes its own group. This module is imported when a DAG is parsed, so
 
 import re
 from collections.abc import Mapping
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from typing import Annotated, Any, Literal, Self, TypeVar
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -15,6 +15,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    NonNegativeInt,
     PositiveInt,
     ValidationError,
     model_validator,
@@ -39,6 +40,12 @@ def _cases_or_duration(value: object) -> object:
 
 def _moment(value: object) -> object:
     return datetime.fromisoformat(value) if isinstance(value, str) else value
+
+
+def _through_the_day(value: object) -> object:
+    """“Until 9 March” takes in the ninth."""
+    is_day = type(value) is date or (isinstance(value, str) and len(value) == len("2025-03-09"))
+    return f"{value}T23:59:59.999999" if is_day else value
 
 
 def _in_utc(moment: datetime) -> datetime:
@@ -97,6 +104,8 @@ Conditions = Annotated[tuple[tuple[str, tuple[str, ...] | None], ...], BeforeVal
 Format = Literal[
     "parquet", "csv", "tsv", "jsonl", "xes", "tab", "xlsx", "syslog", "access", "cloudtrail", "zeek"
 ]
+Perspective = Literal["flow", "time", "volume", "resource", "data", "rules", "feed"]
+Perspectives = Annotated[tuple[Perspective, ...], BeforeValidator(_column_list)]
 Group = TypeVar("Group", bound="Settings")
 
 
@@ -116,6 +125,8 @@ class Settings(BaseModel):
                 cause = (
                     f"There is no setting {problem['loc'][0]!r}. Choose from {', '.join(cls.model_fields)}"
                 )
+            elif problem["type"] == "missing":
+                cause = f"The setting {problem['loc'][0]} is needed"
             elif problem["loc"]:
                 cause = f"Cannot use {problem['loc'][0]}={problem['input']!r}: {cause[0].lower()}{cause[1:]}"
             raise InputError(f"{cause}.") from None
@@ -291,6 +302,40 @@ class StagingSettings(ClusterSettings, PartitionSettings):
 
     staging: str | None = None
     """Where to keep working data, which a scheduler's workers must reach. By default, a temporary folder."""
+
+
+class PagingSettings(Settings):
+    """Which findings are worth an alert. Trouble with the feed always is, since it blinds all else."""
+
+    alert_perspectives: Perspectives = ()
+    """Alert only on these perspectives: flow, time, volume, resource, data, rules. By default, on all."""
+    alert_min_cases: NonNegativeInt = 0
+    """Alert on a finding only once it has touched this many cases."""
+
+
+class MuteSettings(Settings):
+    """A mute covers the findings that begin between its dates and match all else that it names."""
+
+    since: Moment
+    """The first moment covered (ISO 8601; UTC without an offset)."""
+    until: Annotated[Moment, BeforeValidator(_through_the_day)]
+    """The last moment covered. A date alone takes in that whole day."""
+    activities: ColumnList = ()
+    """Only findings about any of these activities, separated by commas."""
+    attributes: ColumnList = ()
+    """Only findings about, or confined by, any of these columns."""
+    streams: ColumnList = ()
+    """Only findings in these streams."""
+    perspectives: Perspectives = ()
+    """Only findings of these perspectives: flow, time, volume, resource, data, rules, feed."""
+    reason: str | None = None
+    """Why, for those who read the status later."""
+
+    @model_validator(mode="after")
+    def _dates_are_in_order(self) -> Self:
+        if self.until <= self.since:
+            raise ValueError("A mute must end after it begins. Give a later time as until")
+        return self
 
 
 class PruneSettings(Settings):

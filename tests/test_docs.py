@@ -64,7 +64,13 @@ def test_links_lead_somewhere(page):
 
 def test_every_setting_is_listed_with_its_meaning():
     page = (ROOT / "docs" / "settings.md").read_text()
-    fields = settings.AuditSettings.model_fields | settings.StagingSettings.model_fields
+    groups = (
+        settings.AuditSettings,
+        settings.StagingSettings,
+        settings.BaselineSettings,
+        settings.PagingSettings,
+    )
+    fields = {name: field for group in groups for name, field in group.model_fields.items()}
     listed = dict(re.findall(r"^\| `(\w+)` \|[^|]*\| (.*) \|$", page, re.MULTILINE))
     assert listed == {name: field.description for name, field in fields.items()}
 
