@@ -15,6 +15,10 @@ from pyarrow import ArrowInvalid, fs
 from drift_tasks.errors import InputError
 
 
+class BoundToProcessError(TypeError):
+    """Raised in pickling what only this process can reach. A task that holds it runs here, on a thread."""
+
+
 @dataclass(frozen=True)
 class Location:
     """Picklable, so workers get the credentials with it. As text it is a path or URI without them."""

@@ -35,7 +35,9 @@ class DaskHook(BaseHook):
     def test_connection(self) -> tuple[bool, str]:
         """For the Test button and `airflow connections test`, which report an exception as a failure."""
         from drift_tasks.pipeline.runtime.clusters import open_client
+        from drift_tasks.pipeline.runtime.remote import Remote
         from drift_tasks.settings import ClusterSettings
 
         with open_client(ClusterSettings.parse(**self.cluster_options())) as client:
+            Remote(client).check_workers()
             return True, f"The Dask scheduler has {len(client.nthreads())} worker(s), all with this version."

@@ -8,6 +8,7 @@ import threading
 import time
 from contextlib import contextmanager
 
+import dask
 import psutil
 import pyarrow.parquet as pq
 import pytest
@@ -15,6 +16,8 @@ from distributed import Client, LocalCluster, Security, WorkerPlugin
 
 import drift_tasks as dt
 from drift_tasks.location import Location
+from drift_tasks.pipeline.runtime import clusters, remote
+from drift_tasks.pipeline.runtime import runner as runners
 from drift_tasks.pipeline.runtime.runner import open_runner
 from drift_tasks.pipeline.stages.detect import detect_drifts
 from drift_tasks.pipeline.stages.merge import merge_results
@@ -170,3 +173,40 @@ def test_a_large_log_stays_on_threads_where_a_failure_drops_the_tasks_that_wait(
         with pytest.raises(KeyError, match=str(os.getpid())):
             runner.map(fail, range(1000))
     assert len(begun) <= runner.n_workers
+
+
+def test_an_adaptive_cluster_at_zero_workers_scales_up(source, clean_results, tmp_path):
+    with existing_cluster(n_workers=0, processes=False, protocol="tcp://") as client:
+        client.cluster.adapt(minimum=0, maximum=2, interval="100ms", wait_count=10)
+        assert results(dt.audit(source, tmp_path, scheduler=client.scheduler.address)) == clean_results
+
+
+@pytest.mark.parametrize("lost", ["workers", "scheduler"])
+def test_a_run_stops_with_what_it_has_lost(tmp_path, monkeypatch, lost):
+    monkeypatch.setattr(remote, "_WORKERLESS_SECONDS", 1)
+    monkeypatch.setitem(dask.config.get("distributed.comm.timeouts"), "connect", "2s")
+    with existing_cluster(n_workers=1, processes=False, protocol="tcp://") as client:
+        cluster, address = client.cluster, client.scheduler.address
+        (worker,) = cluster.workers.values()
+        with open_runner(ClusterSettings(scheduler=address)) as runner:
+            runner.start(Location.of(tmp_path), 0)
+            threading.Timer(
+                0.3, cluster.sync, [(worker if lost == "workers" else cluster.scheduler).close]
+            ).start()
+            cause = (
+                f"{address} has had no workers"
+                if lost == "workers"
+                else f"lost the Dask scheduler at {address}"
+            )
+            with pytest.raises(dt.DriftTasksError, match=cause):
+                runner.map(time.sleep, [0.05] * 200)
+
+
+def test_a_small_container_on_a_large_machine_gets_few_workers(tmp_path, monkeypatch):
+    for module in (clusters, runners):
+        monkeypatch.setattr(module, "CPU_COUNT", 32)
+    monkeypatch.setattr(clusters, "MEMORY_LIMIT", 4 << 30)
+    with open_runner(ClusterSettings()) as runner:
+        runner.start(Location.of(tmp_path), 10**9)
+        threads = runner.map(lambda _: time.sleep(0.01) or threading.get_ident(), range(40))
+    assert runner.n_workers == len(set(threads)) == 4

@@ -1,26 +1,33 @@
 """Runs Dask tasks: on this process's threads, unless a cluster is asked for or pays."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from threading import Event
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 from uuid import uuid4
 
 import dask.threaded
+import pyarrow as pa
 from dask.system import CPU_COUNT
 
 from drift_tasks.errors import DriftTasksError
-from drift_tasks.location import Location
+from drift_tasks.location import BoundToProcessError, Location
 from drift_tasks.pipeline.runtime.progress import Progress
 from drift_tasks.settings import ClusterSettings
+
+if TYPE_CHECKING:
+    from drift_tasks.pipeline.runtime.remote import Remote
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 # Work on events releases the GIL. Work per stream holds it, and this many streams repay starting processes.
 _MOST_STREAMS_ON_THREADS = 2000
+_SMALL_LOG_EVENTS = 4_000_000  # These fit in memory on any number of threads.
 _MOST_ITEMS_A_TASK = 8
 
 
@@ -31,18 +38,31 @@ class Runner:
         self._cancelled = Event()
         self._progress = Progress("Working")
         self._threads = resources.enter_context(ThreadPoolExecutor(CPU_COUNT))
-        self._client: Any = None
-        self.n_workers: int = CPU_COUNT
+        self._n_threads: int = CPU_COUNT
+        self._remote: Remote | None = None
+        pa.set_cpu_count(min(pa.cpu_count(), CPU_COUNT))  # Arrow does not see a container's quota.
+
+    @property
+    def n_workers(self) -> int:
+        return max(self._remote.n_threads, 1) if self._remote else self._n_threads
 
     def start(self, staging: Location, n_events: int, n_streams: int = 1) -> None:
-        """Move to a cluster if one suits the log, unless an earlier stage did."""
+        """Get workers that suit the log, unless an earlier stage did."""
         settings = self._settings
-        pays = n_streams > _MOST_STREAMS_ON_THREADS and self.n_workers > 1
-        if self._client is None and (settings.scheduler or settings.workers or settings.memory_limit or pays):
-            from drift_tasks.pipeline.runtime.clusters import connect
+        is_asked_for = settings.scheduler or settings.workers or settings.memory_limit
+        has_many_streams = n_streams > _MOST_STREAMS_ON_THREADS
+        if self._remote or not (is_asked_for or has_many_streams or n_events > _SMALL_LOG_EVENTS):
+            return
+        from drift_tasks.pipeline.runtime.clusters import count_workers, open_client
+        from drift_tasks.pipeline.runtime.remote import Remote
 
-            self._client = self._resources.enter_context(connect(settings, staging))
-            self.n_workers = sum(self._client.nthreads().values())
+        if is_asked_for or (has_many_streams and count_workers() > 1):
+            client = self._resources.enter_context(open_client(settings))
+            self._remote = Remote(client, staging if settings.scheduler else None)
+            self._remote.await_workers(lambda _: self._advance())
+        elif count_workers() < self._n_threads:
+            self._n_threads = count_workers()
+            self._threads = self._resources.enter_context(ThreadPoolExecutor(self._n_threads))
 
     @contextmanager
     def step(self, label: str) -> Iterator[None]:
@@ -61,19 +81,20 @@ class Runner:
         size = min(max(len(items) // (self.n_workers * (2 if quick else 16)), 1), _MOST_ITEMS_A_TASK)
         name = "-".join([*self._progress.label.lower().split(), uuid4().hex])
         # Within a partial, Dask does not search the arguments for keys and nested tasks.
-        graph = {
-            (name, first): (partial(_each, function, items[first : first + size]),)
+        tasks = {
+            (name, first): partial(_each, function, items[first : first + size])
             for first in range(0, len(items), size)
         }
-        self._advance(added=len(graph))
-        if self._client is None:
-            after_task = (None, None, None, lambda *_: self._advance(done=1), None)
-            batches = dask.threaded.get(graph, list(graph), pool=self._threads, callbacks=[after_task])
-        else:
-            from drift_tasks.pipeline.runtime.clusters import compute
+        self._advance(added=len(tasks))
+        return [result for batch in self._compute(tasks) for result in batch]
 
-            batches = compute(self._client, graph, self._advance)
-        return [result for batch in batches for result in batch]
+    def _compute(self, tasks: dict[tuple[str, int], Any]) -> Any:
+        if self._remote:
+            with suppress(BoundToProcessError):
+                return self._remote.compute(tasks, self._advance)
+        after_task = (None, None, None, lambda *_: self._advance(done=1), None)
+        graph = {key: (task,) for key, task in tasks.items()}
+        return dask.threaded.get(graph, list(graph), pool=self._threads, callbacks=[after_task])
 
     def cancel(self) -> None:
         """From any thread: drop the tasks that wait, and make the running stage raise."""
