@@ -1,8 +1,9 @@
 """### Nightly drift audit
 
-Audits the last 180 days of an event log. So that it runs as it is, its first task simulates a loan process
-with three known drifts. To try a log of your own, put it in the folder `logs` and name it when you trigger
-the DAG.
+Checks an event log's rows with a Great Expectations suite, and audits its last 180 days.
+
+So that it runs as it is, its first task simulates a loan process with three known drifts. To try a log of
+your own, put it in the folder `logs` and name it when you trigger the DAG.
 
 `DRIFT_TASKS_EXAMPLES` sets the folder of the logs and results (by default `~/drift-tasks`), and
 `DRIFT_TASKS_DASK_CONN_ID` names the connection to an existing Dask cluster.
@@ -10,6 +11,7 @@ the DAG.
 
 import os
 from datetime import UTC, datetime, timedelta
+from importlib import resources
 from pathlib import Path
 
 from airflow.sdk import DAG, Param, get_current_context, task
@@ -49,6 +51,7 @@ with DAG(
     simulate_log() >> DriftAuditTaskGroup(
         source=f"{FOLDER}/logs/{{{{ params.log }}}}",
         out=FOLDER / "results",
+        suite=str(resources.files("drift_tasks.schemas") / "suite.json"),
         lookback="{{ params.lookback }}",
         method="{{ params.method }}",
         window="{{ params.window }}",

@@ -103,7 +103,7 @@ def _load(path: str) -> list[Any]:
 
 
 def _select(suite: Sequence[Any], columns: Columns | None, names: Sequence[str]) -> dict[str, bool]:
-    own = columns.among(names, "the source").selection() if columns else names[:1]
+    own = list(columns.spellings(names, "the source").values()) if columns else names[:1]
     return dict.fromkeys([*_needed(suite, names), *own], False)
 
 
@@ -114,8 +114,9 @@ def _needed(suite: Sequence[Any], names: Sequence[str]) -> list[str]:
 def _roles(columns: Columns | None, names: Sequence[str]) -> dict[str, str]:
     if columns is None:
         return {}
-    own = columns.among(names, "the source")
-    return dict(zip(_ROLES, (own.keys[0], own.activity), strict=True))
+    own = columns.spellings(names, "the source")
+    wanted = columns.keys[0], (*columns.activity, columns.message)[0]
+    return {role: own[name] for role, name in zip(_ROLES, wanted, strict=True) if name in own}
 
 
 def _names(expectation: Any) -> list[str]:

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from importlib import resources
 
 import pyarrow as pa
 import pytest
@@ -30,6 +31,7 @@ ROWS = st.fixed_dictionaries(
         "time": st.sampled_from(["2024-01-01", "2024-06-01", "never", None]),
     }
 )
+SHIPPED = str(resources.files("drift_tasks.schemas") / "suite.json")
 AMOUNTS = pa.table(
     {"case": ["1", "1", "2", "2"], "activity": list("abab"), "amount": ["5", "500", "", "n/a"]}
 )
@@ -116,6 +118,50 @@ def test_a_critical_expectation_stops_the_run(tmp_path):
     assert "is broken in 2 rows (row 2; row 4)" in refusal(AMOUNTS, suite=path)
 
 
+def verdicts(source, path):
+    return open_source(source, ReadSettings(suite=path)).suite_verdicts
+
+
+def comparison(name, operator, value):
+    return {"type": "comparison", "column": {"name": name}, "operator": operator, "parameter": value}
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@pytest.mark.parametrize(
+    ("condition", "n_selected"),
+    [
+        ('activity=="pay"', 3),
+        ("`net amount`==5", 2),
+        ("4 < `net amount` < 6", 2),
+        ("`net amount` in [5, 10]", 3),
+        ('code=="07"', 2),
+        ("paid==True", 2),
+        (comparison("activity", "==", "pay"), 3),
+        (comparison("net amount", ">", 4), 3),
+    ],
+)
+def test_a_condition_selects_its_rows(tmp_path, condition, n_selected):
+    text = "case,activity,net amount,code,paid\n1,ask,,7,false\n"
+    text += "1,pay,5,07,true\n1,pay,5.0,07,TRUE\n1,pay,10,x,\n"
+    where = {"row_condition": condition} | (
+        {"condition_parser": "pandas"} if isinstance(condition, str) else {}
+    )
+    path = suite(
+        tmp_path,
+        expect("column_values_to_be_unique", column="case", **where),
+        expect("column_values_to_be_null", column="case", **where),
+    )
+    found = verdicts(write(tmp_path, "log.csv", text), path)
+    assert [(check.success, check.unexpected_count) for check in found] == [(False, n_selected)] * 2
+
+
+def test_the_shipped_suite_finds_the_faults_of_exports_under_any_column_names():
+    activities = ["Prüfung", "N/A", "Prüfung".encode().decode("latin-1"), "Sent on 2024-01-31", "x" * 201]
+    log = pa.table({"Case ID": ["NULL", *"1111"], "concept:name": activities})
+    assert [check.examples for check in verdicts(log, SHIPPED)] == [[f"row {n}"] for n in range(1, 6)]
+    assert all(check.success for check in verdicts(pa.table({"case": [1], "activity": [4624]}), SHIPPED))
+
+
 def test_a_suite_that_cannot_run_is_refused(tmp_path):
     assert "absent" in refusal(
         AMOUNTS, suite=suite(tmp_path, expect("column_values_to_not_be_null", column="absent"))
@@ -130,11 +176,10 @@ import os, sys
 del os.environ["GX_ANALYTICS_ENABLED"]
 # The hook ends the process before any connection is made.
 sys.addaudithook(lambda event, _: event in ("socket.connect", "socket.getaddrinfo") and os._exit(9))
-from drift_tasks.settings import ReadSettings
-from drift_tasks.sources import Profile, gate, open_source
-gate.judge(Profile(), open_source(sys.argv[1], ReadSettings()), ReadSettings(), 0, 0)
+import drift_tasks as dt
+dt.read_log(sys.argv[1], tolerance=0.5, suite=sys.argv[2])
+assert "great_expectations" in sys.modules
 """
-    done = subprocess.run(
-        [sys.executable, "-c", script, write(tmp_path, "log.csv", DIRTY)], capture_output=True
-    )
+    command = [sys.executable, "-c", script, write(tmp_path, "log.csv", DIRTY), SHIPPED]
+    done = subprocess.run(command, capture_output=True)
     assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"")
