@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,16 +16,31 @@ from pyarrow import ArrowInvalid, fs
 
 from drift_tasks.errors import InputError
 
+_PASSING = re.compile(
+    r"NETWORK_CONNECTION|TIMEOUT|SLOW_DOWN|THROTTLING|UNAVAILABLE|INTERNAL_FAILURE|REQUEST_EXPIRED|"
+    r"DEADLINE_EXCEEDED|RESOURCE_EXHAUSTED|ServerBusy|OperationTimedOut|ExpiredToken|get a new connection|"
+    r"(?i:(http status|status code|error)\W{1,3}(408|429|50[0234])\b|"
+    r"\b(408|429|50[0234]) (Too|Internal|Bad|Service|Gateway)|token (has|is) expired|rate ?limit|"
+    r"timed out|(statement|lock|wait|warehouse) timeout|timeout (of|expired)|"
+    r"(statement.time|execution time) exceeded|deadlock|conflict with recovery|database is locked)"
+)
+
 
 class BoundToProcessError(TypeError):
     """Raised in pickling what only this process can reach. A task that holds it runs here, on a thread."""
+
+
+def is_passing(error: object) -> bool:
+    """Whether a server's error may be gone at the next try. Arrow and SQL drivers say so only in words."""
+    return bool(_PASSING.search(str(error)))
 
 
 @dataclass(frozen=True)
 class Location:
     """Picklable, so workers get the credentials with it. As text it is a path or URI without them."""
 
-    filesystem: fs.FileSystem = field(repr=False)
+    store: fs.FileSystem | Callable[[], fs.FileSystem] = field(repr=False)
+    """A file system, or what gives one whose temporary credentials are fresh."""
     path: str
 
     @classmethod
@@ -33,25 +50,40 @@ class Location:
         text = os.fspath(place)
         if "://" not in text:
             return cls(fs.LocalFileSystem(), Path(text).expanduser().resolve().as_posix())
+        if text.startswith("s3://"):  # A small object then takes one request instead of three.
+            text += ("&" if "?" in text else "?") + "allow_delayed_open=true"
         try:
             filesystem, path = fs.FileSystem.from_uri(text)
         except ArrowInvalid:
             # Arrow's own message repeats the URI, which may hold a secret.
             raise InputError(
-                f"Cannot use this {urlsplit(text).scheme}:// location. Give a local path or s3://bucket/key, "
+                f"Cannot use this {urlsplit(text).scheme}:// location. Give a local path, s3://bucket/key, "
+                "gs://bucket/key or abfs://container@account.dfs.core.windows.net/path, "
                 "with special characters percent-encoded."
             ) from None
         return cls(filesystem, path.rstrip("/"))
 
+    def __reduce__(self) -> tuple[type[Location], tuple[fs.FileSystem, str]]:
+        return Location, (self.filesystem, self.path)
+
     def __truediv__(self, name: str) -> Location:
-        return Location(self.filesystem, f"{self.path}/{name}")
+        return self.at(f"{self.path}/{name}")
 
     def __str__(self) -> str:
-        return self.path if self.is_local else f"{self.filesystem.type_name}://{self.path}"
+        return (
+            self.path if self.is_local else f"{self.filesystem.type_name.replace('gcs', 'gs')}://{self.path}"
+        )
+
+    def at(self, path: str) -> Location:
+        return Location(self.store, path)
+
+    @property
+    def filesystem(self) -> fs.FileSystem:
+        return self.store() if callable(self.store) else self.store
 
     @property
     def is_local(self) -> bool:
-        return isinstance(self.filesystem, fs.LocalFileSystem)
+        return isinstance(self.store, fs.LocalFileSystem)
 
     @property
     def name(self) -> str:
@@ -59,7 +91,7 @@ class Location:
 
     @property
     def parent(self) -> Location:
-        return Location(self.filesystem, self.path.rpartition("/")[0] or "/")
+        return self.at(self.path.rpartition("/")[0] or "/")
 
     def exists(self) -> bool:
         return bool(self.filesystem.get_file_info(self.path).type != fs.FileType.NotFound)
@@ -67,7 +99,7 @@ class Location:
     def children(self) -> list[Location]:
         """What a folder holds, by name; nothing if it does not exist."""
         found = self.filesystem.get_file_info(fs.FileSelector(self.path, allow_not_found=True))
-        return [Location(self.filesystem, path) for path in sorted(info.path for info in found)]
+        return [self.at(path) for path in sorted(info.path for info in found)]
 
     def read_bytes(self) -> bytes:
         with self.filesystem.open_input_stream(self.path, compression=None) as stream:
@@ -100,8 +132,17 @@ class Location:
             self.filesystem.create_dir(self.path)
 
     def remove_folder(self) -> None:
-        if self.exists():
+        with suppress(FileNotFoundError):  # On GCS also after success, if the folder had no marker object.
             self.filesystem.delete_dir(self.path)
+
+    def move_to(self, target: Location) -> None:
+        """Readers see the old target or the new. An object store may keep the source if this is cut short."""
+        target.parent.make_folder()
+        if self.filesystem.type_name == "abfs":  # Azure moves only with a hierarchical namespace.
+            target.write_bytes(self.read_bytes())
+            self.filesystem.delete_file(self.path)
+        else:
+            self.filesystem.move(self.path, target.path)
 
 
 Place = str | os.PathLike[str] | Location

@@ -210,3 +210,10 @@ def test_a_small_container_on_a_large_machine_gets_few_workers(tmp_path, monkeyp
         runner.start(Location.of(tmp_path), 10**9)
         threads = runner.map(lambda _: time.sleep(0.01) or threading.get_ident(), range(40))
     assert runner.n_workers == len(set(threads)) == 4
+
+
+def test_items_with_one_home_run_on_one_worker(tmp_path):
+    with open_runner(ClusterSettings(workers=2)) as runner:
+        runner.start(Location.of(tmp_path), 0)
+        first, second, third, fourth = runner.map(lambda _: os.getpid(), range(4), homes=[0, 1, 1, 2])
+    assert first == fourth != second == third

@@ -2,7 +2,7 @@
 
 import operator
 import pickle
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from queue import Empty, SimpleQueue
@@ -33,18 +33,24 @@ class Remote:
         self._staging = staging
         self._checked: set[str] = set()
         self._checking = Lock()
+        self._workers: list[str] = []
         self.n_threads = 0
 
     def await_workers(self, advance: Callable[[int], None]) -> None:
         """Only a task makes an adaptive cluster start a worker."""
         self.compute({(f"awaiting-workers-{uuid4().hex}", 0): int}, advance)
 
-    def compute(self, tasks: Mapping[Any, Callable[[], Any]], advance: Callable[[int], None]) -> list[Any]:
+    def compute(
+        self,
+        tasks: Mapping[Any, Callable[[], Any]],
+        advance: Callable[[int], None],
+        homes: Sequence[int] | None = None,
+    ) -> list[Any]:
         """The results of tasks, by key. `advance` hears how many more are done, and may raise to end them."""
         # As bytes, so that the scheduler needs none of our libraries.
         graph = {key: (operator.call, (pickle.loads, cloudpickle.dumps(task))) for key, task in tasks.items()}
         self.check_workers()
-        futures = self._client.get(graph, list(graph), sync=False) if graph else []
+        futures = self._submit(graph, homes) if graph else []
         try:
             self._wait(futures, advance)
             return list(self._client.gather(futures))
@@ -58,6 +64,20 @@ class Remote:
         finally:
             for future in futures:
                 future.release()
+
+    def _submit(self, graph: dict[Any, Any], homes: Sequence[int] | None) -> Any:
+        if homes is None or not (workers := self._workers):
+            return self._client.get(graph, list(graph), sync=False)
+        return [
+            self._client.get(
+                {key: graph[key]},
+                key,
+                workers=[workers[home % len(workers)]],
+                allow_other_workers=True,
+                sync=False,
+            )
+            for key, home in zip(graph, homes, strict=True)
+        ]
 
     def _wait(self, futures: list[Any], advance: Callable[[int], None]) -> None:
         ended: SimpleQueue[Any] = SimpleQueue()
@@ -93,7 +113,7 @@ class Remote:
                 if self._staging is not None:
                     self._require_shared(new, self._staging)
                 self._checked.update(new)
-            self.n_threads = sum(threads.values())
+            self._workers, self.n_threads = sorted(threads), sum(threads.values())
             return self.n_threads
 
     @contextmanager

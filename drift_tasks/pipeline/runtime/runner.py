@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
@@ -46,6 +46,10 @@ class Runner:
     def n_workers(self) -> int:
         return max(self._remote.n_threads, 1) if self._remote else self._n_threads
 
+    @property
+    def is_one_machine(self) -> bool:
+        return not self._settings.scheduler
+
     def start(self, staging: Location, n_events: int, n_streams: int = 1) -> None:
         """Get workers that suit the log, unless an earlier stage did."""
         settings = self._settings
@@ -71,14 +75,21 @@ class Runner:
             yield
 
     def map(
-        self, function: Callable[[Item], Result], items: Iterable[Item], quick: bool = False
+        self,
+        function: Callable[[Item], Result],
+        items: Iterable[Item],
+        quick: bool = False,
+        homes: Sequence[int] | None = None,
     ) -> list[Result]:
         """The first failure cancels the rest. May be called from several threads.
 
         Dask spends milliseconds on a task, so many items share one, above all if each is `quick`.
+        On a cluster, items with equal `homes` prefer the same worker, which may still hold their files.
         """
         items = list(items)
         size = min(max(len(items) // (self.n_workers * (2 if quick else 16)), 1), _MOST_ITEMS_A_TASK)
+        homes = homes if self._remote else None
+        size = size if homes is None else 1
         name = "-".join([*self._progress.label.lower().split(), uuid4().hex])
         # Within a partial, Dask does not search the arguments for keys and nested tasks.
         tasks = {
@@ -86,12 +97,12 @@ class Runner:
             for first in range(0, len(items), size)
         }
         self._advance(added=len(tasks))
-        return [result for batch in self._compute(tasks) for result in batch]
+        return [result for batch in self._compute(tasks, homes) for result in batch]
 
-    def _compute(self, tasks: dict[tuple[str, int], Any]) -> Any:
+    def _compute(self, tasks: dict[tuple[str, int], Any], homes: Sequence[int] | None) -> Any:
         if self._remote:
             with suppress(BoundToProcessError):
-                return self._remote.compute(tasks, self._advance)
+                return self._remote.compute(tasks, self._advance, homes)
         after_task = (None, None, None, lambda *_: self._advance(done=1), None)
         graph = {key: (task,) for key, task in tasks.items()}
         return dask.threaded.get(graph, list(graph), pool=self._threads, callbacks=[after_task])
