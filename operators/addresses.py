@@ -2,6 +2,7 @@
 
 import os
 import re
+from typing import Any
 from urllib.parse import unquote
 
 from airflow.sdk import XComArg
@@ -31,7 +32,10 @@ class Concealed:
 Address = str | os.PathLike[str] | XComArg | Concealed
 
 
-def conceal(address: Address) -> Address:
+def conceal(address: Any) -> Any:
+    """An `Address`, or a list of them."""
+    if isinstance(address, list | tuple):
+        return list(map(conceal, address))
     if isinstance(address, os.PathLike):
         return os.fspath(address)
     if isinstance(address, str) and without_credentials(address) != address:

@@ -31,8 +31,8 @@ class DriftTasksOperator(BaseOperator):
 
     The engine is imported inside methods, so that parsing a DAG stays quick.
 
-    :param out: The folder of the results, a path or s3://bucket/key.
-    :param out_conn_id: The aws connection for `out`.
+    :param out: The folder of the results, a path or an s3://, gs:// or abfs:// address.
+    :param out_conn_id: The connection of its object store.
     """
 
     template_fields: Sequence[str] = ("out", "out_conn_id", "settings")
@@ -66,6 +66,10 @@ class DriftTasksOperator(BaseOperator):
         except ConnectionError:
             raise  # A source that cannot be reached may be back for the next try.
         except InputError as error:
+            from drift_tasks.location import is_passing
+
+            if is_passing(error):
+                raise
             # The same input would fail the same way, so the task gives up its retries.
             raise AirflowFailException(str(error)) from None
 

@@ -1,55 +1,183 @@
 """Airflow connections to databases and object stores, in the terms that the engine takes."""
 
+from collections.abc import Callable
+from datetime import UTC
+from functools import lru_cache
+from importlib import import_module
+from time import monotonic
 from typing import Any
+from urllib.parse import urlsplit
 
+import sqlalchemy as sa
 from airflow.sdk import BaseHook, Connection
 from airflow.sdk.exceptions import AirflowException
 from pyarrow import fs
-from sqlalchemy import make_url
 
 from drift_tasks.errors import InputError
 from drift_tasks.location import Location
 
+_RENEWAL_SECONDS = 300
+_CONNECTION_TYPES = {
+    "s3": ("aws",),
+    **dict.fromkeys(("gs", "gcs"), ("google_cloud_platform",)),
+    **dict.fromkeys(("abfs", "abfss"), ("wasb", "adls")),
+}
+Opener = Callable[[], fs.FileSystem]
 
-def locate(address: str, conn_id: str | None) -> Location:
-    """A file or folder. If it is on S3, the connection says where that is and as whom to log in."""
-    if conn_id is None or not address.startswith("s3://"):
+
+def is_in_a_store(address: str) -> bool:
+    return address.partition("://")[0] in _CONNECTION_TYPES and "://" in address
+
+
+def locate(address: str, conn_id: str | None = None) -> Location:
+    """A file or folder. In an object store, the connection says where that is and as whom to log in."""
+    if not is_in_a_store(address):
         return Location.of(address)
-    return Location(_s3_filesystem(conn_id), address.removeprefix("s3://").rstrip("/"))
-
-
-def database_url(conn_id: str) -> str:
+    scheme, _, rest = address.partition("://")
+    authority, _, key = rest.partition("/")
+    user, _, bucket = authority.rpartition("@")
+    if scheme.startswith("abfs") and "." in bucket:  # container@account.dfs.core.windows.net
+        bucket = user
+    elif user and ":" not in user and user != "anonymous":  # As Airflow's ObjectStoragePath writes it.
+        conn_id = user
+    if conn_id is None:
+        return Location.of(address)
     connection = BaseHook.get_connection(conn_id)
-    hook = _hook(connection)
+    if connection.conn_type not in _CONNECTION_TYPES[scheme]:
+        raise InputError(
+            f"The connection {conn_id!r} is of type {connection.conn_type}. An address with {scheme}:// "
+            f"needs type {' or '.join(_CONNECTION_TYPES[scheme])}."
+        )
+    path = f"{bucket}/{key}".strip("/")
+    if scheme.startswith("abfs"):
+        return Location(_azure(connection), path)
+    opener = _s3(_hook(connection), bucket) if scheme == "s3" else _gcs(_hook(connection))
+    opened_in = lru_cache(maxsize=1)(lambda period: opener())
+    return Location(lambda: opened_in(monotonic() // _RENEWAL_SECONDS), path)
+
+
+def database(conn_id: str) -> str | sa.Engine:
+    """The hook's engine. PostgreSQL's URL says everything, and lets Dask's workers read it through ADBC."""
+    connection = BaseHook.get_connection(conn_id)
+    hook = _sql_hook(connection)
     if not hasattr(hook, "get_sqlalchemy_engine"):
         raise InputError(
             f"The connection {conn_id!r} is of type {connection.conn_type}, which is no SQL database. "
-            "Name a database's connection, or an aws connection together with an s3:// address."
+            "Name a database's connection, or an object store's together with an address in it."
         )
-    url = make_url(hook.get_uri())
-    if connection.conn_type == "postgres":
-        # The hook's URL leaves out the extras that its own connections honour, such as sslmode.
-        extras = connection.extra_dejson.items()
-        url = url.update_query_dict({k: str(v) for k, v in extras if k not in hook.ignored_extra_options})
+    if connection.conn_type != "postgres":
+        try:
+            return hook.get_sqlalchemy_engine({"poolclass": sa.NullPool})  # type: ignore[no-any-return]
+        except (ImportError, sa.exc.NoSuchModuleError) as error:
+            raise InputError(
+                f"Cannot use the connection {conn_id!r}: {error}. Install its database's SQLAlchemy dialect."
+            ) from None
+    # The hook's engine leaves out the extras that its own connections honour, such as sslmode.
+    extras = {k: str(v) for k, v in connection.extra_dejson.items() if k not in hook.ignored_extra_options}
+    url = sa.make_url(hook.get_uri()).set(drivername="postgresql").update_query_dict(extras)
     return url.render_as_string(hide_password=False)
 
 
-def _s3_filesystem(conn_id: str) -> fs.FileSystem:
-    connection = BaseHook.get_connection(conn_id)
-    if connection.conn_type != "aws":
-        raise InputError(
-            f"The connection {conn_id!r} is of type {connection.conn_type}. An s3:// address needs type aws."
-        )
+def engine_of(database: str | sa.Engine) -> sa.Engine:
+    from drift_tasks.sources import sql, sql_dialects
+
+    return sql_dialects.create_engine(sql.parse_url(database)) if isinstance(database, str) else database
+
+
+def _sql_hook(connection: Connection) -> Any:
+    """Two types of connection lead to a hook for their platform's API, and not to the one for its SQL."""
     hook = _hook(connection)
-    credentials = hook.get_credentials()
-    return fs.S3FileSystem(
-        access_key=credentials.access_key,
-        secret_key=credentials.secret_key,
-        session_token=credentials.token,
-        region=hook.get_session().region_name,
-        endpoint_override=hook.conn_config.get_service_endpoint_url("s3"),
-        tls_ca_file_path=hook.verify if isinstance(hook.verify, str) else None,
+    if connection.conn_type == "databricks":
+        module = import_module("airflow.providers.databricks.hooks.databricks_sql")
+        extras = connection.extra_dejson
+        return module.DatabricksSqlHook(
+            connection.conn_id,
+            catalog=extras.get("catalog"),
+            schema=connection.schema or extras.get("schema"),
+        )
+    if connection.conn_type == "google_cloud_platform":
+        return import_module("airflow.providers.google.cloud.hooks.bigquery").BigQueryHook(
+            gcp_conn_id=connection.conn_id
+        )
+    return hook
+
+
+def _s3(hook: Any, bucket: str) -> Opener:
+    endpoint = hook.conn_config.get_service_endpoint_url("s3")
+    session = hook.get_session()
+    region = (None if endpoint else _region_of(bucket, session, hook.verify)) or session.region_name
+
+    def open_store() -> fs.FileSystem:
+        credentials = hook.get_credentials()  # Assumes any role anew.
+        return fs.S3FileSystem(
+            access_key=credentials.access_key,
+            secret_key=credentials.secret_key,
+            session_token=credentials.token,
+            region=region,
+            endpoint_override=endpoint,
+            allow_delayed_open=True,
+            tls_ca_file_path=hook.verify if isinstance(hook.verify, str) else None,
+        )
+
+    return open_store
+
+
+def _region_of(bucket: str, session: Any, verify: object) -> str | None:
+    """Arrow follows no redirect. S3 names a bucket's region even when it refuses the request."""
+    client = session.client("s3", verify=verify)
+    try:
+        answer = client.head_bucket(Bucket=bucket)
+    except client.exceptions.ClientError as error:
+        answer = error.response
+    return answer["ResponseMetadata"]["HTTPHeaders"].get("x-amz-bucket-region")  # type: ignore[no-any-return]
+
+
+def _gcs(hook: Any) -> Opener:
+    def open_store() -> fs.FileSystem:
+        if hook.extras.get("is_anonymous"):
+            return fs.GcsFileSystem(anonymous=True)
+        credentials = hook.get_credentials()
+        credentials.refresh(import_module("google.auth.transport.requests").Request())
+        expiry = credentials.expiry.replace(tzinfo=UTC)
+        return fs.GcsFileSystem(access_token=credentials.token, credential_token_expiration=expiry)
+
+    return open_store
+
+
+def _azure(connection: Connection) -> fs.FileSystem:
+    """The fields as Airflow's WasbHook reads them. Arrow renews a service principal's tokens itself."""
+    extras = connection.extra_dejson
+    pairs = (part.partition("=") for part in (extras.get("connection_string") or "").split(";"))
+    text = {name: value for name, _, value in pairs}
+    host = text.get("BlobEndpoint") or connection.host or ""
+    url = urlsplit(host if "://" in host else f"https://{host}")
+    is_principal = bool(extras.get("tenant_id"))
+    named = (
+        text.get("AccountName") or extras.get("account_name") or (None if is_principal else connection.login)
     )
+    account = url.path.strip("/") or named or url.netloc.partition(".")[0]
+    options: dict[str, Any] = {}
+    if url.path.strip("/"):  # The account in the path, as emulators have it.
+        options = {"blob_storage_authority": url.netloc, "dfs_storage_authority": url.netloc}
+        options |= {"blob_storage_scheme": url.scheme, "dfs_storage_scheme": url.scheme}
+    elif suffix := text.get("EndpointSuffix") or url.netloc.split(".", 2)[-1] * (url.netloc.count(".") > 2):
+        options = {"blob_storage_authority": f".blob.{suffix}", "dfs_storage_authority": f".dfs.{suffix}"}
+    if is_principal:
+        options |= {
+            "tenant_id": extras["tenant_id"],
+            "client_id": connection.login,
+            "client_secret": connection.password,
+        }
+    elif token := text.get("SharedAccessSignature") or extras.get("sas_token"):
+        options["sas_token"] = "?" + token.rpartition("?")[2]
+    elif (
+        key := text.get("AccountKey")
+        or extras.get("shared_access_key")
+        or connection.password
+        or extras.get("account_key")
+    ):
+        options["account_key"] = key
+    return fs.AzureFileSystem(account, **options)
 
 
 def _hook(connection: Connection) -> Any:

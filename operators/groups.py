@@ -69,11 +69,11 @@ class DriftAuditTaskGroup(JobGroup):
 
     It also takes every setting under its Python name, and the keywords of a `TaskGroup`.
 
-    :param source: A file, folder, glob or s3:// address. Leave it out to read a database.
-    :param source_conn_id: A database's connection, with `table` or `query`; or the aws one of `source`.
-    :param out: The folder of the results, a path or s3://bucket/key.
-    :param out_conn_id: The aws connection of `out`.
-    :param dask_conn_id: An existing Dask cluster, instead of the embedded one.
+    :param source: A file, folder, glob or address, or a list of them. Leave it out to read a database.
+    :param source_conn_id: A database's connection, with `table` or `query`; or an object store's.
+    :param out: The folder of the results, a path or an s3://, gs:// or abfs:// address.
+    :param out_conn_id: The connection of its object store.
+    :param dask_conn_id: An existing Dask cluster, instead of the task's own machine.
     :param notifiers: Who hears of new findings. Their templates see `drift_alert`.
     :param fail_on_drift: Fail in the run that first sees a drift.
     :param warehouse_conn_id: A database to load the tables into.

@@ -1,5 +1,6 @@
 """Serves a task's report to those who may read its DAG's XComs."""
 
+import json
 from typing import Annotated
 
 from airflow.api_fastapi.auth.managers.models.resource_details import DagAccessEntity
@@ -9,7 +10,7 @@ from airflow.sdk.exceptions import AirflowNotFoundException
 from airflow.utils.session import create_session
 from fastapi import Depends, FastAPI, HTTPException, Query
 from fastapi.responses import HTMLResponse
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from drift_tasks.errors import DriftTasksError
 
@@ -41,7 +42,7 @@ def show_report(dag_id: str, run_id: _Name, task_id: _Name, map_index: int = -1)
     try:
         published = _Published.model_validate(_xcom(dag_id, run_id, task_id, map_index))
         return HTMLResponse(_read_report(published, dag_id), headers=_HEADERS)
-    except (ValidationError, DriftTasksError, OSError, AirflowNotFoundException):
+    except (ValueError, DriftTasksError, OSError, AirflowNotFoundException):
         raise HTTPException(
             404, "This task has published no report, it was pruned, or this server cannot read its folder."
         ) from None
@@ -54,7 +55,8 @@ def _xcom(dag_id: str, run_id: str, task_id: str, map_index: int) -> object:
     with create_session() as session:
         row = session.scalars(query).first()
         # Full deserializing would build whatever class an edited XCom names.
-        return XComModel.deserialize_value_primitives(row) if row else None
+        value = row.value if row else None
+    return json.loads(value) if isinstance(value, str) else value
 
 
 def _read_report(published: _Published, dag_id: str) -> bytes:

@@ -88,23 +88,21 @@ class LoadWarehouseOperator(PublishedRunOperator):
         self.prefix = prefix
 
     def perform(self, context: Context) -> dict[str, int]:
-        from sqlalchemy import NullPool, create_engine
-
         from drift_tasks.store import warehouse
 
-        from .connections import database_url
+        from .connections import database, engine_of
 
         run = self.open_run()
-        engine = create_engine(database_url(self.conn_id), poolclass=NullPool)
+        engine = engine_of(database(self.conn_id))
         n_rows = warehouse.load(run, engine, schema=self.schema, prefix=self.prefix)
         _describe_outlets(self, run, context)
         return n_rows
 
     def get_openlineage_facets_on_complete(self, task_instance: object) -> OperatorLineage[Any, Any]:
-        from .connections import database_url
+        from .connections import database
         from .lineage import of_loading
 
-        return of_loading(self.out_folder, database_url(self.conn_id), self.schema, self.prefix)
+        return of_loading(self.out_folder, database(self.conn_id), self.schema, self.prefix)
 
 
 def _describe_outlets(operator: DriftTasksOperator, run: Run, context: Context) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from airflow.sdk import XComArg
@@ -17,15 +18,14 @@ from .options import parse_rendered, time_of_run
 if TYPE_CHECKING:
     from airflow.providers.openlineage.extractors import OperatorLineage
     from airflow.sdk import Context
-
-    from drift_tasks.location import Location
+    from airflow.sdk.types import DagRunProtocol
 
 
 class PartitionLogOperator(DaskOperator):
     """Read and validate a log, and stage its ordered cases under `out`. Returns the staging folder.
 
-    :param source: A file, folder, glob, s3:// address or database URL.
-    :param source_conn_id: The aws connection for an s3:// `source`; without a `source`, the database's.
+    :param source: A file, folder, glob, address in an object store or database URL, or a list of them.
+    :param source_conn_id: The connection of an object store; without a `source`, the database's.
     :param for_check: Stage the cases that were active within `lookback`, for `CheckRulesOperator`.
     """
 
@@ -38,7 +38,7 @@ class PartitionLogOperator(DaskOperator):
     def __init__(
         self,
         *,
-        source: Address = "",
+        source: Address | Sequence[Address] = "",
         source_conn_id: str | None = None,
         for_check: bool = False,
         **kwargs: Any,
@@ -55,7 +55,7 @@ class PartitionLogOperator(DaskOperator):
         from drift_tasks.pipeline.staging import new_staging
         from drift_tasks.store.leftovers import discard
 
-        settings = parse_rendered(PartitionSettings, self.settings, as_of=time_of_run(context["dag_run"]))
+        settings = parse_rendered(PartitionSettings, self.settings, as_of=self._as_of(context["dag_run"]))
         self.log.info("Reading the events up to %s.", settings.as_of)
         source, staging = self._open_source(), new_staging(self.out_folder)
         try:
@@ -74,20 +74,30 @@ class PartitionLogOperator(DaskOperator):
         settings = parse_rendered(PartitionSettings, self.settings)
         return of_staging(self._open_source(), settings, self.staging_area)
 
-    def _open_source(self) -> str | Location:
-        from .connections import database_url, locate
+    def _as_of(self, dag_run: DagRunProtocol) -> datetime:
+        # Airflow dates the only run of an @once DAG by the DAG's start_date, however long ago that is.
+        dag: Any = self.get_dag()
+        is_once = dag is not None and dag.schedule == "@once" and dag_run.run_type == "scheduled"
+        return (is_once and dag_run.start_date) or time_of_run(dag_run)
 
-        source = reveal(self.source)
+    def _open_source(self) -> Any:
+        if isinstance(self.source, list):
+            return [self._open(reveal(address)) for address in self.source]
+        return self._open(reveal(self.source))
+
+    def _open(self, source: str) -> Any:
+        from .connections import database, is_in_a_store, locate
+
+        if is_in_a_store(source):
+            return locate(source, self.source_conn_id)
         if not self.source_conn_id:
             return source
-        if not source:
-            return database_url(self.source_conn_id)
-        if not source.startswith("s3://"):
+        if source:
             raise InputError(
-                "With source_conn_id, source must be an s3:// address. For a database, leave source out "
-                "and give table or query."
+                "With source_conn_id, source must be an s3://, gs:// or abfs:// address. For a database, "
+                "leave source out and give table or query."
             )
-        return locate(source, self.source_conn_id)
+        return database(self.source_conn_id)
 
 
 class StagedLogOperator(DaskOperator):

@@ -1,5 +1,6 @@
-"""A real PostgreSQL and a real S3 API, started on loopback for the tests that ask for them."""
+"""Real servers, and emulators of the clouds' stores, started on loopback for the tests that ask for them."""
 
+import base64
 import json
 import os
 import secrets
@@ -7,6 +8,7 @@ import shutil
 import signal
 import socket
 import subprocess
+import sys
 import tempfile
 import time
 from contextlib import ExitStack, contextmanager
@@ -15,11 +17,15 @@ from pathlib import Path
 from urllib.parse import urlencode
 
 import pytest
+import sqlalchemy as sa
 from pyarrow import fs
 
 from drift_tasks.location import Location
 
 HOST = "127.0.0.1"
+# Debian keeps servers off the PATH, and `make test-platforms` installs Azurite into the project.
+_FOLDERS = ["/usr/sbin", Path(__file__).parents[1] / ".services" / "node_modules" / ".bin"]
+_USER = "nobody" if os.geteuid() == 0 else None  # The databases refuse to run as root.
 
 
 @pytest.fixture(scope="session")
@@ -72,6 +78,7 @@ class S3:
             region=self.region,
             endpoint_override=self.endpoint,
             allow_bucket_creation=True,
+            allow_delayed_open=True,
         )
 
     def location(self, key):
@@ -88,8 +95,7 @@ class S3:
 def postgres_server():
     # Debian keeps the server's programs off the PATH.
     programs = Path(_program("initdb", "PostgreSQL", *Path("/usr/lib/postgresql").glob("*/bin"))).parent
-    user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root.
-    password, (port,) = secrets.token_hex(12), free_ports(1)
+    user, password, (port,) = _USER, secrets.token_hex(12), free_ports(1)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "password").write_text(password)
@@ -113,13 +119,99 @@ def postgres_server():
             yield f"postgresql://drift:{password}@{HOST}:{port}/postgres"
 
 
+@pytest.fixture(scope="session")
+def pgbouncer_url(postgres_url):
+    """The same database, through a pool of one session that changes hands after each transaction."""
+    url, (port,) = sa.make_url(postgres_url), free_ports(1)
+    with _folder() as folder:
+        (folder / "users").write_text(f'"{url.username}" "{url.password}"\n')
+        (folder / "ini").write_text(
+            f"[databases]\n* = host={HOST} port={url.port}\n"
+            f"[pgbouncer]\nlisten_addr = {HOST}\nlisten_port = {port}\nunix_socket_dir =\n"
+            "auth_type = scram-sha-256\nauth_file = users\npool_mode = transaction\ndefault_pool_size = 1\n"
+        )
+        with _serving([_program("pgbouncer", "pgbouncer"), "ini"], folder, port, _USER):
+            yield url.set(port=port).render_as_string(hide_password=False)
+
+
+@pytest.fixture(scope="session")
+def mariadb_url():
+    """An empty database on a server whose zone is not UTC."""
+    server, password, (port,) = _program("mariadbd", "MariaDB"), secrets.token_hex(12), free_ports(1)
+    with _folder() as folder:
+        options = ["--no-defaults", f"--datadir={folder}/data", "--innodb-log-file-size=8M"]
+        install = [_program("mariadb-install-db", "MariaDB"), *options, "--skip-test-db"]
+        subprocess.run(install, cwd=folder, user=_USER, check=True, capture_output=True)
+        (folder / "init.sql").write_text(
+            f"CREATE DATABASE shop;\nGRANT ALL ON *.* TO drift@'%' IDENTIFIED BY '{password}';\n"
+        )
+        options += [f"--bind-address={HOST}", f"--port={port}", f"--socket={folder}/socket"]
+        options += [f"--init-file={folder}/init.sql", "--default-time-zone=+09:00", "--skip-name-resolve"]
+        with _serving([server, *options, "--innodb-flush-log-at-trx-commit=0"], folder, port, _USER):
+            yield f"mysql+pymysql://drift:{password}@{HOST}:{port}/shop"
+
+
+@pytest.fixture(scope="session")
+def redis_url():
+    password, (port,) = secrets.token_hex(12), free_ports(1)
+    command = [_program("redis-server", "Redis"), "--bind", HOST, "--port", str(port), "--save", ""]
+    with _folder() as folder, _serving([*command, "--requirepass", password], folder, port):
+        yield f"redis://:{password}@{HOST}:{port}/0"
+
+
+@pytest.fixture(scope="session")
+def gcs():
+    """A `Bucket` on an emulator of Google Cloud Storage."""
+    (port,) = free_ports(1)
+    command = [sys.executable, "-m", "gcp_storage_emulator", "start", "--host", HOST, "--port", str(port)]
+    with _folder() as folder, _serving([*command, "--in-memory", "--default-bucket", "logs"], folder, port):
+        options = {"endpoint_override": f"{HOST}:{port}", "scheme": "http", "retry_limit_seconds": 5}
+        yield Bucket(Location.of(f"gs://anonymous@logs?{urlencode(options)}"), f"{HOST}:{port}")
+
+
+@pytest.fixture(scope="session")
+def azure():
+    """A `Bucket` on Azurite, which has no hierarchical namespace, in the account `tests`."""
+    key, (port,) = base64.b64encode(secrets.token_bytes(32)).decode(), free_ports(1)
+    command = ["env", f"AZURITE_ACCOUNTS=tests:{key}", _program("azurite-blob", "Azurite"), "--silent"]
+    command += ["--blobHost", HOST, "--blobPort", str(port), "--inMemoryPersistence", "--disableTelemetry"]
+    with _folder() as folder, _serving([*command, "--skipApiVersionCheck"], folder, port):
+        where = {"authority": f"{HOST}:{port}", "scheme": "http"}
+        options = {f"{api}_storage_{name}": where[name] for api in ("blob", "dfs") for name in where}
+        filesystem = fs.AzureFileSystem("tests", account_key=key, **options)
+        filesystem.create_dir("logs")
+        yield Bucket(Location(filesystem, "logs"), f"{HOST}:{port}", key)
+
+
+@dataclass(frozen=True)
+class Bucket:
+    root: Location
+    authority: str
+    key: str = ""
+
+    def location(self, key):
+        return self.root / key
+
+
+@contextmanager
+def _folder():
+    with tempfile.TemporaryDirectory() as name:
+        if _USER:
+            shutil.chown(name, _USER)
+        yield Path(name)
+
+
+def _serving(command, folder, port, user=None):
+    return _running(command, folder, lambda: _is_listening(port), stop=subprocess.Popen.kill, user=user)
+
+
 def free_ports(count):
     with ExitStack() as stack:
         return [stack.enter_context(socket.create_server((HOST, 0))).getsockname()[1] for _ in range(count)]
 
 
 def _program(name, product, *folders):
-    found = shutil.which(name, path=os.pathsep.join([os.environ["PATH"], *map(str, folders)]))
+    found = shutil.which(name, path=os.pathsep.join([os.environ["PATH"], *map(str, (*folders, *_FOLDERS))]))
     if found is None:
         stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
         stop(f"{product} is not installed: there is no `{name}` on the PATH")

@@ -1,59 +1,67 @@
 """A table or query of any database that SQLAlchemy knows, streamed."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from datetime import datetime, timedelta
+from datetime import datetime
 from hashlib import sha256
-from typing import Any, NamedTuple, Self
+from pathlib import Path
+from typing import Any, Self
 from urllib.parse import quote
 
 import pyarrow as pa
 import sqlalchemy as sa
 
 from drift_tasks.errors import InputError
+from drift_tasks.location import BoundToProcessError, is_passing
 from drift_tasks.settings import ReadSettings
-from drift_tasks.sources import postgres
+from drift_tasks.sources import postgres, sql_dialects
 from drift_tasks.sources.columns import Columns
+from drift_tasks.sources.headings import named, usual
 from drift_tasks.sources.rows import SAMPLE_ROWS, Rows, Select, UnreachableError
-from drift_tasks.sources.vectors import as_text
+from drift_tasks.sources.sql_tables import Bounds, rows_by_value
 
 _FETCH_ROWS = 50_000
+_UNCOUNTED_ROWS = 50_000_000  # Spreads a billed table over enough buckets for ten times as many.
 _SECRET_OPTIONS = ("pass", "pwd", "secret", "token", "key", "odbc_connect")
-
-
-class Bounds(NamedTuple):
-    keys: tuple[str, ...]
-    time: str
-    moments: dict[str, datetime]
-    """`until`, and perhaps `since`."""
+_ROLES = ("case", "activity", "timestamp", "start_timestamp")
+_NO_SUBQUERY = re.compile(r"(?i)\bWITH\s+\S+\s*(\([^)]*\)\s*)?AS\b|\bORDER\s+BY\b")
+_RIVAL_NAME = re.compile(r"(?i)time|date|stamp|_at$|status|lifecycle|registration|sorting")
 
 
 @dataclass(frozen=True)
 class SqlReader:
     url: sa.URL = field(repr=False)
     settings: ReadSettings
+    engine: sa.Engine | None = field(default=None, repr=False)
+    """The caller's own, which may hold keys and sessions that the URL lacks."""
+    by: str | None = None
+    first_rows: dict[str, pa.Array] = field(default_factory=dict, repr=False)
+    """Under the names that the dialect gave, which may be marked as needing quotes."""
     schema: pa.Schema = field(default_factory=lambda: pa.schema([]))
     bounds: Bounds | None = None
 
     @classmethod
-    def of(cls, address: str, settings: ReadSettings) -> Self:
-        try:
-            url = sa.make_url(address)
-        except (sa.exc.ArgumentError, ValueError):
-            url = None
-        # An unescaped @ would move the rest of the password into the host's name, and so into messages.
-        if url is None or "@" in f"{url.host}{url.database if url.host else ''}":
-            raise InputError(
-                "Cannot use this database URL. Write it as dialect://user:password@host:port/database, "
-                "with special characters percent-encoded."
-            )
-        reader = cls(url.set(drivername="postgresql") if url.drivername == "postgres" else url, settings)
+    def of(cls, source: str | Path | sa.Engine, settings: ReadSettings, by: str | None = None) -> Self:
+        """From a URL, an engine, or the path of a DuckDB file."""
+        if isinstance(source, sa.Engine):
+            reader = cls(source.url, settings, source, by)
+        elif isinstance(source, Path):
+            reader = cls(sa.URL.create("duckdb", database=str(source)), settings, None, by)
+        else:
+            reader = cls(parse_url(source), settings, None, by)
         if (settings.table is None) == (settings.query is None):
             raise InputError(f"Name what to read from {reader.database} with either `table` or `query`.")
         if settings.order == "file":
             raise InputError("Rows of a database have no order, so `order` must be start or end.")
-        return reader
+        rows = reader._sample()
+        return replace(reader, first_rows=rows, schema=pa.schema([(name, rows[name].type) for name in rows]))
+
+    def __getstate__(self) -> object:
+        if self.engine is not None:
+            raise BoundToProcessError("An engine stays in the process that made it.")
+        return vars(self)
 
     def __str__(self) -> str:
         return f"the {f'table {self.settings.table}' if self.settings.table else 'query'} in {self.database}"
@@ -70,47 +78,85 @@ class SqlReader:
         return self.settings.table or f"query-{sha256(words.encode()).hexdigest()[:8]}"
 
     @property
+    def is_billed(self) -> bool:
+        return self.url.get_backend_name() in sql_dialects.BILLING
+
+    @property
     def estimated_rows(self) -> int:
+        if self.is_billed or self._verbatim is not None:
+            return _UNCOUNTED_ROWS
         with self._connect() as connection:
-            rows = self._statement(self.schema.names[:1], sa.bindparam).subquery()
+            rows = self._statement(self.schema.names[:1], _parameter).subquery("counted")
             return int(connection.execute(sa.select(sa.func.count()).select_from(rows)).scalar_one())
 
     def sample(self) -> Rows:
-        statement = sa.select(sa.text("*")).select_from(self._relation("events")).limit(SAMPLE_ROWS)
+        return rows_by_value(self, dict(self.first_rows))
+
+    def _sample(self) -> dict[str, pa.Array]:
+        """Of a billed table, only the columns that may play a part."""
         with self._connect() as connection:
-            result = connection.execute(statement)
-            return self._rows(_columns(list(result.keys()), result.all()))
+            sql_dialects.tolerate_infinity(connection)
+            if self._verbatim is not None:
+                return next(sql_dialects.fetch(connection, self._verbatim, SAMPLE_ROWS))
+            statement: Any = sa.select(sa.text("*")).select_from(self._relation("events"))
+            if self.is_billed:
+                names = list(connection.execute(statement.limit(0)).keys())
+                statement = statement.with_only_columns(*map(sa.column, self._candidates(names)))
+            if connection.dialect.name == "bigquery" and self.settings.table:
+                # BigQuery bills a LIMIT as a whole scan. It samples no view, and may draw no block.
+                blocks = self._table().tablesample(sa.func.system(sa.text("1 PERCENT")), name="events")
+                drawn = sa.select(*(statement.selected_columns or [sa.text("*")])).select_from(blocks)
+                with suppress(sa.exc.DatabaseError):
+                    columns = next(sql_dialects.fetch(connection, drawn.limit(SAMPLE_ROWS), SAMPLE_ROWS))
+                    if any(map(len, columns.values())):
+                        return columns
+            return next(sql_dialects.fetch(connection, statement.limit(SAMPLE_ROWS), SAMPLE_ROWS))
+
+    def _candidates(self, names: list[str]) -> list[str]:
+        settings = self.settings
+        if settings.suite or "auto" in settings.attributes:
+            return names
+        given = [
+            getattr(settings, role)
+            for role in (*_ROLES, "sequence", "lifecycle_column", "resource", "message")
+        ]
+        given += [
+            self.by,
+            *settings.session_keys,
+            *settings.attributes,
+            *settings.milestones,
+            *dict(settings.keep),
+        ]
+        parts = [part for text in given if text for part in (text, *re.split("[,|]", text))]
+        if (
+            not all(getattr(settings, role) or usual(role, names) for role in ("activity", "timestamp"))
+            and not settings.milestones
+        ):
+            return names  # The values must say which they are, or the error must list them all.
+        return [
+            name
+            for name in names
+            if _RIVAL_NAME.search(name)
+            or any(usual(role, [name]) for role in _ROLES)
+            or any(named(part, [name]) for part in parts)
+        ]
 
     def within_bounds(self, columns: Columns) -> Self:
         """Have the database apply `as_of` and `lookback`, if its times are of a type that it can compare."""
-        if columns.time is None and columns.sequence is None:
-            raise InputError(
-                f"Rows of a database have no order, and {self} has no times. Name a column that orders "
-                "its events with `timestamp` or `sequence`."
-            )
-        as_of, lookback = self.settings.as_of, self.settings.lookback
-        kind = self.schema.field(columns.time).type if columns.time else pa.null()
-        if not (as_of and columns.time and (pa.types.is_timestamp(kind) or pa.types.is_date(kind))):
-            return self
-        slack = timedelta(0)
-        if getattr(kind, "tz", None) is None:
-            # Wall-clock times are within a day of UTC. The exact cut follows once they are converted.
-            as_of, slack = as_of.replace(tzinfo=None), timedelta(days=self.settings.timezone != "UTC")
-        moments = {"until": as_of + slack} | ({"since": as_of - lookback - slack} if lookback else {})
-        return replace(self, bounds=Bounds(columns.keys, columns.time, moments))
+        bounds = Bounds.of(columns, self.schema, self.settings, self)
+        return replace(self, bounds=bounds) if self._verbatim is None else self
 
     def read(self, select: Select) -> Iterator[Rows]:
         names = list(select(self.schema.names))
-        is_postgres = self.url.get_backend_name() == "postgresql"
-        return map(self._rows, self._copy(names) if is_postgres else self._fetch(names))
+        can_copy = self.engine is None and self.url.get_backend_name() == "postgresql"
+        return (rows_by_value(self, batch) for batch in (self._copy if can_copy else self._fetch)(names))
 
     def _fetch(self, names: Sequence[str]) -> Iterator[dict[str, pa.Array]]:
-        statement = self._statement(names, sa.bindparam)
+        statement = self._statement(names, _parameter) if self._verbatim is None else self._verbatim
         with self._connect() as connection:
-            for records in (
-                connection.execution_options(yield_per=_FETCH_ROWS).execute(statement).partitions()
-            ):
-                yield _columns(names, records)
+            for batch in sql_dialects.fetch(connection, statement, _FETCH_ROWS):
+                if len(columns := [*batch.values()]) and len(columns[0]):
+                    yield batch if self._verbatim is not None else dict(zip(names, columns, strict=True))
 
     def _copy(self, names: Sequence[str]) -> Iterator[dict[str, pa.Array]]:
         rows = self._statement(names, postgres.bound).subquery()
@@ -127,14 +173,25 @@ class SqlReader:
         except (postgres.Error, OSError, pa.ArrowException) as error:
             raise self._failure(error, UnreachableError) from None
 
+    @property
+    def _query(self) -> sa.TextClause:
+        """Colons are the query's own, not parameters; the line break ends a closing comment."""
+        return sa.text((self.settings.query or "").strip().rstrip(";").replace(":", r"\:") + "\n")
+
+    @property
+    def _verbatim(self) -> sa.TextClause | None:
+        """The query, if it cannot be a subquery."""
+        is_picky = self.url.get_backend_name() in sql_dialects.PLAIN_SUBQUERIES_ONLY
+        return self._query if is_picky and _NO_SUBQUERY.search(self.settings.query or "") else None
+
+    def _table(self) -> sa.TableClause:
+        dialect = self.engine.dialect if self.engine else self.url.get_dialect()()
+        return sql_dialects.table_named(self.settings.table or "", self.first_rows, dialect)
+
     def _relation(self, alias: str) -> Any:
-        columns: list[Any] = [sa.column(name) for name in self.schema.names]
         if self.settings.table:
-            schema, _, table = self.settings.table.rpartition(".")
-            return sa.table(table, *columns, schema=schema or None).alias(alias)
-        # Colons are the query's own, not parameters; the line break ends a closing comment.
-        query = (self.settings.query or "").strip().rstrip(";").replace(":", r"\:")
-        return sa.text(f"{query}\n").columns(*columns).subquery(alias)
+            return self._table().alias(alias)
+        return self._query.columns(*map(sa.column, self.first_rows)).subquery(alias)
 
     def _statement(self, names: Sequence[str], bind: Callable[[str, datetime], Any]) -> Any:
         """All events up to the upper bound, of every case or actor that was active since the lower one.
@@ -155,33 +212,40 @@ class SqlReader:
         def in_period(rows: Any) -> Any:
             return rows.c[time].between(since, until) | rows.c[time].is_(None)
 
+        if self.is_billed:
+            is_recent = sa.case((in_period(events), sa.literal_column("1")), else_=sa.literal_column("0"))
+            has_recent = sa.func.max(is_recent).over(partition_by=[events.c[key] for key in keys])
+            has_case = sa.and_(*(events.c[key].is_not(None) for key in keys))
+            marked = statement.add_columns(
+                sa.case((has_case, has_recent), else_=is_recent).label("drift_active")
+            )
+            rows = marked.subquery("marked")
+            return sa.select(*(rows.c[name] for name in names)).where(
+                rows.c.drift_active == sa.literal_column("1")
+            )
         is_active = sa.exists().where(in_period(recent), *(recent.c[key] == events.c[key] for key in keys))
         has_no_case = sa.or_(*(events.c[key].is_(None) for key in keys))
         # Joined by OR, the two conditions would keep the database from planning a join.
         return statement.where(is_active).union_all(statement.where(has_no_case, in_period(events)))
 
-    def _rows(self, columns: dict[str, pa.Array]) -> Rows:
-        def place(index: int) -> str:
-            """A database's rows have no numbers, so their values find them."""
-            values = (
-                f"{name}={as_text(column[index : index + 1])[0].as_py()!r:.60}"
-                for name, column in columns.items()
-            )
-            return f"{self}, the row with {', '.join(values)}"
-
-        return Rows(columns, place)
-
     @contextmanager
     def _connect(self) -> Iterator[sa.Connection]:
         error_class: type[InputError] = InputError
         try:
-            engine = sa.create_engine(self.url, poolclass=sa.NullPool)
+            engine = self.engine or sql_dialects.create_engine(self.url, read_only=True)
             error_class = UnreachableError
             with engine.connect() as connection:
                 error_class = InputError
-                yield connection.execution_options(postgresql_readonly=True)
+                sql_dialects.begin_reading(connection)
+                try:
+                    yield connection
+                finally:
+                    if connection.dialect.name in ("postgresql", *sql_dialects.MYSQL):
+                        connection.invalidate()  # Or a caller's pool would hand on the session's settings.
         except (sa.exc.SQLAlchemyError, ImportError) as error:
-            is_lost = getattr(error, "connection_invalidated", False)
+            is_lost = getattr(error, "connection_invalidated", False) or is_passing(
+                getattr(error, "orig", error)
+            )
             raise self._failure(error, UnreachableError if is_lost else error_class) from None
 
     def _failure(self, error: Exception, error_class: type[InputError]) -> InputError:
@@ -205,13 +269,20 @@ def _is_plain(kind: pa.DataType) -> bool:
     return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_temporal(kind))
 
 
-def _columns(names: Sequence[str], records: Sequence[Any]) -> dict[str, pa.Array]:
-    columns = zip(*records, strict=True) if records else [()] * len(names)
-    return dict(zip(names, map(_array, columns), strict=True))
-
-
-def _array(values: Sequence[Any]) -> pa.Array:
+def parse_url(address: str) -> sa.URL:
     try:
-        return pa.array(values)
-    except (pa.ArrowException, OverflowError):  # SQLite mixes types in a column, and drivers have their own.
-        return pa.array([None if value is None else str(value) for value in values], pa.string())
+        url = sa.make_url(address)
+    except (sa.exc.ArgumentError, ValueError):
+        url = None
+    # An unescaped @ would move the rest of the password into the host's name, and so into messages.
+    if url is None or "@" in f"{url.host}{url.database if url.host else ''}":
+        raise InputError(
+            "Cannot use this database URL. Write it as dialect://user:password@host:port/database, "
+            "with special characters percent-encoded."
+        )
+    return url.set(drivername="postgresql") if url.drivername == "postgres" else url
+
+
+def _parameter(name: str, moment: datetime) -> Any:
+    """BigQuery compares an instant only with a TIMESTAMP, and a wall-clock time only with a DATETIME."""
+    return sa.bindparam(name, moment, sa.TIMESTAMP(timezone=True) if moment.tzinfo else sa.DateTime())

@@ -12,7 +12,7 @@ from drift_tasks import simulation
 from drift_tasks.errors import InputError
 from drift_tasks.mining import Specification
 from drift_tasks.operators import DaskHook, LearnBaselineOperator, MergeResultsOperator, PartitionLogOperator
-from drift_tasks.operators.connections import database_url, locate
+from drift_tasks.operators.connections import database, locate
 from drift_tasks.pipeline.staging import Staging
 from tests.services import HOST, free_ports
 
@@ -47,19 +47,19 @@ def test_a_dask_connection_gives_an_address(define, fields, scheduler):
 
 def test_a_postgres_connection_keeps_its_password_and_its_demand_for_tls(define):
     define(conn_type="postgres", host=HOST, login="a", password="p@/:%", extra={"sslmode": "verify-full"})
-    url = make_url(database_url("c"))
+    url = make_url(database("c"))
     assert (url.password, dict(url.query)) == ("p@/:%", {"sslmode": "verify-full"})
 
 
 def test_a_connection_of_the_wrong_type_is_refused(define):
     define(conn_type="dask", host=HOST)
     with pytest.raises(InputError, match="no SQL database"):
-        database_url("c")
+        database("c")
     with pytest.raises(InputError, match="needs type aws"):
         locate("s3://bucket/key", "c")
     define(conn_type="unheard_of")
     with pytest.raises(InputError, match="Install Airflow's provider"):
-        database_url("c")
+        database("c")
 
 
 def test_a_source_on_s3_is_read_through_its_connection(lake, tmp_path):

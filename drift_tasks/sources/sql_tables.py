@@ -1,0 +1,50 @@
+"""What the tables of databases and of lakes share: no order of rows, and filters by time."""
+
+from datetime import datetime, timedelta
+from typing import NamedTuple, Self
+
+import pyarrow as pa
+
+from drift_tasks.errors import InputError
+from drift_tasks.settings import ReadSettings
+from drift_tasks.sources.columns import Columns
+from drift_tasks.sources.rows import Rows
+from drift_tasks.sources.vectors import as_text
+
+
+class Bounds(NamedTuple):
+    keys: tuple[str, ...]
+    time: str
+    moments: dict[str, datetime]
+    """`until`, and perhaps `since`."""
+
+    @classmethod
+    def of(cls, columns: Columns, schema: pa.Schema, settings: ReadSettings, table: object) -> Self | None:
+        """None unless the table's times are of a type that it can compare."""
+        if columns.time is None and columns.sequence is None:
+            raise InputError(
+                f"Rows of a table have no order, and {table} has no times. Name a column that orders "
+                "its events with `timestamp` or `sequence`."
+            )
+        as_of, lookback = settings.as_of, settings.lookback
+        kind = schema.field(columns.time).type if as_of and columns.time in schema.names else pa.null()
+        if not (as_of and columns.time and (pa.types.is_timestamp(kind) or pa.types.is_date(kind))):
+            return None
+        slack = timedelta(0)
+        if getattr(kind, "tz", None) is None:
+            # Wall-clock times are within a day of UTC. The exact cut follows once they are converted.
+            as_of, slack = as_of.replace(tzinfo=None), timedelta(days=settings.timezone != "UTC")
+        moments = {"until": as_of + slack} | ({"since": as_of - lookback - slack} if lookback else {})
+        return cls(columns.keys, columns.time, moments)
+
+
+def rows_by_value(table: object, columns: dict[str, pa.Array]) -> Rows:
+    def place(index: int) -> str:
+        """Such rows have no numbers, so their values find them."""
+        values = (
+            f"{name}={as_text(column[index : index + 1])[0].as_py()!r:.60}"
+            for name, column in columns.items()
+        )
+        return f"{table}, the row with {', '.join(values)}"
+
+    return Rows(columns, place)
