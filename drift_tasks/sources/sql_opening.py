@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 _DATABASE_URL = re.compile(r"(?!(s3|gs|gcs|abfss?|hdfs|file|https?)://)[\w+]+://")
 
 
-def open_table(source: Any, settings: ReadSettings, by: str | None) -> SqlReader | LakeReader | None:
+def table_reader(source: Any, settings: ReadSettings, by: str | None) -> SqlReader | LakeReader | None:
     is_url = isinstance(source, str) and _DATABASE_URL.match(source)
     if not is_url and type(source).__module__.partition(".")[0] != "sqlalchemy":
         if not isinstance(source, str | os.PathLike | Location):

@@ -1,7 +1,6 @@
 """Copying a run's tables into a SQL database."""
 
 import logging
-import re
 from typing import Any
 
 import pyarrow as pa
@@ -9,82 +8,61 @@ import pyarrow.compute as pc
 import sqlalchemy as sa
 from pyarrow import csv
 
-from drift_tasks.errors import InputError
-from drift_tasks.store.history import require_known_format
+from drift_tasks.sources.sql_dialects import MYSQL, avoid_prepared_statements
 from drift_tasks.store.run import Run
-from drift_tasks.tables import FORMAT_VERSION, TABLES
+from drift_tasks.store.warehouse_tables import prepare, sql_tables
 
-_SQL_TYPES: dict[str, sa.types.TypeEngine[Any]] = {
-    "text": sa.Text(),
-    "int": sa.BigInteger(),
-    "float": sa.Double(),
-    "bool": sa.Boolean(),
-    "time": sa.DateTime(timezone=True),
-    "texts": sa.JSON(none_as_null=True).with_variant(sa.ARRAY(sa.Text()), "postgresql"),
-}
-_RUN_ID_TYPE = sa.String(128)  # Some databases index only text of a bounded length.
-_BATCH_ROWS = 20_000
-_LOCK_KEY = int.from_bytes(b"driftsql")
+_BATCH_ROWS = 10_000  # Snowflake's driver joins them into one VALUES, which holds at most 16,384.
+# These drivers run `executemany` as one query a row, so a statement gets as many values as it may bind.
+_VALUES_A_STATEMENT = {"bigquery": 9000, "databricks": 250}
 _logger = logging.getLogger("drift_tasks")
 
 
-def sql_tables(schema: str | None = None, prefix: str = "drift_") -> dict[str, sa.Table]:
-    """The contracts as SQL tables. SQLAlchemy quotes every name."""
-    if not re.fullmatch(r"\w{0,32}", prefix, re.ASCII):
-        raise InputError(f"Cannot use the table prefix {prefix!r}. Give at most 32 letters, digits and _.")
-    metadata = sa.MetaData(schema=schema)
-    tables = {}
-    for name, contract in TABLES.items():
-        columns = [
-            sa.Column(column.name, _RUN_ID_TYPE if column.name == "run_id" else _SQL_TYPES[column.type])
-            for column in contract.columns
-        ]
-        index = sa.Index(f"{prefix}{name}_run_id", "run_id", unique=name == "runs")
-        tables[name] = sa.Table(prefix + name, metadata, *columns, index)
-    return tables
-
-
 def load(run: Run, engine: sa.Engine, *, schema: str | None = None, prefix: str = "drift_") -> dict[str, int]:
-    """Replace the run's rows in one transaction, creating missing tables. Returns the rows of each table."""
+    """Replace the run's rows, creating or upgrading the tables first. Returns the rows of each table.
+
+    Where a database has no transactions, a run's row in `runs` says that its other rows are whole.
+    """
     targets = sql_tables(schema, prefix)
     counts = {}
     # The lock keeps a rerun from changing the files midway, and makes the last load that of the last rerun.
     with run.home.locked(), engine.connect() as connection:
-        # An engine may be set to commit each statement.
-        if connection.dialect.name == "postgresql":
+        avoid_prepared_statements(connection)
+        # An engine may be set to commit each statement, and MySQL's default would lock other runs' gaps.
+        if connection.dialect.name in ("postgresql", *MYSQL):
             connection.execution_options(isolation_level="READ COMMITTED")
+        prepare(connection, targets)
         with connection.begin():
-            _prepare(connection, targets["runs"])
-            for name, target in targets.items():
+            names = sorted(targets, key=lambda name: name == "runs")
+            for name in reversed(names):
+                connection.execute(targets[name].delete().where(targets[name].c.run_id == run.run_id))
+            for name in names:
                 rows = run.table(name)
-                connection.execute(target.delete().where(target.c.run_id == run.run_id))
-                _insert(connection, target, rows)
+                for batch in filter(len, rows.to_batches(_BATCH_ROWS)):
+                    _insert(
+                        connection,
+                        targets[name],
+                        pa.record_batch(list(map(_portable, batch.columns)), batch.schema),
+                    )
                 counts[name] = len(rows)
     _logger.info("Loaded %s rows of the run %s into the warehouse.", f"{sum(counts.values()):,}", run.run_id)
-    return counts
+    return {name: counts[name] for name in targets}
 
 
-def _prepare(connection: sa.Connection, runs: sa.Table) -> None:
-    if connection.dialect.name == "postgresql" and not sa.inspect(connection).has_table(
-        runs.name, runs.schema
-    ):
-        # Two audits that create the tables at once would collide.
-        connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_LOCK_KEY)))
-    if runs.schema and not sa.inspect(connection).has_schema(runs.schema):
-        connection.execute(sa.schema.CreateSchema(runs.schema))
-    runs.metadata.create_all(connection)
-    newest = connection.scalar(sa.select(sa.func.max(runs.c.format_version)))
-    require_known_format(newest or FORMAT_VERSION, f"the table {runs.fullname}")
-
-
-def _insert(connection: sa.Connection, target: sa.Table, rows: pa.Table) -> None:
-    can_copy = connection.dialect.driver == "psycopg" and not any(map(pa.types.is_list, rows.schema.types))
-    for batch in filter(len, rows.to_batches(_BATCH_ROWS)):
-        clean = pa.record_batch([_without_nul(column) for column in batch.columns], batch.schema)
-        if can_copy:
-            _copy(connection, target, clean)
-        else:
-            connection.execute(target.insert(), clean.to_pylist())
+def _insert(connection: sa.Connection, target: sa.Table, batch: pa.RecordBatch) -> None:
+    dialect = connection.dialect
+    if dialect.name == "duckdb":
+        driver: Any = connection.connection.driver_connection
+        driver.register("drift_batch", pa.table(batch))
+        name = dialect.identifier_preparer.format_table(target)
+        driver.execute(f"INSERT INTO {name} BY NAME SELECT * FROM drift_batch")
+    elif dialect.driver == "psycopg" and not any(map(pa.types.is_list, batch.schema.types)):
+        _copy(connection, target, batch)
+    elif n_values := _VALUES_A_STATEMENT.get(dialect.name):
+        for part in pa.table(batch).to_batches(n_values // batch.num_columns):
+            connection.execute(target.insert().values(part.to_pylist()))
+    else:
+        connection.execute(target.insert(), batch.to_pylist())
 
 
 def _copy(connection: sa.Connection, target: sa.Table, batch: pa.RecordBatch) -> None:
@@ -102,9 +80,11 @@ def _copy(connection: sa.Connection, target: sa.Table, batch: pa.RecordBatch) ->
         copy.write(memoryview(text.getvalue()))
 
 
-def _without_nul(column: pa.Array) -> pa.Array:
-    """PostgreSQL cannot hold the character NUL, which a log's names and rejected rows may have."""
+def _portable(column: pa.Array) -> pa.Array:
+    """PostgreSQL cannot hold the character NUL, which a log's names may have, nor MySQL an infinity."""
     if pa.types.is_list(column.type):
         offsets = pc.subtract(column.offsets, column.offsets[0])
-        return pa.ListArray.from_arrays(offsets, _without_nul(column.flatten()), mask=column.is_null())
+        return pa.ListArray.from_arrays(offsets, _portable(column.flatten()), mask=column.is_null())
+    if pa.types.is_floating(column.type):
+        return pc.if_else(pc.is_finite(column), column, None)
     return pc.replace_substring(column, "\0", "\ufffd") if pa.types.is_string(column.type) else column
