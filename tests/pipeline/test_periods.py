@@ -20,12 +20,12 @@ def events(**cases):
     return pa.table(list(zip(*rows, strict=True)), names=["case", "activity", "timestamp"])
 
 
-def test_an_audit_takes_whole_cases_that_started_within_the_lookback(tmp_path):
+def test_an_audit_takes_whole_cases_that_were_active_within_the_lookback(tmp_path):
     source = events(old=[("a", 0), ("b", 9)], recent=[("a", 8), ("b", 10), ("c", 11)], future=[("a", 12)])
     period = {"as_of": day(10), "lookback": "2d"}
-    assert dt.read_log(source, **period).traces() == [("a", "b")]
+    assert dt.read_log(source, **period).traces() == [("a", "b"), ("a", "b")]
     (run,) = dt.audit(source, tmp_path, **period).table("runs").to_pylist()
-    assert (run["n_rows"], run["n_events"], run["n_left_out"], run["n_cases"]) == (6, 2, 4, 1)
+    assert (run["n_rows"], run["n_events"], run["n_left_out"], run["n_cases"]) == (6, 4, 2, 2)
 
 
 @pytest.mark.parametrize("in_database", [False, True])

@@ -6,7 +6,7 @@ import pytest
 from drift_tasks.detection.silence import silent_after
 from drift_tasks.log.arrays import to_micros
 from drift_tasks.log.eventlog import EventLog
-from tests.store.staged import alert_of, column, day, publish, stream
+from tests.store.staged import column, day, news_of, publish, stream
 
 DAY = 86_400_000_000
 
@@ -102,9 +102,9 @@ def test_an_outage_is_one_finding_from_stopping_to_vanishing_and_the_next_is_ano
     seen = []
     for night, rows in others.items():
         run = publish(tmp_path, night, streams=[alive("a", night), *rows])
-        seen.append((verdicts(run)["b"], run.n_new["silence"], alert_of(run) is not None))
-    first, again, well = ("silent", 1, True), ("silent", 0, False), ("stable", 0, False)
-    assert seen == [well, first, again, again, again, well, first]
+        seen.append((verdicts(run)["b"], run.n_new["silence"], news_of(run)))
+    first, again, well = ("silent", 1, {"silence": 1}), ("silent", 0, {}), ("stable", 0, {})
+    assert seen == [well, first, again, again, again, ("stable", 0, {"ended": 1}), first]
     assert verdicts(publish(tmp_path, 40, streams=[alive("a", 40)])) == {"a": "stable", "b": "silent"}
 
 
