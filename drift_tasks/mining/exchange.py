@@ -5,7 +5,7 @@ from dataclasses import fields, replace
 from functools import partial
 from typing import Any
 
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from drift_tasks.errors import InputError
 from drift_tasks.location import Location, Place
@@ -53,6 +53,8 @@ def _to_json(specification: Specification) -> str:
     parts = {"format": _dump(_FORMAT), "version": str(_VERSION)}
     if specification.amendments != Amendments():
         parts["amendments"] = specification.amendments.model_dump_json()
+    if specification.templates:
+        parts["templates"] = _dump(specification.templates)
     if specification.streams:
         parts["streams"] = _keyed(
             {name: _listed(specification.for_stream(name)) for name in specification.streams}
@@ -84,13 +86,14 @@ def _from_json(text: str) -> Specification:
     try:
         norms = {name: Norm.model_validate(norm) for name, norm in document.get("norms", {}).items()}
         amendments = Amendments.model_validate(document.get("amendments", {}))
+        templates = TypeAdapter(tuple[str, ...]).validate_python(document.get("templates", ()))
     except (ValidationError, AttributeError):
         raise InputError(
-            'Its "norms" or "amendments" are damaged. Restore it, or delete it and learn again.'
+            "What it holds beside its rules is damaged. Restore it, or delete it and learn again."
         ) from None
     if not set(norms) <= set(rules.streams or [WHOLE_LOG]):
         raise InputError('Its "norms" and its rules are of different streams. Learn the baseline again.')
-    return replace(rules, norms=norms, amendments=amendments)
+    return replace(rules, norms=norms, amendments=amendments, templates=templates)
 
 
 def _rules_of(document: Any) -> Specification:

@@ -42,6 +42,8 @@ class Norm(_Stored):
     successors: tuple[tuple[NonNegativeInt, ...], ...]
     """What directly followed each of the commonest activities. The last row and code are start and end."""
     prototypes: Annotated[tuple[Prototype, ...], Field(min_length=1)]
+    peaks: dict[str, PositiveInt] = {}
+    """By activity, the events of its usual busiest minute. Empty for a log without times."""
 
     @model_validator(mode="after")
     def _codes_are_in_range(self) -> Self:

@@ -33,7 +33,7 @@ ONLY_KNOWN = TEMPLATE_CODES["OnlyKnown"]
 
 _TAKES = {name: np.array([name in t.arguments for t in TEMPLATES.values()]) for name in ("a", "b", "n")}
 _SHOWN = 50
-_UNUSUAL = re.compile(r"Unusual(Count|Step|Start|End)\(.*\)", re.DOTALL)
+_UNUSUAL = re.compile(r"Unusual(Excess|Lack|Step|Start|End|Burst)\(.*\)", re.DOTALL)
 """The reasons that a baseline gives beside its rules."""
 Names = str | Iterable[str]
 
@@ -55,6 +55,8 @@ class Specification(Sequence[Rule]):
     norms: Mapping[str, Norm] = field(default_factory=dict)
     """Of a baseline, by stream. Its cases are scored against these, and its rules only give reasons."""
     amendments: Amendments = field(default_factory=Amendments)
+    templates: tuple[str, ...] = ()
+    """Those into which free text was sorted, if the activities come from messages."""
     origin: str | None = None
     """The file that it was loaded from."""
 

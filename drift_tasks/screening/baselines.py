@@ -16,6 +16,7 @@ from drift_tasks.log.eventlog import Cases, EventLog, Ragged, Span, cases_holdin
 from drift_tasks.measures.formats import count, percent, visible
 from drift_tasks.mining.norms import Amendments
 from drift_tasks.mining.specification import Specification
+from drift_tasks.screening.bursts import usual_peaks
 from drift_tasks.screening.calibrating import learn_norm
 from drift_tasks.screening.invariants import learn_invariants
 from drift_tasks.screening.overdue import Patience, unfinished
@@ -49,7 +50,13 @@ def learn_baseline(
     scores = Scorer(norm, log.activities).scores(log.variants, np.zeros(len(log.variants), np.bool_))
     is_odd = scores[log.case_variants] > norm.threshold
     worst_first = np.argsort(-scores[log.case_variants], kind="stable")[: np.count_nonzero(is_odd)]
-    norm = norm.model_copy(update={"set_aside": tuple(log.case_ids.take(to_arrow(worst_first)).to_pylist())})
+    peaks = usual_peaks(cases, amendments.confirmed_bad)
+    norm = norm.model_copy(
+        update={
+            "set_aside": tuple(log.case_ids.take(to_arrow(worst_first)).to_pylist()),
+            "peaks": {name: peaks[name] for name in norm.activities if peaks},
+        }
+    )
     rules = learn_invariants(log.take(np.flatnonzero(~is_odd)))
     undrawn = (name for name, n_cases in zip(norm.activities, norm.cases_with, strict=True) if not n_cases)
     known = tuple(sorted([*rules.vocabularies[0], *undrawn]))

@@ -25,6 +25,7 @@ _ROWS_A_CHUNK = 2**18
 _MENDABLE = -2
 _AWAITING = ("Response", "AltResponse", "ChainResponse", "Succession", "RespExistence", "CoExistence")
 _AWAITS_OTHER = np.array([template in _AWAITING for template in TEMPLATE_CODES])
+_AWAITS_OWN = np.array([template in ("Exists", "End") for template in TEMPLATE_CODES])
 
 
 class Charge(NamedTuple):
@@ -126,7 +127,8 @@ def _awaited(specification: Specification, offences: Offences, activities: tuple
     rows, codes = specification.rows, codes_among(specification.names, activities)
     template, a, b = (rows[field][offences.rule] for field in ("template", "a", "b"))
     other = np.where(offences.activity == codes[a], codes[b], codes[a])
-    return np.where(_AWAITS_OTHER[template], other, ANY_STEP)
+    awaited = np.where(_AWAITS_OTHER[template], other, np.where(_AWAITS_OWN[template], codes[a], ANY_STEP))
+    return np.where(offences.event < 0, ANY_STEP, awaited)
 
 
 def violations_table(

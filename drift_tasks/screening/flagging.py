@@ -59,7 +59,7 @@ class Screened(NamedTuple):
         columns = {
             "position": to_arrow(self.positions[cases]),
             "case_id": self.log.case_ids.take(to_arrow(cases)).cast(pa.string()),
-            "score": pa.nulls(len(cases), pa.float64()) if scores is None else to_arrow(scores[cases]),
+            "score": to_arrow(n_found.astype(float) if scores is None else scores[cases]),
             "flagged": to_arrow(n_found).cast(pa.bool_()),
             "reasons": pa.ListArray.from_arrays(ends, text_array(self._reasons).take(to_arrow(shown))),
         }

@@ -18,6 +18,8 @@ ANY_STEP = -1
 
 _USUAL = 0.99
 _FEWEST_WAITS = 20
+_ENDING = 0.9
+"""An activity ends cases if this share of its events are the last of theirs."""
 _MOST_WAITS = 4096
 _SAMPLES, _SAMPLE_EVENTS = 8, 2**16
 _RECENT_CASES = 1000
@@ -60,8 +62,7 @@ class _LearnedPatience(Patience):
         triggers = log.variants.values[log.variants.offsets[log.case_variants[cases]] + events]
         pairs, index = factorize(triggers.astype(np.int64) << 32 | awaited[named])
         seen = [self.waits.between(*divmod(pair, 2**32)) for pair in pairs.tolist()]
-        limits = np.array([_limit(waits) for waits in seen], np.int64)[index]
-        is_known = np.array([len(waits) >= _FEWEST_WAITS for waits in seen], np.bool_)[index]
+        limits, is_known = np.array(seen, np.int64).reshape(-1, 2)[index].T
         own = log.event_times.values[log.event_times.offsets[cases] + events] + limits
         deadlines[named] = np.where(is_known, own, np.maximum(own, deadlines[named]))
         return deadlines
@@ -116,19 +117,31 @@ class _Waits:
     def after(self, activity: int) -> int:
         """How long a case may be idle after this activity. With few examples, as long as after any."""
         events = self._events_of(activity)
+        if len(events) and self._is_ending[activity]:  # The few that are reopened must not hold up the rest.
+            return self._after_any
         waits = self._until(events, events + 1)
-        return _limit(waits) if len(waits) >= _FEWEST_WAITS else max(_limit(waits), self._after_any)
+        limit = _limit(waits, len(events))
+        return limit if len(waits) >= _FEWEST_WAITS else max(limit, self._after_any)
 
-    def between(self, trigger: int, awaited: int) -> Ints:
+    def between(self, trigger: int, awaited: int) -> tuple[int, bool]:
+        """How long one activity may wait for another, and whether there were enough examples to tell."""
         events, answers = self._events_of(trigger), self._events_of(awaited)
         events = events[:: len(events) // _MOST_WAITS + 1]
         following = np.searchsorted(answers, events, side="right")
         answered = following < len(answers)
-        return self._until(events[answered], answers[following[answered]])
+        waits = self._until(events[answered], answers[following[answered]])
+        return _limit(waits, len(events)), len(waits) >= _FEWEST_WAITS
+
+    @cached_property
+    def _is_ending(self) -> Bools:
+        is_last = np.diff(self.cases, append=-1) != 0
+        is_ending: Bools = np.bincount(self.activities, is_last) >= _ENDING * np.bincount(self.activities)
+        return is_ending
 
     @cached_property
     def _after_any(self) -> int:
-        return _limit(np.diff(self.times)[np.diff(self.cases) == 0])
+        waits = np.diff(self.times)[(np.diff(self.cases) == 0) & ~self._is_ending[self.activities[:-1]]]
+        return _limit(waits, len(waits))
 
     @cached_property
     def _by_activity(self) -> tuple[Ints, Ints]:
@@ -145,14 +158,14 @@ class _Waits:
         return waits
 
 
-def _limit(waits: Ints) -> int:
+def _limit(waits: Ints, n_chances: int) -> int:
     """Past nearly all waits by as much again as those are past the median, for the tail not yet seen."""
     if not len(waits):
         return 0
     waits = np.sort(waits)
     slow = int(waits[math.ceil(_USUAL * len(waits)) - 1])
-    if len(waits) >= 5:  # One slow case or stray time must not set the limit alone.
-        slow = min(slow, 3 * int(waits[-2]))
+    if n_chances >= 5:  # One slow case or stray time must not set the limit alone.
+        slow = min(slow, 3 * int(waits[:-1].max(initial=0)))
     return slow + max(slow - int(waits[len(waits) // 2]), slow // 10)
 
 

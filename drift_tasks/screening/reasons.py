@@ -10,7 +10,8 @@ from drift_tasks.screening.checking import Breaches, Charge, find_breaches, is_s
 from drift_tasks.screening.overdue import Patience
 from drift_tasks.screening.scoring import NO_STEP, Scorer
 
-_NOVELTY, _COUNT, _RULE, _STEP = range(4)
+_COUNT, _RULE = 1, 2
+"""Places in the order of reasons."""
 _RULES_SHOWN = 2
 
 
@@ -74,7 +75,12 @@ def _odd_counts(traces: Ragged, unfinished: Bools, scorer: Scorer, charges: list
         name = scorer.activities[code] if code >= 0 else scorer.norm.activities[~code]
         seen = f"occurs {spelled_times(n)}" if n else "is missing"
         normal = f"has it {spelled_times(n_usual)}" if n_usual else "lacks it"
-        charges.append(Charge(f"UnusualCount({name})", f"“{name}” {seen}; the nearest normal case {normal}."))
+        charges.append(
+            Charge(
+                f"Unusual{'Excess' if n > n_usual else 'Lack'}({name})",
+                f"“{name}” {seen}; the nearest normal case {normal}.",
+            )
+        )
     return found
 
 

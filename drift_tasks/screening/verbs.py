@@ -6,7 +6,6 @@ from datetime import timedelta
 import numpy as np
 import pyarrow as pa
 
-from drift_tasks.errors import InputError
 from drift_tasks.log.eventlog import EventLog
 from drift_tasks.mining import Rule, Specification
 from drift_tasks.screening.baselines import learn_baseline, warn_of_small_samples
@@ -52,15 +51,13 @@ def check(
 
 
 def score(
-    log: EventLog, baseline: Specification, *, max_case_duration: timedelta | str | None = None
+    log: EventLog, baseline: Sequence[Rule], *, max_case_duration: timedelta | str | None = None
 ) -> pa.Table:
-    """A row per case: `position`, `case_id`, `score`, `flagged` and `reasons`."""
-    if not getattr(baseline, "norms", None):
-        raise InputError(
-            "These rules come without scores: they were mined, written, cut from a baseline or saved by "
-            "version 0.1. Use check(), or learn a baseline."
-        )
-    return _screened(log, baseline, max_case_duration).score_table(np.arange(len(log)))
+    """A row per case: `position`, `case_id`, `score`, `flagged` and `reasons`.
+
+    Against plain rules, such as a baseline of version 0.1, the score is the number that a case breaks.
+    """
+    return _screened(log, Specification.of(baseline), max_case_duration).score_table(np.arange(len(log)))
 
 
 def _screened(log: EventLog, specification: Specification, longest: timedelta | str | None) -> Screened:

@@ -17,10 +17,11 @@ from drift_tasks.log.eventlog import Cases, EventLog, Span
 from drift_tasks.mining import Specification
 from drift_tasks.pipeline.runtime.runner import Runner
 from drift_tasks.pipeline.shuffle.rowfile import read_all, write_rows
-from drift_tasks.pipeline.stages.parts import StreamRows, stream_row, write_parts
+from drift_tasks.pipeline.stages.parts import Rows, StreamRows, columns, stream_row, write_parts
 from drift_tasks.pipeline.stages.screening_period import Coverage, coverage_of
 from drift_tasks.pipeline.staging import StageOutput, Staging, Stream
 from drift_tasks.pipeline.streams import map_streams
+from drift_tasks.screening.bursts import Burst, find_bursts
 from drift_tasks.screening.flagging import screen_log
 from drift_tasks.screening.overdue import Patience, patience_for, unfinished
 from drift_tasks.screening.upheaval import describe_upheaval
@@ -107,12 +108,46 @@ def _rows(
         "n_judged": [n_judged],
         "upheaval": [describe_upheaval(rules.norms.get(WHOLE_LOG), n_judged, n_flagged, reasons)],
     }
+    bursts = find_bursts(cases, _watched_peaks(rules), coverage.start if coverage else None)
+    verdict = "violated" if len(violations) else "shifted" if bursts else "conforming"
     rows = {
-        "streams": {**stream_row(stream, "violated" if len(violations) else "conforming"), **facts},
+        "streams": {**stream_row(stream, verdict), **facts},
+        "shifts": _as_shifts(bursts),
         "violations": violations,
         "scores": scores,
     }
     return rows, pa.concat_tables(part.judged for part in parts)
+
+
+def _watched_peaks(rules: Specification) -> dict[str, int]:
+    accepted, silenced = set(rules.amendments.accepted), set(rules.amendments.silenced)
+    peaks = (item for norm in rules.norms.values() for item in norm.peaks.items())
+    return {name: n for name, n in peaks if name not in accepted and f"UnusualBurst({name})" not in silenced}
+
+
+def _as_shifts(bursts: list[Burst]) -> Rows:
+    """A burst that begins while another lasts is told with that one."""
+    rows, leader = [], 0
+    for index, burst in enumerate(bursts):
+        if burst.start >= bursts[leader].end:
+            leader = index
+        rows.append(
+            {
+                "shift_id": f"shift-{index}",
+                "perspective": "volume",
+                "measure": "burst",
+                "activity": burst.activity,
+                "changed_at": burst.start,
+                "ended_at": burst.end,
+                "before": burst.usual,
+                "after": burst.peak,
+                "unit": "events a minute",
+                "n_cases": burst.n_cases,
+                "cause_id": None if leader == index else f"shift-{leader}",
+                "summary": burst.summary,
+            }
+        )
+    return columns(rows)
 
 
 @dataclass(frozen=True)

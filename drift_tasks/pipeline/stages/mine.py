@@ -21,7 +21,7 @@ from drift_tasks.pipeline.runtime.runner import Runner
 from drift_tasks.pipeline.stages.parts import StreamRows, write_parts
 from drift_tasks.pipeline.staging import Staging, Stream
 from drift_tasks.pipeline.streams import PerStream, collect, map_streams
-from drift_tasks.screening import baselines
+from drift_tasks.screening.baselines import learn_baseline, warn_of_small_samples
 from drift_tasks.screening.overdue import patience_for
 from drift_tasks.settings import BaselineSettings, MineSettings
 
@@ -43,10 +43,6 @@ def mine_specification(staging: Location, settings: MineSettings, runner: Runner
     return _per_stream(Staging(staging), runner, partial(_mine_stream, settings.support))
 
 
-def learn_baseline(staging: Location, runner: Runner) -> Specification:
-    return learn_baselines(staging, BaselineSettings(), runner)
-
-
 def learn_baselines(
     staging: Location, settings: BaselineSettings, runner: Runner, file: Location | None = None
 ) -> Specification:
@@ -55,7 +51,7 @@ def learn_baselines(
     learn = partial(_baseline_of_stream, settings.false_alarms, staged.manifest.read.max_case_duration)
     baseline = _per_stream(staged, runner, partial(learn, _amendments_in(file)))
     baseline = replace(baseline, amendments=_amendments_in(file))  # A user may have added some meanwhile.
-    baselines.warn_of_small_samples(baseline)
+    warn_of_small_samples(baseline)
     if file is not None:
         baseline.save(file)
     return baseline
@@ -96,7 +92,7 @@ def _mine_stream(support: float, _: Stream, cases: Cases) -> Specification:
 def _baseline_of_stream(
     false_alarms: float, longest: timedelta | None, amendments: Amendments, _: Stream, cases: Cases
 ) -> Specification:
-    return baselines.learn_baseline(cases, false_alarms, patience_for(cases, longest), amendments)
+    return learn_baseline(cases, false_alarms, patience_for(cases, longest), amendments)
 
 
 def _regimes_of_drifted_streams(staged: Staging) -> dict[str, list[Span]]:

@@ -22,12 +22,14 @@ class Coverage(NamedTuple):
     reach: int | None
     """From when rows may have landed too late for the previous run. None without such a run."""
 
+    @property
+    def start(self) -> int:
+        return min(self.since, self.reach or self.since)
+
     def candidates(self, log: EventLog, patience: Patience) -> Ints:
         """The cases that `select` may choose."""
         assert log.end_times is not None
-        return np.flatnonzero(
-            log.end_times + 2 * patience.longest >= min(self.since, self.reach or self.since)
-        )
+        return np.flatnonzero(log.end_times + 2 * patience.longest >= self.start)
 
     def select(self, log: EventLog, breaches: Breaches) -> tuple[Bools, Bools]:
         """The cases that were active or became overdue in the period, and those with the ones made up for."""
