@@ -38,12 +38,13 @@ def learn_norm(log: EventLog, also_known: Ints, false_alarms: float) -> Norm:
     recoded[codes] = np.arange(len(codes))
     bags = bags._replace(activities=recoded[bags.activities])
 
-    novelties, distances = _held_out(bags, case_bags, len(codes))
+    rarity = false_alarms / 2  # What a norm distrusts counts against its budget.
+    novelties, distances = _held_out(bags, case_bags, len(codes), rarity)
     tails = _tail(novelties), _tail(distances)
     scores = np.sort(surprise(novelties, tails[0], len(log)) + surprise(distances, tails[1], len(log)))
     allowed = max(1, int(false_alarms * (len(log) + 1)))
     threshold = float(scores[-allowed])
-    whole = _neighbourhood(bags, np.bincount(case_bags), len(codes))
+    whole = _neighbourhood(bags, np.bincount(case_bags), len(codes), rarity)
     successors, n_odd_steps = _successors(log, recoded, whole.cases_with, allowed >= _ROOM_FOR_ORDER)
     own = whole.prototypes
     return Norm(
@@ -79,14 +80,16 @@ def _tail(values: Ints) -> Tail:
     return tuple(zip(levels.tolist(), np.cumsum(counts[::-1])[::-1].tolist(), strict=True))
 
 
-def _held_out(bags: Bags, case_bags: Codes, n_activities: int) -> tuple[Ints, Ints]:
+def _held_out(bags: Bags, case_bags: Codes, n_activities: int, rarity: float) -> tuple[Ints, Ints]:
     """Per case, its unknown activities and its distance. The folds follow no period that a log may have."""
     runs = np.arange(len(case_bags)) // np.clip(len(case_bags) // (5 * _FOLDS), 1, _LONGEST_RUN)
     folds = (runs * _GOLDEN % 1 * _FOLDS).astype(np.int64)
     novelties, distances = np.zeros((2, len(case_bags)), np.int64)
     for fold in np.unique(folds) if len(case_bags) > 1 else ():
         is_held = folds == fold
-        others = _neighbourhood(bags, np.bincount(case_bags[~is_held], minlength=bags.n_rows), n_activities)
+        others = _neighbourhood(
+            bags, np.bincount(case_bags[~is_held], minlength=bags.n_rows), n_activities, rarity
+        )
         rows, index = np.unique_inverse(case_bags[is_held])
         held = bags.take(rows)
         novelties[is_held] = held.count_of(others.cases_with == 0)[index]
@@ -98,7 +101,7 @@ def _cases_with(bags: Bags, weights: Ints, n_activities: int) -> Ints:
     return np.bincount(bags.activities, weights[bags.rows], n_activities).astype(np.int64)
 
 
-def _neighbourhood(bags: Bags, weights: Ints, n_activities: int) -> Neighbourhood:
+def _neighbourhood(bags: Bags, weights: Ints, n_activities: int, rarity: float) -> Neighbourhood:
     """The commonest bags are the prototypes. Among equally common ones, they are spread over the period."""
     n_events, work = weights[bags.rows] @ bags.counts, weights @ (np.diff(bags.offsets) + _OVERHEAD)
     n_prototypes = np.clip(
@@ -107,10 +110,13 @@ def _neighbourhood(bags: Bags, weights: Ints, n_activities: int) -> Neighbourhoo
     chosen = np.lexsort((np.arange(len(weights)) * _GOLDEN % 1, -weights))[:n_prototypes]
     chosen = chosen[weights[chosen] > 0]
     prototypes, facts = bags.take(chosen), (_cases_with(bags, weights, n_activities), int(weights.sum()))
-    between = Neighbourhood(prototypes, np.zeros(len(chosen), np.int32), *facts).between_prototypes()
-    return Neighbourhood(
-        prototypes, (_PENALTY * _remoteness(between, weights[chosen])).astype(np.int32), *facts
-    )
+    plain = Neighbourhood(prototypes, np.zeros(len(chosen), np.int32), *facts)
+    terms, is_rare = plain.terms(prototypes), plain.cases_with[prototypes.activities] < rarity * plain.n_cases
+    rare, total = (np.bincount(prototypes.rows, part, len(chosen)) for part in (terms * is_rare, terms))
+    # An attack in the period brings its own activities, and must not make them ordinary.
+    factors = np.maximum(rare / np.maximum(total, 1), _PENALTY)
+    penalties = factors * _remoteness(plain.between_prototypes(), weights[chosen])
+    return Neighbourhood(prototypes, penalties.astype(np.int32), *facts)
 
 
 def _remoteness(between: Codes, weights: Ints) -> Floats:
