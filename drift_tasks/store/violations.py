@@ -7,24 +7,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from drift_tasks.log.arrays import to_arrow
-from drift_tasks.store.ledger import LEDGER, Viewpoint, with_columns
+from drift_tasks.store.ledger import CARRIED, LEDGER, Viewpoint, with_columns
 
 JUDGED = pa.schema([("stream", pa.string()), ("case_id", pa.string()), ("is_due", pa.bool_())])
 """The cases that a check judged. Those that were not due in its period, it judged in case rows came late."""
 
-CARRIED = ("first_run", "sent", "sent_to")
 _CASE = ["stream", "case_id"]
 _COMPARED = [*_CASE, "event_index", "start_time", "earliest", "judged_at", "withdrawn_by", "row"]
 _NOVELTY = "OnlyKnown"
 _UNNAMED_NOVELTY = "Only known activities occur."
 """Format 1 has one such entry a case, for its first unknown activity."""
-
-
-def enter_violations(
-    found: pa.Table, streams: pa.Table, known: pa.Table, view: Viewpoint
-) -> tuple[pa.Table, pa.Table]:
-    tables, entries = enter_check({"violations": found, "streams": streams, "scores": found[:0]}, known, view)
-    return tables["violations"], entries
 
 
 def enter_check(
@@ -49,12 +41,11 @@ def enter_check(
     is_added = pc.fill_null(superseded.take(matches), True)
     added = seen if pc.all(is_added).as_py() else seen.filter(is_added)  # A copy would double the memory.
     found = with_columns(found, is_new=pc.equal(seen["first_run"], view.run_id))
-    return {**tables, **_current(found, scores, streams, judged)}, pa.concat_tables([kept, added])
+    return _current({**tables, "violations": found}, judged), pa.concat_tables([kept, added])
 
 
-def _current(
-    found: pa.Table, scores: pa.Table, streams: pa.Table, judged: pa.Table | None
-) -> dict[str, pa.Table]:
+def _current(tables: dict[str, pa.Table], judged: pa.Table | None) -> dict[str, pa.Table]:
+    found, scores, streams = tables["violations"], tables["scores"], tables["streams"]
     new = found.select(_CASE).filter(found["is_new"])
     if len(scores):
         scores = with_columns(scores, is_new=_among(scores, new))
@@ -64,8 +55,9 @@ def _current(
         is_cleared = pc.and_not(
             pc.equal(streams["verdict"], "violated"), pc.is_in(streams["stream"], found["stream"])
         )
-        streams = with_columns(streams, verdict=pc.if_else(is_cleared, "conforming", streams["verdict"]))
-    return {"violations": found, "scores": scores, "streams": streams}
+        cleared = pc.if_else(pc.is_in(streams["stream"], tables["shifts"]["stream"]), "shifted", "conforming")
+        streams = with_columns(streams, verdict=pc.if_else(is_cleared, cleared, streams["verdict"]))
+    return tables | {"violations": found, "scores": scores, "streams": streams}
 
 
 def _as_entries(found: pa.Table, streams: pa.Table, view: Viewpoint) -> pa.Table:
