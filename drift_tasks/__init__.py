@@ -6,7 +6,7 @@ from drift_tasks.errors import DriftTasksError, InputError
 from drift_tasks.lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from drift_tasks.api import audit, contrast, detect, mine, read_log, read_logs, screen
+    from drift_tasks.api import audit, compare, contrast, detect, mine, read_log, read_logs, replay, screen
     from drift_tasks.explanation.findings import Change, Drift, Episode
     from drift_tasks.log.eventlog import EventLog
     from drift_tasks.mining import Rule, Specification
@@ -27,12 +27,14 @@ __all__ = [
     "audit",
     "baseline",
     "check",
+    "compare",
     "contrast",
     "detect",
     "mine",
     "open_run",
     "read_log",
     "read_logs",
+    "replay",
     "score",
     "screen",
 ]
@@ -42,11 +44,13 @@ __getattr__ = lazy_exports(
     {
         "api": (
             "audit",
+            "compare",
             "contrast",
             "detect",
             "mine",
             "read_log",
             "read_logs",
+            "replay",
             "screen",
         ),
         "log.eventlog": ("EventLog",),

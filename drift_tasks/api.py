@@ -14,6 +14,7 @@ from drift_tasks.settings import (
     MineSettings,
     PendingSettings,
     ReadSettings,
+    ReplaySettings,
     ScreenSettings,
 )
 from drift_tasks.tables import WHOLE_LOG
@@ -21,6 +22,7 @@ from drift_tasks.tables import WHOLE_LOG
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from drift_tasks.explanation.differing import Comparison
     from drift_tasks.mining import Rule, Specification
     from drift_tasks.report.drifts import Drifts
     from drift_tasks.store import Run
@@ -58,7 +60,25 @@ def detect(
     from drift_tasks.report.drifts import Drifts
 
     settings = DetectSettings.parse(method=method, **options)
+    log = _as_audited(log)
     return Drifts(judge(log, settings, _pending_since(log, max_case_duration)))
+
+
+def compare(before: EventLog, after: EventLog) -> Comparison:
+    """What differs between two logs, in flow, time, volume, resources and data."""
+    from drift_tasks.explanation.differing import compare_logs
+
+    return compare_logs(_as_audited(before), _as_audited(after))
+
+
+def replay(source: object, **options: Any) -> pa.Table:
+    """The alerts that regular audits of a history would have sent, with a row for each finding.
+
+    The options are those of `ReplaySettings`, such as `every`, `lookback`, `by` and `attributes`.
+    """
+    from drift_tasks.pipeline import replaying
+
+    return replaying.replay(source, ReplaySettings.parse(**options))
 
 
 def mine(log: EventLog, support: float | None = None) -> Specification:
@@ -98,6 +118,12 @@ def _require_log(log: object) -> EventLog:
     if not isinstance(log, EventLog):
         raise TypeError(f"Expected an EventLog, not {type(log).__name__}. Make one with read_log().")
     return log
+
+
+def _as_audited(log: object) -> EventLog:
+    from drift_tasks.log.duplicates import as_audited
+
+    return as_audited(_require_log(log))[0]
 
 
 def _pending_since(log: EventLog, longest: timedelta | str | None) -> int | None:

@@ -338,6 +338,28 @@ class MuteSettings(Settings):
         return self
 
 
+class ReplaySettings(DetectSettings, PendingSettings, ReadSettings):
+    """What an audit takes, but for where and how it runs. `as_of` is that of the last run."""
+
+    by: ColumnText | None = None
+    """A column, or several, whose values split the log into streams, each audited on its own."""
+    every: Duration = timedelta(days=1)
+    """The time between two runs."""
+    start: Moment | None = None
+    """The first run's `as_of`. By default, when the first `lookback` is full."""
+
+
+class CompareSettings(ReadSettings):
+    """How one log is split into the two that are compared."""
+
+    at: Moment | None = None
+    """Compare the cases that started before this time with those that started since."""
+    by: str | None = None
+    """Compare the cases with two values of this column."""
+    values: ColumnList = ()
+    """The two values of `by`, if it has more."""
+
+
 class PruneSettings(Settings):
     keep: PositiveInt | None = None
     """Keep this many of each audit's latest runs."""
