@@ -4,6 +4,7 @@ Plotly reads markup in text, so no name from a log may enter a figure.
 """
 
 from collections.abc import Sequence
+from datetime import datetime
 from math import isfinite
 from typing import Any, NamedTuple
 
@@ -11,9 +12,9 @@ Figure = dict[str, Any]
 Stretch = tuple[float, float]
 
 ALERT = "#c2410c"
-_EPISODE = "#6d28d9"
+_EPISODE, _SHIFT = "#6d28d9", "#a16207"
 _MAX_NUMBERED = 50
-"""More drifts than this would hide each other's numbers."""
+"""More findings than this would hide each other's numbers."""
 _MIN_LABELLED = 0.006
 """A regime gets its name if it covers this much of the axis per letter."""
 
@@ -24,48 +25,57 @@ class Regime(NamedTuple):
     label: str
 
 
+class Mark(NamedTuple):
+    start: float
+    end: float
+    number: int
+
+
 class TimelineChart(NamedTuple):
     """All places are positions, or else milliseconds since 1970."""
 
     extent: Stretch
     places: Sequence[float]
-    fitness: Sequence[float]
-    precision: Sequence[float]
+    fitness: Sequence[float | None]
+    precision: Sequence[float | None]
     regimes: Sequence[Regime]
-    drifts: Sequence[Stretch]
-    episodes: Sequence[Stretch]
+    drifts: Sequence[Mark]
+    episodes: Sequence[Mark]
+    shifts: Sequence[Mark] = ()
     pending: Sequence[Stretch] = ()
     by_time: bool = False
 
     def figure(self) -> Figure:
-        lowest = min(filter(isfinite, (*self.fitness, *self.precision)), default=1)
+        lowest = min((v for v in map(finite, (*self.fitness, *self.precision)) if v is not None), default=1)
         bottom = 1 - 1.1 * (1 - min(lowest, 0.96))
         top = 1 + 0.04 * (1 - bottom)
-        gradual = [(start, end) for start, end in self.drifts if end > start]
-        roomy = len(self.drifts) <= _MAX_NUMBERED
+        gradual = [(start, end) for start, end, _ in self.drifts if end > start]
+        roomy = len(self.drifts) + len(self.episodes) + len(self.shifts) <= _MAX_NUMBERED
+        low = {"yaxis": "y2", "y": [0.08] * len(self.shifts)}
         traces = [
             _band("Gradual drift", gradual, "/", ALERT),
-            _band("Episode", self.episodes, ".", _EPISODE),
+            _band("Episode", [(start, end) for start, end, _ in self.episodes], ".", _EPISODE),
             _band("Still running (pending)", self.pending, "x", "#8b95a3"),
             self._series("Fitness", self.fitness, "#1d4ed8", "solid"),
             self._series("Precision", self.precision, "#0f766e", "4px,2px"),
-            _rules([start for start, _ in self.drifts]),
-            _markers("Episode start", self.episodes, "diamond", _EPISODE, numbered=False),
+            _rules([drift.start for drift in self.drifts]),
+            _markers("Episode start", self.episodes, "diamond", _EPISODE, numbered=roomy),
+            _markers("Shift", self.shifts, "square", _SHIFT, numbered=roomy) | low,
             _markers("Drift", self.drifts, "circle", ALERT, numbered=roomy),
         ]
-        layout = chart_layout(by_time=self.by_time, height=290)
-        layout["xaxis"]["range"] = _padded(self.extent)
+        layout = chart_layout(by_time=self.by_time, height=250)
+        layout["xaxis"]["range"] = padded(self.extent)
         layout["yaxis"] |= {"range": [bottom, top], "tickformat": ".1~%", "domain": [0, 0.86]}
         layout["yaxis2"] = {"range": [0, 1], "visible": False, "fixedrange": True, "overlaying": "y"}
         layout["yaxis3"] = {"range": [0, 2], "visible": False, "fixedrange": True, "domain": [0.86, 1]}
         layout["shapes"] = [self._strip(regime) for regime in self.regimes] if roomy else []
         return {"data": [trace for trace in traces if trace["x"]], "layout": layout}
 
-    def _series(self, name: str, values: Sequence[float], colour: str, dash: str) -> Figure:
+    def _series(self, name: str, values: Sequence[float | None], colour: str, dash: str) -> Figure:
         return {
             "name": name,
             "x": list(self.places),
-            "y": [round(value, 4) if isfinite(value) else None for value in values],
+            "y": [value and round(value, 4) for value in map(finite, values)],
             "mode": "lines" if len(values) > 1 else "markers",
             "line": {"color": colour, "width": 1.8, "dash": dash},
             "hovertemplate": "%{x}<br>%{y:.1%}",
@@ -103,7 +113,16 @@ def chart_layout(*, by_time: bool, height: int) -> Figure:
     }
 
 
-def _padded(extent: Stretch) -> list[float]:
+def millis(moment: datetime) -> int:
+    return round(moment.timestamp() * 1000)
+
+
+def finite(value: float | None) -> float | None:
+    """JSON has no NaN."""
+    return value if value is not None and isfinite(value) else None
+
+
+def padded(extent: Stretch) -> list[float]:
     margin = max(0.012 * (extent[1] - extent[0]), 1)
     return [extent[0] - margin, extent[1] + margin]
 
@@ -123,16 +142,16 @@ def _band(name: str, stretches: Sequence[Stretch], pattern: str, colour: str) ->
     }
 
 
-def _markers(name: str, stretches: Sequence[Stretch], symbol: str, colour: str, *, numbered: bool) -> Figure:
+def _markers(name: str, marks: Sequence[Mark], symbol: str, colour: str, *, numbered: bool) -> Figure:
     return {
         "name": name,
-        "x": [start for start, _ in stretches],
-        "y": [0.8 if numbered else 0.1] * len(stretches),
+        "x": [mark.start for mark in marks],
+        "y": [0.8 if numbered else 0.1] * len(marks),
         "yaxis": "y3",
         "mode": "markers+text" if numbered else "markers",
-        "text": [str(number) for number in range(1, len(stretches) + 1)],
+        "text": [str(mark.number) for mark in marks],
         "textfont": {"color": "white", "size": 11, "weight": 600},
-        "marker": {"symbol": symbol, "size": 21 if numbered else 9, "color": colour},
+        "marker": {"symbol": symbol, "size": 20 if numbered else 9, "color": colour},
         "cliponaxis": False,
         "showlegend": False,
         "hovertemplate": name + " %{text}<br>%{x}<extra></extra>",

@@ -6,12 +6,13 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from drift_tasks.measures.formats import count
+from drift_tasks.report.entry import findings_listing
 from drift_tasks.report.listing import Listing, to_html
 from drift_tasks.report.overview import Verdict, audit_verdict, findings_of
 from drift_tasks.report.results import Results
 from drift_tasks.report.screening import Violations, screening_verdict
 
-_MAX_FINDINGS = 20
+_MAX_COLUMNS = 12
 _MAX_VIOLATIONS = 10
 
 
@@ -35,14 +36,12 @@ def run_digest(tables: Mapping[str, pa.Table], mask_case_ids: bool) -> Digest:
         verdict = audit_verdict(results, findings)
     size = f"{count(results.run['n_cases'], 'case')} and {count(results.run['n_events'], 'event')}"
     labels = {name: results.label(name) for name in results.streams} if results.is_split else {}
-    rows = (
-        (labels.get(f.stream, ""), f.when, f"{'new' if f.is_new else 'known'} {f.kind}", f.summary)
-        for f in findings[:_MAX_FINDINGS]
-    )
-    listed = Listing.of(("Stream", "When", "Finding", "What changed"), rows, len(findings))
+    notes = [f"{size} in {results.run['audit']}", *verdict.notes]
+    if unread := results.run["unread_columns"]:
+        notes.append(f"Not watched, until `attributes` names them: {', '.join(unread[:_MAX_COLUMNS])}")
     return Digest(
-        verdict._replace(notes=[f"{size} in {results.run['audit']}", *verdict.notes]),
-        [listed, *violation_listings(violations, labels, masked=results.masked)],
+        verdict._replace(notes=notes),
+        [findings_listing(findings, labels), *violation_listings(violations, labels, masked=results.masked)],
     )
 
 

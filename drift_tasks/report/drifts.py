@@ -2,16 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
-from heapq import nlargest
 from typing import Any, Literal, overload
 
 from drift_tasks.detection.result import Conformance
 from drift_tasks.explanation.findings import Change, Drift, Episode, Findings
-from drift_tasks.measures.formats import count, minute
-from drift_tasks.report.chart import Regime, TimelineChart
+from drift_tasks.measures.formats import count
+from drift_tasks.report.chart import Mark, Regime, TimelineChart
+from drift_tasks.report.entry import MAX_LISTED, Finding, findings_listing, told_together
 from drift_tasks.report.listing import Listing, to_html
-
-_MAX_LISTED = 30
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -57,6 +55,13 @@ class Drifts(Sequence[Drift]):
     def _repr_html_(self) -> str:
         return to_html(headline({"": self}), [listing({"": self})])
 
+    def _findings(self, stream: str) -> list[Finding]:
+        return [
+            Finding(kind, vars(f) | {"stream": stream, "start_position": f.start, "end_position": f.end})
+            for kind, own in (("drift", self._found.drifts), ("episode", self.episodes))
+            for f in own
+        ]
+
     def to_pandas(self, table: Literal["drifts", "changes", "episodes"] = "drifts") -> Any:
         """A row per drift, episode or change. A change's column `drift` is its drift's row."""
         import pandas as pd
@@ -78,8 +83,8 @@ class Drifts(Sequence[Drift]):
             fitness=self.conformance.fitness.tolist(),
             precision=self.conformance.precision.tolist(),
             regimes=[Regime(*span, f"Regime {n}") for n, span in enumerate(self._found.regimes)],
-            drifts=[(drift.start, drift.end) for drift in self],
-            episodes=[(episode.start, episode.end) for episode in self.episodes],
+            drifts=[Mark(drift.start, drift.end, n) for n, drift in enumerate(self, 1)],
+            episodes=[Mark(episode.start, episode.end, n) for n, episode in enumerate(self.episodes, 1)],
         )
         return Figure(timeline.figure())
 
@@ -99,17 +104,7 @@ def headline(streams: Mapping[str, Drifts]) -> str:
 
 
 def listing(streams: Mapping[str, Drifts]) -> Listing:
-    """Drifts and episodes in order. Of too many, the latest drifts."""
-    found = [(name, f) for name, drifts in streams.items() for f in (*drifts, *drifts.episodes)]
-    kept = nlargest(_MAX_LISTED, found, key=lambda entry: (isinstance(entry[1], Drift), entry[1].start))
-    rows = [
-        (
-            name,
-            f"{finding.start:,}" + (f" to {finding.end:,}" if finding.end > finding.start else ""),
-            minute(finding.start_time) if finding.start_time else "",
-            f"{finding.shape} drift" if isinstance(finding, Drift) else "episode",
-            finding.summary,
-        )
-        for name, finding in sorted(kept, key=lambda entry: (entry[0], entry[1].start))
-    ]
-    return Listing.of(("Stream", "Position", "Time (UTC)", "Finding", "What changed"), rows, len(found))
+    """The findings in order. Of too many, those that touch the most cases."""
+    found = told_together([f for name, drifts in streams.items() for f in drifts._findings(name)])
+    found[:MAX_LISTED] = sorted(found[:MAX_LISTED], key=lambda finding: (finding.stream, finding.lateness))
+    return findings_listing(found, {name: name for name in streams}, "Position")

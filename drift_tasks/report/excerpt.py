@@ -16,6 +16,10 @@ Step = tuple[str | None, str | None]
 """`None` is the start of a case as a source, and its end as a target."""
 
 
+Waits = tuple[float | None, float | None]
+"""A step's median seconds, before and after."""
+
+
 class Shares(NamedTuple):
     before: float
     after: float
@@ -25,6 +29,8 @@ class Shares(NamedTuple):
     """Whether the explanation names it."""
     indirect: bool = False
     """Whether a step from the start, or to the end, passes through activities that are not shown."""
+
+    waits: Waits = (None, None)
 
     @property
     def high(self) -> float:
@@ -38,8 +44,8 @@ class Shares(NamedTuple):
 class Excerpt(NamedTuple):
     activities: dict[str, Shares]
     steps: dict[Step, Shares]
-    n_activities: int
-    """Shown or not."""
+    left_out: list[str]
+    """The activities of the tables that are not shown, the commonest first. The log may have rarer ones."""
 
 
 def excerpt_of(before: Sequence[Row], after: Sequence[Row], changes: Sequence[Row]) -> Excerpt:
@@ -52,7 +58,7 @@ def excerpt_of(before: Sequence[Row], after: Sequence[Row], changes: Sequence[Ro
     chosen = _ways_in_and_out(steps, shown) | _telling(among)
     # An activity too rare for the table is at least as common as its steps.
     known = {name: activities.get(name) or Shares(*_most_common(name, steps)) for name in shown}
-    return Excerpt(known, chosen, len({*activities, *shown}))
+    return Excerpt(known, chosen, sorted(activities.keys() - known, key=lambda n: (-activities[n].high, n)))
 
 
 def _most_common(name: str, steps: Mapping[Step, Shares]) -> tuple[float, float]:
@@ -62,10 +68,15 @@ def _most_common(name: str, steps: Mapping[Step, Shares]) -> tuple[float, float]
 
 def _paired(subject: str, *tables: Sequence[Row]) -> dict[Step, Shares]:
     old, new, moved = ({(r["a"], r["b"]): r for r in rows if r["subject"] == subject} for rows in tables)
-    paired = {key: Shares(*(side.get(key, {}).get("share", 0) for side in (old, new))) for key in old | new}
-    return paired | {
-        k: Shares(r["share_before"], r["share_after"], r["change"], True) for k, r in moved.items()
-    }
+    paired = {}
+    for key in old | new | moved:
+        before, after = old.get(key, {}), new.get(key, {})
+        waits = (None, None) if None in key else (before.get("wait_seconds"), after.get("wait_seconds"))
+        if row := moved.get(key):
+            paired[key] = Shares(row["share_before"], row["share_after"], row["change"], True, waits=waits)
+        else:
+            paired[key] = Shares(before.get("share", 0), after.get("share", 0), waits=waits)
+    return paired
 
 
 def _dragged_along(step: Step, shares: Shares, activities: Mapping[str, Shares]) -> Shares:

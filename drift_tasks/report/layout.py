@@ -5,7 +5,7 @@ from itertools import accumulate, combinations, pairwise
 from typing import NamedTuple
 
 NODE_HEIGHT = 32
-_LAYER_GAP = 34
+_LAYER_GAP = 38
 _SPACING = 14
 _MARGIN = 12
 _SWEEPS = 6

@@ -1,71 +1,65 @@
 """What a run comes to: its verdict in a line, and its findings and streams by urgency."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from datetime import timedelta
+from collections.abc import Iterable, Iterator, Sequence
+from statistics import median_high
 from typing import Literal, NamedTuple
 
-from drift_tasks.measures.formats import count, day, minute
+from drift_tasks.measures.formats import count
+from drift_tasks.report.entry import CHANGES, Finding, told_together
 from drift_tasks.report.results import Results, Row
+from drift_tasks.store.statuses import KINDS
 
-_KINDS = ("drift", "silence", "episode")
-_SHORT = timedelta(days=30)
-"""In a shorter stream, the day alone does not place a finding."""
+__all__ = ["Finding"]
 
-
-class Finding(NamedTuple):
-    kind: str
-    number: int
-    """Among those of its kind in its stream, from 1."""
-    stream: str
-    when: str
-    summary: str
-    is_new: bool
-    row: Row
+Tone = Literal["alert", "notice", "calm", "unknown"]
+_LASTING = ("drift", "shift")
 
 
 class Verdict(NamedTuple):
-    tone: Literal["alert", "notice", "calm", "unknown"]
+    tone: Tone
     headline: str
     notes: list[str]
 
 
 def findings_of(results: Results) -> list[Finding]:
-    """The new before the known, drifts before the rest, then the latest; across streams, the largest."""
-    found = [*_changes(results, "drift"), *_changes(results, "episode"), *_silences(results)]
-
-    def urgency(finding: Finding) -> tuple[bool, int, float, float]:
-        time = finding.row.get("start_time") or finding.row.get("last_time")
-        lateness = time.timestamp() if time else finding.row.get("start_position", 0)
-        touched = (finding.row.get("affected_share") or 0) * results.streams[finding.stream]["n_cases"]
-        return not finding.is_new, _KINDS.index(finding.kind), -touched * results.is_split, -lateness
-
-    return sorted(found, key=urgency)
-
-
-def _changes(results: Results, kind: str) -> Iterator[Finding]:
-    numbers: Counter[str] = Counter()
-    for row in sorted(results.table(f"{kind}s").to_pylist(), key=lambda row: row["start_position"]):
-        stream = row["stream"]
-        numbers[stream] += 1
-        when = _when(row, results.streams[stream])
-        yield Finding(kind, numbers[stream], stream, when, row["summary"], bool(row["is_new"]), row)
-
-
-def _silences(results: Results) -> Iterator[Finding]:
-    for name, row in results.streams.items():
-        if row["verdict"] == "silent":
-            when = f"Since {minute(row['last_time'])}" if row["last_time"] else "Now"
-            summary = "No event has arrived for longer than is usual."
-            yield Finding("silence", 1, name, when, summary, bool(row["is_new"]), row)
+    """Those that the run saw, and those that it closed."""
+    listed = {row["finding_id"]: row for row in results.rows("findings") if row["kind"] != "violation"}
+    found = [Finding(kind, row) for kind in (*CHANGES, "fault") for row in results.rows(f"{kind}s")]
+    for finding in found:
+        finding.status = listed.pop(finding.id, {}).get("status") or _implied_status(finding)
+    seen = set(found)
+    found += _silences(results, listed.values())
+    found += [
+        Finding(row["kind"], row, row["status"])
+        for row in listed.values()
+        if row["kind"] == "unjudged" or row["status"] in ("ended", "withdrawn")
+    ]
+    for finding in found:
+        stream = results.streams.get(finding.stream)
+        if stream and stream["first_time"] and stream["last_time"]:
+            finding.span = stream["last_time"] - stream["first_time"]
+    causes, numbers = told_together(found), Counter[str]()
+    for finding in sorted(causes, key=lambda finding: finding.lateness):
+        if finding in seen and finding.kind in CHANGES:
+            numbers[finding.stream] += 1
+            finding.number = numbers[finding.stream]
+    return causes
 
 
-def _when(row: Row, stream: Row) -> str:
-    if row["start_time"] is None:
-        start, end = row["start_position"], row["end_position"]
-        return f"Position {start:,}" if start == end else f"Positions {start:,} to {end:,}"
-    spell = minute if stream["last_time"] - stream["first_time"] < _SHORT else day
-    return " to ".join(dict.fromkeys(spell(row[edge]) for edge in ("start_time", "end_time")))
+def _implied_status(finding: Finding) -> str:
+    """`findings` lists what has ended only in the run that first sees its end."""
+    return "ended" if finding.row.get("ended_at") or finding.kind == "episode" else "open"
+
+
+def _silences(results: Results, listed: Iterable[Row]) -> Iterator[Finding]:
+    statuses = {row["stream"]: row["status"] for row in listed if row["kind"] == "silence"}
+    for name, stream in results.streams.items():
+        if stream["verdict"] == "silent":
+            summary = stream["reason"] or "No event has arrived since, which is longer than usual."
+            row = {"stream": name, "changed_at": stream["last_time"], "is_new": stream["is_new"]}
+            status = statuses[name] if statuses.get(name) in ("muted", "acknowledged") else "open"
+            yield Finding("silence", row | {"summary": summary}, status)
 
 
 def ranked_streams(results: Results, findings: Sequence[Finding]) -> list[Row]:
@@ -79,44 +73,64 @@ def ranked_streams(results: Results, findings: Sequence[Finding]) -> list[Row]:
 
 def audit_verdict(results: Results, findings: Sequence[Finding]) -> Verdict:
     new = Counter(finding.kind for finding in findings if finding.is_new)
-    known = Counter(finding.kind for finding in findings if not finding.is_new)
-    notes = [*silence_note(results, new["silence"]), *_episode_note(new["episode"]), *_known(known)]
+    old = [finding for finding in findings if not finding.is_new and finding.kind != "unjudged"]
+    known = Counter(f.kind for f in old if f.status not in ("muted", "withdrawn"))
+    feed = silence_note(results, new["silence"])
+    feed += [f"The feed has {count(new['fault'], 'new fault')}"] * bool(new["fault"])
+    notes = [f"{count(new['episode'], 'new episode')} of different behaviour that passed"] * bool(
+        new["episode"]
+    )
+    tallies = {"Known from earlier runs": known} | {
+        status.capitalize(): Counter(f.kind for f in old if f.status == status)
+        for status in ("muted", "withdrawn")
+    }
+    notes += [f"{title}: {', '.join(tallied(kinds))}" for title, kinds in tallies.items() if kinds]
     notes += caveats(results)
-    if new["drift"]:
-        hit = {finding.stream for finding in findings if finding.is_new and finding.kind == "drift"}
+    if changes := tallied(Counter({kind: new[kind] for kind in _LASTING}), "new "):
+        hit = {finding.stream for finding in findings if finding.is_new and finding.kind in _LASTING}
         where = f" in {len(hit):,} of {count(len(results.streams), 'stream')}" if results.is_split else ""
-        return Verdict("alert", f"The process changed: {count(new['drift'], 'new drift')}{where}", notes)
-    if new["silence"]:
-        return Verdict("alert", notes[0], notes[1:])
-    if known["drift"] or known["silence"]:
-        return Verdict("notice", "No new drift", notes)
+        return Verdict("alert", f"The process changed: {' and '.join(changes)}{where}", feed + notes)
+    if feed:
+        return Verdict("alert", feed[0], feed[1:] + notes)
+    verdicts = {row["verdict"] for row in results.streams.values()}
+    if verdicts <= {"too_few_cases"}:
+        return Verdict("unknown", "Too few cases to judge", notes)
+    if verdicts & {"drifted", "shifted", "silent"} or any(f.kind == "fault" and not f.ended for f in old):
+        return Verdict("notice", "No new drift" + " or shift" * bool(known["shift"]), notes)
+    notes += sensitivity_note(row["detectable_share"] for row in results.streams.values())
     if new["episode"]:
         return Verdict("notice", "No lasting change", notes)
-    if any(row["verdict"] == "stable" for row in results.streams.values()):
-        return Verdict("calm", "No drift: the process is stable", notes)
-    return Verdict("unknown", "Too few cases to judge", notes)
+    return Verdict("calm", "No drift: the process is stable", notes)
+
+
+def tallied(kinds: Counter[str], adjective: str = "") -> list[str]:
+    return [count(kinds[kind], adjective + noun) for kind, noun in KINDS.items() if kinds[kind]]
 
 
 def silence_note(results: Results, n: int) -> list[str]:
     return [f"{count(n, 'stream') if results.is_split else 'The log'} fell silent"] if n else []
 
 
-def _episode_note(n: int) -> list[str]:
-    return [f"{count(n, 'new episode')} of different behaviour that passed"] if n else []
+def sensitivity_note(shares: Iterable[float | None]) -> list[str]:
+    """Given each stream's `detectable_share`."""
+    if not (known := [share for share in shares if share is not None]):
+        return []
+    where = " in the typical stream" * (len(known) > 1)
+    return [f"A share that moved by {points(median_high(known))} or more would have been seen{where}"]
 
 
-def _known(known: Counter[str]) -> list[str]:
-    nouns = {"drift": "drift", "silence": "silent stream", "episode": "episode"}
-    parts = [count(known[kind], noun) for kind, noun in nouns.items() if known[kind]]
-    return [f"Known from earlier runs: {', '.join(parts)}"] if parts else []
+def points(share: float) -> str:
+    return f"{100 * share:.1g} points" if share < 0.0095 else count(round(100 * share), "point")
 
 
 def caveats(results: Results) -> list[str]:
     """What limits the verdict."""
     notes = []
-    n_small = sum(row["verdict"] == "too_few_cases" for row in results.streams.values())
-    if 0 < n_small < len(results.streams):
-        notes.append(f"{count(n_small, 'stream')} had too few cases to judge")
+    small = [row for row in results.streams.values() if row["verdict"] == "too_few_cases"]
+    if 0 < len(small) < len(results.streams):
+        notes.append(f"{count(len(small), 'stream')} had too few cases to judge")
+    elif small and (reason := max(small, key=lambda row: row["n_cases"])["reason"]):
+        notes.append("In the largest stream: " * (len(small) > 1) + reason.removesuffix("."))
     if n_rejected := results.run["n_rejected"]:
         notes.append(f"{count(n_rejected, 'unusable row')} set aside")
     return notes

@@ -1,7 +1,8 @@
 """Fill the report's templates, within a fixed size."""
 
 from collections import Counter
-from functools import cache
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,13 +11,16 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from drift_tasks import __version__
-from drift_tasks.explanation.wording import without_shares
 from drift_tasks.measures import formats
+from drift_tasks.report.audits import AuditState, overall_verdict
+from drift_tasks.report.chart import Figure
+from drift_tasks.report.details import Details
 from drift_tasks.report.layout import NODE_HEIGHT
-from drift_tasks.report.overview import audit_verdict, findings_of, ranked_streams
-from drift_tasks.report.results import Results
+from drift_tasks.report.overview import audit_verdict, findings_of, points, ranked_streams
+from drift_tasks.report.process_map import TAG_WIDTH
+from drift_tasks.report.results import Results, Row
 from drift_tasks.report.screening import Violations, screening_verdict
-from drift_tasks.report.sections import sections_of
+from drift_tasks.tables import WHOLE_LOG
 
 MAX_BYTES = 9_500_000
 _MAX_TEXT = 1000
@@ -27,16 +31,28 @@ class Limits(NamedTuple):
     streams: int = 2000
     timelines: int = 30
     cards: int = 40
-    episodes: int = 20
+    effects: int = 4
+    waits: int = 40
+    nights: int = 400
     rules: int = 100
     offenders: int = 200
     rejected: int = 20
 
 
-def page(results: Results) -> str:
+def report_page(results: Results) -> str:
+    return _fitted(partial(_fill, results))
+
+
+def index_page(audits: Sequence[AuditState], link: Callable[[str], str]) -> str:
+    template, verdict = _environment().get_template("index.jinja"), overall_verdict(audits)
+    parts = {"audits": audits, "verdict": verdict, "link": link, "figures": [], "whole_log": WHOLE_LOG}
+    return _fitted(lambda limits: template.render(parts, limits=limits))
+
+
+def _fitted(fill: Callable[[Limits], str]) -> str:
     limits = Limits()
     # Only very long names make a page too large.
-    while len((html := _fill(results, limits)).encode()) > MAX_BYTES and any(limits):
+    while len((html := fill(limits)).encode()) > MAX_BYTES and any(limits):
         limits = Limits(*(limit // 2 for limit in limits))
     return html
 
@@ -44,17 +60,23 @@ def page(results: Results) -> str:
 def _fill(results: Results, limits: Limits) -> str:
     findings = findings_of(results)
     streams = ranked_streams(results, findings)
+    details = Details(
+        results, [] if results.is_screening else streams[: limits.timelines], findings, limits.cards
+    )
+    figures: list[Figure | None] = []
     parts: dict[str, Any]
     if results.is_screening:
         violations = Violations(results.table("violations"))
-        figures = [violations.figure()]
-        parts = {"violations": violations, "tally": violations.cases_per_stream(), "sections": []}
-        parts["verdict"] = screening_verdict(results, violations, findings)
+        figures.append(violations.figure())
+        parts = {"violations": violations, "verdict": screening_verdict(results, violations, findings)}
+        tallies = {"violated": violations.cases_per_stream()}
     else:
-        sections = sections_of(results, streams[: limits.timelines], findings, limits.cards)
-        figures = [section.figure for section in sections]
-        parts = {"sections": sections, "tally": Counter(f.stream for f in findings if f.kind == "drift")}
-        parts["verdict"] = audit_verdict(results, findings)
+        parts = {"verdict": audit_verdict(results, findings)}
+        tallies = {
+            f"{kind}ed": Counter(results.table(f"{kind}s")["stream"].to_pylist())
+            for kind in ("drift", "shift")
+        }
+    verdicts = {stream["stream"]: _verdicts(stream, tallies) for stream in streams}
     template = _environment().get_template("screening.jinja" if results.is_screening else "audit.jinja")
     return template.render(
         results=results,
@@ -62,12 +84,19 @@ def _fill(results: Results, limits: Limits) -> str:
         limits=limits,
         findings=findings,
         streams=streams,
-        anchors={s.stream["stream"]: f"s{index}" for index, s in enumerate(parts["sections"])},
-        carded={(card.drift.stream, card.drift.number) for s in parts["sections"] for card in s.cards},
+        details=details,
+        tallies=tallies,
+        verdicts=verdicts,
+        verdict_counts=Counter(verdict for own in verdicts.values() for verdict in own),
         figures=figures,
-        plotly=_plotly() if any(figures) else "",
         **parts,
     )
+
+
+def _verdicts(stream: Row, tallies: Mapping[str, Mapping[str, int]]) -> list[str]:
+    """A stream may have drifted before it fell silent."""
+    found = [verdict for verdict, tally in tallies.items() if tally.get(stream["stream"])]
+    return list(dict.fromkeys([stream["verdict"], *found[:1]]))
 
 
 def _plotly() -> Markup:
@@ -90,15 +119,22 @@ def _environment() -> Environment:
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
+        extensions=["jinja2.ext.do"],
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     environment.filters |= {
         "counted": formats.count,
         "day": formats.day,
+        "duration": formats.duration,
+        "points": points,
         "minute": formats.minute,
         "number": "{:,}".format,
         "percent": formats.percent,
-        "without_shares": without_shares,
     }
-    environment.globals |= {"version": __version__, "node_height": NODE_HEIGHT}
+    environment.globals |= {
+        "version": __version__,
+        "plotly": _plotly,
+        "node_height": NODE_HEIGHT,
+        "tag_width": TAG_WIDTH,
+    }
     return environment

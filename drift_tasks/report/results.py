@@ -10,40 +10,29 @@ import numpy as np
 import pyarrow as pa
 
 from drift_tasks.log.arrays import to_arrow, to_numpy
-from drift_tasks.tables import TABLES
+from drift_tasks.store.masking import masked
 
 Row = dict[str, Any]
-
-_MAY_HOLD_CASE_IDS = {
-    "drifts": ["start_case_id"],
-    "episodes": ["start_case_id"],
-    "changes": ["example_case_ids"],
-    "violations": ["case_id"],
-    "quality": ["examples"],
-    "rejected": ["text", "cause"],
-}
 
 
 class Results:
     def __init__(self, tables: Mapping[str, pa.Table], *, mask_case_ids: bool) -> None:
-        self._tables = tables
-        self.run: Row = tables["runs"].to_pylist()[0]
-        self.settings: Row = json.loads(self.run["settings"] or "{}")
+        self.settings: Row = json.loads(tables["runs"]["settings"][0].as_py() or "{}")
         # What a run masked stays masked, whoever draws it again.
         self.masked = mask_case_ids or bool(self.settings.get("mask_case_ids"))
+        self._tables = masked(tables, self.settings) if self.masked else tables
+        self.run: Row = self._tables["runs"].to_pylist()[0]
 
     def table(self, name: str) -> pa.Table:
-        """Masking happens here, so that nothing which is drawn can show a case id."""
-        table = self._tables[name]
-        if self.masked and name in _MAY_HOLD_CASE_IDS:
-            return TABLES[name].conform(table.drop_columns(_MAY_HOLD_CASE_IDS[name]))
-        return table
+        return self._tables[name]
+
+    def rows(self, name: str) -> list[Row]:
+        rows: list[Row] = self.table(name).drop_columns(["audit", "run_id"]).to_pylist()
+        return rows
 
     @cached_property
     def streams(self) -> dict[str, Row]:
-        return {
-            row["stream"]: row for row in self.table("streams").drop_columns(["audit", "run_id"]).to_pylist()
-        }
+        return {row["stream"]: row for row in self.rows("streams")}
 
     @property
     def is_screening(self) -> bool:
@@ -54,17 +43,7 @@ class Results:
         return bool(self.settings.get("by")) or len(self.streams) > 1
 
     def label(self, stream: str) -> str:
-        """A stream's name, unless it is part of the masked case ids."""
-        return self._aliases.get(stream, stream or "(empty)")
-
-    @cached_property
-    def _aliases(self) -> dict[str, str]:
-        # Imported on use, since `detect` prints its table without the store.
-        from drift_tasks.store.message import streams_hold_case_ids
-
-        if self.masked and streams_hold_case_ids(self.settings):
-            return {name: f"Stream {number}" for number, name in enumerate(self.streams, 1)}
-        return {}
+        return stream or "(empty)"
 
     def by_stream(self, name: str, streams: Collection[str]) -> defaultdict[str, list[Row]]:
         table = self.table(name).drop_columns(["audit", "run_id"])

@@ -1,6 +1,7 @@
 """Short tables for the command line. Every cell is `Text`, so a name is never read as markup."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +15,9 @@ from rich.text import Text
 from drift_tasks.measures.formats import count, percent, visible
 from drift_tasks.mining import Rule, Specification
 from drift_tasks.report import drifts
+from drift_tasks.report.audits import audit_states, overall_verdict
 from drift_tasks.report.digest import run_digest, violation_listings
+from drift_tasks.report.entry import findings_listing
 from drift_tasks.report.listing import Listing
 from drift_tasks.report.screening import Violations
 from drift_tasks.tables import WHOLE_LOG
@@ -38,6 +41,27 @@ def print_run(tables: Mapping[str, pa.Table], report: str | None = None, mask_ca
     if report:
         _console().line()
         _say(f"Report: {report}")
+
+
+def print_status(audits: Sequence[Mapping[str, Any]]) -> None:
+    """Each audit's state and findings, with the ids by which they are acknowledged."""
+    states = audit_states(audits)
+    overall = overall_verdict(states)
+    _say(overall.headline, _STYLES[overall.tone])
+    for state in states:
+        tone, headline, notes = state.verdict
+        _console().line()
+        _say(
+            f"{state.name}{' (screening)' * state.is_screening}: {', '.join([headline, *notes])}",
+            _STYLES[tone],
+        )
+        if state.nights:
+            last = state.nights[0]
+            _say(f"Last run as of {last.when}: {', '.join(last.verdicts).replace('_', ' ')}.")
+        for mute in state.mutes:
+            _say(mute)
+        labels = {f.stream: f.stream for f in state.findings if f.stream != WHOLE_LOG}
+        _show([findings_listing(state.findings, labels, "Id")])
 
 
 def print_drifts(streams: Mapping[str, drifts.Drifts]) -> None:

@@ -6,7 +6,7 @@ import pytest
 
 import drift_tasks as dt
 from drift_tasks.simulation import SimulationSettings, simulate
-from tests.report.runs import NAMES, SECRET, events
+from tests.report.runs import NAMES, SECRET, events, with_rows, with_shifts, with_values
 
 _FLAGS = [
     "--disable-gpu",
@@ -28,6 +28,24 @@ def loans(audited):
     """Two gradual drifts, each of which adds or removes an activity."""
     settings = SimulationSettings(cases=3000, drifts=2, transition="linear", transition_cases=300)
     return audited(simulate(settings).to_arrow(), name="loans")
+
+
+@pytest.fixture(scope="session")
+def shifted(audited):
+    """Forty days without a drift, with the shifts of `with_shifts`."""
+    return with_values(with_shifts(audited(events({"all": ["ab"] * 960}))), "streams", verdict="shifted")
+
+
+@pytest.fixture(scope="session")
+def crowded(loans):
+    """The loans' drifts with a wait on every step, and all other kinds of finding."""
+    waits = [
+        {"regime": regime, "measure": "wait", "activity": f"Step {step}", "n": 50}
+        | {"median_seconds": 3600.0 * step * (1 + regime), "p90_seconds": 86_400.0 * step}
+        for regime in range(3)
+        for step in range(1, 9)
+    ]
+    return with_values(with_rows(with_shifts(loans), "waits", *waits), "relations", wait_seconds=2700.0)
 
 
 @pytest.fixture(scope="session")

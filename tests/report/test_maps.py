@@ -1,10 +1,12 @@
 from itertools import combinations, pairwise
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from drift_tasks.explanation.maps import common_relations
 from drift_tasks.log.eventlog import EventLog, Span
+from drift_tasks.report.box_labels import box_labels
 from drift_tasks.report.excerpt import excerpt_of
 from drift_tasks.report.layout import NODE_HEIGHT, Arc, lay_out
 from drift_tasks.report.process_map import process_map
@@ -39,7 +41,7 @@ def test_a_long_process_is_shown_around_the_change():
     steps = [f"t{index:02}" for index in range(60)]
     found = _excerpt([steps] * 100, [[*steps[:40], "new", *steps[40:]]] * 100)
     assert {"t38", "t39", "new", "t40", "t41"} <= set(found.activities) and "t10" not in found.activities
-    assert found.n_activities == 61
+    assert len(found.left_out) + len(found.activities) == 61
     first, *_, last = sorted(set(found.activities) - {"new"})
     assert {step for step, shares in found.steps.items() if shares.indirect} == {(None, first), (last, None)}
 
@@ -49,6 +51,28 @@ def test_what_a_full_table_lacks_is_not_called_vanished():
     found = _excerpt([steps] * 100, [["a", *steps]] * 100)
     assert {name for name, shares in found.activities.items() if shares.change} == {"a"}
     assert all(shares.change != "vanished" or step == (None, "t000") for step, shares in found.steps.items())
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        "Send the yearly statement of account by {} to the customer's registered address",
+        "/api/v2/organisations/members/{}/permissions/effective/list",
+        "AuthoriseSecurityGroup{}IngressRuleForAllPrivateSubnets",
+        "{} confirmation of the receipt of the application by the municipality",
+    ],
+)
+def test_long_names_keep_the_words_that_tell_them_apart(pattern):
+    words = ["Post", "Courier", "Fax"]
+    labels = box_labels([*map(pattern.format, words), "Close"])
+    assert all(word in "".join(label) for word, label in zip([*words, "Close"], labels, strict=True))
+
+
+@given(st.lists(st.text("ab /_Z9審\n", max_size=90), unique=True, max_size=5))
+def test_no_two_names_get_one_label(names):
+    labels = box_labels(names)
+    assert len(set(map(tuple, labels))) == len(names)
+    assert all(1 <= len(label) <= 2 for label in labels)
 
 
 _TRACES = st.lists(st.text("ABCDE", max_size=7), min_size=1, max_size=4)

@@ -8,7 +8,7 @@ import pytest
 
 import drift_tasks as dt
 from drift_tasks.report import render
-from tests.report.runs import SECRET, events, multiplied, text_of, with_values
+from tests.report.runs import SECRET, events, multiplied, text_of, with_values, without
 
 
 def _figures(html):
@@ -17,19 +17,12 @@ def _figures(html):
 
 def test_the_verdict_and_the_sentences_come_before_the_details_and_the_quality(loans):
     text = text_of(render(loans))
-    earlier, later = loans["drifts"]["summary"].to_pylist()
-    parts = [
-        "2 new drifts",
-        later,
-        earlier,
-        "Timeline",
-        "Before regime 1",
-        "Rules lost and gained",
-        "Data quality",
-    ]
+    summary = loans["drifts"]["summary"][0].as_py()
+    parts = ["2 new drifts", summary, "Before regime 1", "Rules lost and gained", "Timeline", "Data quality"]
     places = [text.index(part) for part in parts]
     assert places == sorted(places)
     assert "It brings back regime 0" in text
+    assert "with the new behaviour" in text
 
 
 def test_known_drifts_raise_no_alarm(loans):
@@ -52,7 +45,7 @@ def test_a_run_without_drift_says_what_it_knows(audited, n_cases, options, headl
 
 
 def test_an_episode_alone_is_no_lasting_change(hostile):
-    text = text_of(render(hostile | {"drifts": hostile["drifts"][:0]}))
+    text = text_of(render(with_values(without(hostile, "drifts", "shifts"), "streams", verdict="stable")))
     assert "No lasting change 1 new episode" in text
 
 
@@ -63,9 +56,9 @@ def test_a_log_without_times_is_drawn_by_position(audited):
     assert next(trace["x"] for trace in figure["data"] if trace["name"] == "Drift") == [300]
 
 
-def test_a_drift_in_pending_cases_alone_has_its_lines_and_no_map(audited):
-    text = text_of(render(audited(events({"all": ["ab"] * 400 + ["axb"] * 150}), max_case_duration="200h")))
-    assert "“x” appeared" in text and "There is no process map" in text
+def test_a_drift_without_finished_cases_has_its_lines_and_no_map(loans):
+    text = text_of(render(without(loans, "relations")))
+    assert "Cases that show it" in text and "There is no process map" in text
 
 
 def test_unusable_rows_and_episodes_are_shown(hostile):
@@ -111,7 +104,8 @@ def test_a_thousand_streams_fit_and_the_page_says_what_it_left_out(loans, prefix
     assert len(html.encode()) < 10_000_000
     text = text_of(html)
     assert "2,000 new drifts in 1,000 of 1,000 streams" in text
-    assert f"the timelines and details of {1000 - len(_figures(html))} more streams" in text
+    n_shown = html.count('<details class="stream"')
+    assert f"the timelines and details of {1000 - n_shown} more streams" in text
 
 
 def test_the_report_of_stored_tables_loads_nothing_heavy(tmp_path):

@@ -61,8 +61,8 @@ def test_a_large_run_stays_short_and_says_so(loans, capsys):
     terminal.print_run(multiplied(loans, 50), "out/report.html")
     lines = capsys.readouterr().out.splitlines()
     assert lines[0] == "The process changed: 100 new drifts in 50 of 50 streams"
-    assert lines[-3:] == ["And 80 more; the result tables hold all.", "", "Report: out/report.html"]
-    assert len(lines) < 50
+    assert lines[-3:] == ["And 70 more; the result tables hold all.", "", "Report: out/report.html"]
+    assert len(lines) < 70
 
 
 @pytest.mark.parametrize("mask", [False, True])

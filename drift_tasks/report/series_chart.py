@@ -1,0 +1,89 @@
+"""The measure behind a finding, period by period, with its level before and after."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from itertools import pairwise
+from statistics import median
+from typing import NamedTuple
+
+from drift_tasks.measures.formats import duration, percent, rounded
+from drift_tasks.report.chart import ALERT, Figure, chart_layout, finite, millis, padded
+from drift_tasks.report.results import Row
+
+_TIME_UNITS = {"d": 86_400, "h": 3600, "min": 60, "s": 1}
+_BEFORE = "#475569"
+_HEADROOM = 2.5
+"""Times the highest level. A thin period's wild value must not flatten the chart."""
+
+
+class SeriesChart(NamedTuple):
+    figure: Figure
+    caption: str
+    levels: dict[str, str]
+    """In words, before and after. They stand above the figure, where they can neither collide nor be cut."""
+
+
+def series_chart(rows: Sequence[Row], changed_at: datetime, ended_at: datetime | None) -> SeriesChart:
+    """From a finding's rows of `series`, in order of time."""
+    unit, starts = rows[0]["unit"], [millis(row["time"]) for row in rows]
+    length = min((b - a for a, b in pairwise(starts)), default=0)
+    values, levels = ([finite(row[name]) for row in rows] for name in ("value", "level"))
+    highest_value, highest_level = (max(filter(None, column), default=0) for column in (values, levels))
+    top = min(max(highest_value, highest_level), _HEADROOM * highest_level or highest_value) or 1
+    name, scale = next((u for u in _TIME_UNITS.items() if top >= 2 * u[1]), ("s", 1))
+    scale = scale if unit == "seconds" else 1
+    most = max(row["trials"] or 0 for row in rows) or 1
+    dots = {
+        "name": "Measured",
+        "x": [start + length // 2 for start in starts],
+        "y": [None if value is None else min(value, top) / scale for value in values],
+        "text": [_hover(value, row) for value, row in zip(values, rows, strict=True)],
+        "mode": "markers",
+        "marker": {
+            "color": "#7c9ce6",
+            "size": [round(3 + 5 * ((row["trials"] or most) / most) ** 0.5, 1) for row in rows],
+            "symbol": ["triangle-up" if (value or 0) > top else "circle" for value in values],
+            "line": {"width": 0},
+        },
+        "hovertemplate": "%{x}<br>%{text}<extra></extra>",
+    }
+    layout, traces = chart_layout(by_time=True, height=170), [dots]
+    moments, said = [millis(moment) for moment in (changed_at, ended_at) if moment], {}
+    for side, word in enumerate(("before", "after", "since it ended")):
+        own = [
+            (start, level)
+            for start, level in zip(starts, levels, strict=True)
+            if level is not None and sum(start + length / 2 >= moment for moment in moments) == side
+        ]
+        if own:
+            places, heights = zip(*own, (own[-1][0] + length, own[-1][1]), strict=True)
+            traces.append(_level(word, places, [height / scale for height in heights]))
+            said[word] = _spelled(median(heights[:-1]), unit)
+    layout["showlegend"] = False
+    layout["shapes"] = [_rule(moment) for moment in moments]
+    layout["xaxis"]["range"] = padded((min(starts[0], *moments), max(starts[-1] + length, *moments)))
+    layout["yaxis"] |= {"range": [-0.05 * top / scale, 1.06 * top / scale], "nticks": 5}
+    layout["yaxis"] |= {"share": {"tickformat": "~%"}, "seconds": {"ticksuffix": f" {name}"}}.get(unit, {})
+    caption = rows[0]["label"] + (f", in {unit}" if unit and unit not in ("share", "seconds") else "")
+    return SeriesChart({"data": traces, "layout": layout}, caption, said)
+
+
+def _spelled(value: float, unit: str) -> str:
+    """Other units are free text, which stands in the caption."""
+    return percent(value) if unit == "share" else duration(value) if unit == "seconds" else rounded(value, 3)
+
+
+def _hover(value: float | None, row: Row) -> str:
+    if value is None:
+        return ""
+    return _spelled(value, row["unit"]) + (f", from {row['trials']:,} seen" if row["trials"] else "")
+
+
+def _level(name: str, places: Sequence[float], heights: Sequence[float]) -> Figure:
+    line = {"color": ALERT if name == "after" else _BEFORE, "width": 2.4, "shape": "hv"}
+    return {"name": name, "x": places, "y": heights, "mode": "lines", "line": line, "hoverinfo": "skip"}
+
+
+def _rule(place: float) -> Figure:
+    line = {"color": ALERT, "width": 1.2, "dash": "3px,3px"}
+    return {"type": "line", "x0": place, "x1": place, "yref": "paper", "y0": 0, "y1": 1, "line": line}
