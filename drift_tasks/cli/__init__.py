@@ -7,10 +7,10 @@ import os
 import sys
 import traceback
 from collections.abc import Sequence
-from typing import Literal, get_args, get_origin
 
 from drift_tasks import __version__
 from drift_tasks.cli import screening
+from drift_tasks.cli.arguments import OUT_HELP, add_settings
 from drift_tasks.errors import DriftTasksError, InputError
 from drift_tasks.settings import (
     AuditSettings,
@@ -28,7 +28,6 @@ FINDING, BAD_INPUT, FAILURE = 1, 2, 3
 _SOURCE = (
     "a file, folder, glob, Delta or Iceberg table, s3://, gs:// or abfs:// URI, or database URL; or several"
 )
-_OUT = "the folder of the results, or its s3://, gs:// or abfs:// URI"
 _FAIL_ON_DRIFT = "exit with status 1 on a finding: a drift, an episode or a silent stream"
 
 
@@ -82,11 +81,11 @@ def _parser() -> argparse.ArgumentParser:
         if source:
             subparser.add_argument("source", nargs="+", metavar="SOURCE", help=_SOURCE)
         subparser.add_argument("--json", action="store_true", help="print the result as JSON")
-        _add_settings(subparser, groups)
+        add_settings(subparser, groups)
         return subparser
 
     audit = command("audit", "detect drifts, mine rules, and publish tables and a report", AuditSettings)
-    audit.add_argument("--out", required=True, metavar="DIR", help=_OUT)
+    audit.add_argument("--out", required=True, metavar="DIR", help=OUT_HELP)
     audit.add_argument("--fail-on-drift", dest="fail", action="store_true", help=_FAIL_ON_DRIFT)
 
     detect = command(
@@ -112,7 +111,7 @@ def _parser() -> argparse.ArgumentParser:
     report = command("report", "draw a run's report again from its tables", source=False)
     prune = command("prune", "delete old runs", PruneSettings, source=False)
     for on_results in (report, prune):
-        on_results.add_argument("out", metavar="OUT", help=_OUT)
+        on_results.add_argument("out", metavar="OUT", help=OUT_HELP)
     report.add_argument("--run", metavar="RUN_ID", help="by default, the latest run")
     report.add_argument("--mask-case-ids", action="store_true", help="hide case ids, even if the run did not")
 
@@ -121,18 +120,3 @@ def _parser() -> argparse.ArgumentParser:
         "--out", default="drift-tasks-demo", metavar="DIR", help="where the demo keeps its files"
     )
     return parser
-
-
-def _add_settings(parser: argparse.ArgumentParser, groups: Sequence[type[Settings]]) -> None:
-    """An option per setting. Values stay text, since the settings validate them as for Python callers."""
-    section = parser.add_argument_group("settings")
-    for name, field in {
-        name: field for group in groups for name, field in group.model_fields.items()
-    }.items():
-        option, meaning = f"--{name.replace('_', '-')}", (field.description or "").replace("%", "%%")
-        if field.annotation is bool:
-            section.add_argument(option, action="store_true", help=meaning)
-            continue
-        choices = get_args(field.annotation) if get_origin(field.annotation) is Literal else None
-        default = "" if field.default in (None, ()) else f" Default: {field.default}."
-        section.add_argument(option, choices=choices, help=meaning + default)

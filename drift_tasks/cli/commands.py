@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import json
 from argparse import Namespace
 from dataclasses import asdict
-from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from drift_tasks.cli.arguments import settings_of
+from drift_tasks.cli.output import print_json, show_run
 from drift_tasks.location import Location
 from drift_tasks.settings import (
     AuditSettings,
     DetectSettings,
-    Group,
     MineSettings,
     PruneSettings,
     ReadSettings,
@@ -22,26 +21,25 @@ from drift_tasks.settings import (
 
 if TYPE_CHECKING:
     from drift_tasks.mining import Specification
-    from drift_tasks.store import Run
 
 
 def audit(arguments: Namespace) -> bool:
     from drift_tasks.pipeline import jobs
 
-    run = jobs.audit(arguments.source, Location.of(arguments.out), _settings(AuditSettings, arguments))
-    return _show_run(run, arguments, ("streams", "drifts", "episodes"))
+    run = jobs.audit(arguments.source, Location.of(arguments.out), settings_of(AuditSettings, arguments))
+    return show_run(run, arguments, ("streams", "drifts", "episodes"))
 
 
 def detect(arguments: Namespace) -> bool:
     from drift_tasks.pipeline import jobs
     from drift_tasks.pipeline.stages.detect import find_drifts
 
-    settings = _settings(DetectSettings, arguments)
-    with jobs.staged(arguments.source, _settings(StagingSettings, arguments)) as (staging, runner):
+    settings = settings_of(DetectSettings, arguments)
+    with jobs.staged(arguments.source, settings_of(StagingSettings, arguments)) as (staging, runner):
         found = find_drifts(staging, settings, runner)
     if arguments.json:
         streams = found.items()
-        _print_json(
+        print_json(
             {
                 "streams": [
                     {"stream": name, "verdict": d.verdict, "n_cases": d.n_cases} for name, d in streams
@@ -63,8 +61,8 @@ def mine(arguments: Namespace) -> None:
     from drift_tasks.pipeline import jobs
     from drift_tasks.pipeline.stages.mine import mine_specification
 
-    settings = _settings(MineSettings, arguments)
-    with jobs.staged(arguments.source, _settings(StagingSettings, arguments)) as (staging, runner):
+    settings = settings_of(MineSettings, arguments)
+    with jobs.staged(arguments.source, settings_of(StagingSettings, arguments)) as (staging, runner):
         specification = mine_specification(staging, settings, runner)
     _show_specification(specification, arguments)
 
@@ -74,10 +72,10 @@ def contrast(arguments: Namespace) -> None:
     from drift_tasks.pipeline.shuffle.reading import read_streams
     from drift_tasks.report import terminal
 
-    groups = read_streams(arguments.source, _settings(ReadSettings, arguments), arguments.by)
+    groups = read_streams(arguments.source, settings_of(ReadSettings, arguments), arguments.by)
     rules = mining.contrast(groups, arguments.top)
     if arguments.json:
-        _print_json({"rules": rules.to_pylist()})
+        print_json({"rules": rules.to_pylist()})
     else:
         terminal.print_contrast(rules)
 
@@ -85,12 +83,10 @@ def contrast(arguments: Namespace) -> None:
 def simulate(arguments: Namespace) -> None:
     from drift_tasks import simulation
 
-    truth = simulation.write(arguments.out, _settings(simulation.SimulationSettings, arguments))
+    truth = simulation.write(arguments.out, settings_of(simulation.SimulationSettings, arguments))
     truth_file = str(simulation.truth_location(arguments.out))
     if arguments.json:
-        _print_json(
-            {"log": arguments.out, "truth": truth_file, "drifts": [d._asdict() for d in truth.drifts]}
-        )
+        print_json({"log": arguments.out, "truth": truth_file, "drifts": [d._asdict() for d in truth.drifts]})
     else:
         print(f"Wrote {arguments.out}. Its {len(truth.drifts)} drifts are listed in {truth_file}.")
 
@@ -102,7 +98,7 @@ def report(arguments: Namespace) -> None:
     run = open_run(arguments.out, arguments.run)
     redraw_report(run, arguments.mask_case_ids)
     if arguments.json:
-        _print_json({"report": str(run.report)})
+        print_json({"report": str(run.report)})
     else:
         print(run.report)
 
@@ -110,9 +106,9 @@ def report(arguments: Namespace) -> None:
 def prune(arguments: Namespace) -> None:
     from drift_tasks import store
 
-    pruned = store.prune(arguments.out, **dict(_settings(PruneSettings, arguments)))
+    pruned = store.prune(arguments.out, **dict(settings_of(PruneSettings, arguments)))
     if arguments.json:
-        _print_json({"pruned": pruned})
+        print_json({"pruned": pruned})
     else:
         print(f"Deleted {len(pruned)} runs.")
 
@@ -123,31 +119,15 @@ def demo(arguments: Namespace) -> None:
     run_demo(Path(arguments.out))
 
 
-def _settings(group: type[Group], arguments: Namespace) -> Group:
-    return group.parse(**{name: getattr(arguments, name) for name in group.model_fields})
-
-
-def _show_run(run: Run, arguments: Namespace, tables: tuple[str, ...]) -> bool:
-    if arguments.json:
-        _print_json(run.summary() | {name: run.table(name).to_pylist() for name in tables})
-    else:
-        from drift_tasks.report import terminal
-
-        terminal.print_run(run.tables(), str(run.report), arguments.mask_case_ids)
-    is_silent = "silent" in run.table("streams")["verdict"].to_pylist()
-    return bool(run.n_drifts or run.n_episodes or run.n_violations or is_silent)
-
-
 def _show_specification(specification: Specification, arguments: Namespace) -> None:
     if arguments.out:
         specification.save(arguments.out)
     if arguments.json:
-        _print_json({"rules": specification.to_arrow().to_pylist()})
+        print_json({"rules": specification.to_arrow().to_pylist()})
     else:
         from drift_tasks.report import terminal
 
         terminal.print_rules(specification)
 
 
-def _print_json(result: dict[str, Any]) -> None:
-    print(json.dumps(result, default=datetime.isoformat))
+_print_json, _settings, _show_run = print_json, settings_of, show_run

@@ -1,0 +1,28 @@
+"""Settings as options of a command, and back."""
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
+from typing import Literal, get_args, get_origin
+
+from drift_tasks.settings import Group, Settings
+
+OUT_HELP = "the folder of the results, or its s3://, gs:// or abfs:// URI"
+
+
+def add_settings(parser: ArgumentParser, groups: Sequence[type[Settings]]) -> None:
+    """An option per setting. Values stay text, since the settings validate them as for Python callers."""
+    section = parser.add_argument_group("settings")
+    for name, field in {
+        name: field for group in groups for name, field in group.model_fields.items()
+    }.items():
+        option, meaning = f"--{name.replace('_', '-')}", (field.description or "").replace("%", "%%")
+        if field.annotation is bool:
+            section.add_argument(option, action="store_true", help=meaning)
+            continue
+        choices = get_args(field.annotation) if get_origin(field.annotation) is Literal else None
+        default = "" if field.default in (None, ()) else f" Default: {field.default}."
+        section.add_argument(option, choices=choices, help=meaning + default)
+
+
+def settings_of(group: type[Group], arguments: Namespace) -> Group:
+    return group.parse(**{name: getattr(arguments, name) for name in group.model_fields})
