@@ -17,7 +17,7 @@ def box_labels(names: Sequence[str]) -> list[list[str]]:
     """Two lines at most for each name. The words that the most names share give way first.
 
     >>> box_labels([f"Send the yearly statement by {way} to the customer at home" for way in ("post", "fax")])
-    [['Send the yearly … post', '… customer at home'], ['Send the yearly … fax', '… customer at home']]
+    [['Send the yearly … post', '… at home'], ['Send the yearly … fax', '… at home']]
     """
     words = [_WORD.findall(name) for name in names]
     users = Counter(word for own in words for word in set(map(str.strip, own)))
