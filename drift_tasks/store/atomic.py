@@ -55,9 +55,7 @@ def write_atomically(file: Location, data: bytes) -> None:
 
 
 def move(source: Location, target: Location) -> None:
-    """Readers see the old target or the new one. An object store may keep the source if this is cut short."""
-    target.parent.make_folder()
-    source.filesystem.move(source.path, target.path)
+    source.move_to(target)
 
 
 def remove(place: Location) -> None:

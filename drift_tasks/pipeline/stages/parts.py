@@ -28,14 +28,21 @@ def stream_row(stream: Stream, verdict: str | None) -> Rows:
 
 
 def write_parts(results: StageOutput, found: list[tuple[Stream, StreamRows]]) -> None:
-    names = pa.array([stream.name for stream, _ in found], pa.string())
-    for table in found[0][1]:
+    for name, table in tables_of(found).items():
+        results.write(name, table, found[0][0].first_row)
+
+
+def tables_of(found: list[tuple[Stream, StreamRows]]) -> dict[str, pa.Table]:
+    """Those that have any rows."""
+    names, tables = pa.array([stream.name for stream, _ in found], pa.string()), {}
+    for table in found[0][1] if found else ():
         parts = [rows[table] for _, rows in found]
         sizes = [_size(part) for part in parts]
         if any(sizes):
             rows = _concatenate(table, [part for part, size in zip(parts, sizes, strict=True) if size])
             streams = names.take(to_arrow(np.repeat(np.arange(len(sizes)), sizes)))
-            results.write(table, rows.append_column("stream", streams), found[0][0].first_row)
+            tables[table] = rows.append_column("stream", streams)
+    return tables
 
 
 def _size(rows: Rows) -> int:
