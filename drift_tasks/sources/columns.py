@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -73,12 +72,6 @@ class Columns:
             found.update(zip([self.lifecycle], others, strict=False))
         return found
 
-    def among(self, names: Sequence[str], where: object) -> "_Spelled":
-        own = self.spellings(names, where)
-        return _Spelled(
-            own, (own[self.keys[0]],), own.get((*self.activity, self.message or "")[0], own[self.keys[0]])
-        )
-
     def arranged(self, rows: Rows, where: object) -> Rows:
         """The rows to keep, with a column under each of these names, and a row for each milestone."""
         spellings = self.spellings(list(rows.columns), where)
@@ -100,15 +93,6 @@ class Columns:
         activity = self.activity if len(self.activity) == 1 else ()
         times = self.times.parts if self.times else ()
         return {*keys, *activity, *times, *self.stream, *self.milestones, self.message, sequence}
-
-
-class _Spelled(NamedTuple):
-    own: dict[str, str]
-    keys: tuple[str, ...]
-    activity: str
-
-    def selection(self) -> list[str]:
-        return list(self.own.values())
 
 
 def kept(rows: Rows, conditions: Conditions) -> Rows:

@@ -6,9 +6,11 @@ spans lines, and lets a stray quote swallow the rows that follow, so such blocks
 
 import csv
 import io
+import re
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,16 +20,18 @@ import pyarrow.csv
 
 from drift_tasks.errors import InputError
 from drift_tasks.log.arrays import Bools, Ints, reader_of, text_array
-from drift_tasks.sources.files import TextReader
 from drift_tasks.sources.headings import header_score
 from drift_tasks.sources.limits import MAX_LINE_BYTES
 from drift_tasks.sources.rows import Malformed, Rows, Select, distinct_names
+from drift_tasks.sources.stretches import FindStart, Stretch, TextReader
 from drift_tasks.sources.vectors import from_mask, is_blank, text_scalar, to_mask, unpadded
 
 _DELIMITERS = "\t;|,"
 MAX_TITLE_LINES = 50
 _BLOCK_BYTES = 1 << 22
 _SAMPLE_BYTES = 1 << 18
+_PROOF_BYTES = 1 << 16
+_MAX_TRIED_LINES = 200
 
 
 class _Header(NamedTuple):
@@ -50,6 +54,9 @@ class _Block(NamedTuple):
 class DelimitedReader(TextReader):
     bytes_per_event = 40
 
+    def start_finder(self) -> FindStart:
+        return partial(_find_row_start, self._find_header())
+
     def sample(self) -> Rows:
         return next(self._read(lambda names: dict.fromkeys(names, False), _SAMPLE_BYTES))
 
@@ -60,8 +67,9 @@ class DelimitedReader(TextReader):
         header = self._find_header()
         names = distinct_names(header.cells)
         selected = {name: names.index(name) for name in select(names)}
-        line, unfinished = header.line + 1, b""
-        for text in self._blocks(block_bytes, header.line):
+        n_skipped = 0 if self.stretch.start else header.line
+        line, unfinished = n_skipped + 1, b""
+        for text in self._blocks(self.stretch, block_bytes, n_skipped):
             text = unfinished + text
             block = _parse_whole_rows(text, header, line) or self._parse_by_line(text, header, line)
             line, unfinished = block.next_line, block.unfinished
@@ -71,12 +79,14 @@ class DelimitedReader(TextReader):
         if unfinished:
             raise self._stray_quote(line)
 
-    def _blocks(self, block_bytes: int, skip_lines: int = 0) -> Generator[bytes, None, None]:
-        return self.file.text_blocks(self.settings.encoding, block_bytes, skip_lines=skip_lines)
+    def _blocks(
+        self, stretch: Stretch, block_bytes: int, skip_lines: int = 0
+    ) -> Generator[bytes, None, None]:
+        return stretch.blocks(self.settings.encoding, block_bytes, skip_lines=skip_lines)
 
     def _find_header(self) -> _Header:
         """The first of the top lines that names the most columns that we need. Above it is a title."""
-        with closing(self._blocks(_SAMPLE_BYTES)) as blocks:
+        with closing(self._blocks(Stretch(self.file), _SAMPLE_BYTES)) as blocks:
             head = next(blocks, b"")
         if not head.strip():
             raise InputError(f"{self} is empty. Give a file with a header and a row for each event.")
@@ -107,7 +117,7 @@ class DelimitedReader(TextReader):
                 numbers.append(number)
             elif "".join(cells).strip(" \t\x1a"):
                 cause = f"{len(cells)} cells where the header has {len(header.cells)}"
-                malformed.append(Malformed(f"{self}, line {number}", "".join(written).rstrip(), cause))
+                malformed.append(Malformed(self.stretch.place(number), "".join(written).rstrip(), cause))
             start = records.line_num
         columns = [text_array([row[index] for row in rows]) for index in range(len(header.cells))]
         unfinished = "".join(lines[start:]).encode()
@@ -119,7 +129,7 @@ class DelimitedReader(TextReader):
         if (is_filler := _is_filler(block.columns, header)).any():
             columns = {name: cells.filter(from_mask(~is_filler)) for name, cells in columns.items()}
             lines = lines[~is_filler]
-        return Rows(columns, lambda index: f"{self}, line {lines[index]}", block.malformed)
+        return Rows(columns, lambda index: self.stretch.place(lines[index]), block.malformed)
 
     def _decode(self, text: bytes) -> list[str]:
         with self.file.decoding(self.settings.encoding):
@@ -127,9 +137,26 @@ class DelimitedReader(TextReader):
 
     def _stray_quote(self, line: int) -> InputError:
         return InputError(
-            f"{self}, line {line} opens a quote that is not properly closed. Close it, and write a quote "
+            f"{self.stretch.place(line)} opens a quote that is not properly closed. Close it, and write a "
+            "quote "
             'within quotes as "".'
         )
+
+
+def _find_row_start(header: _Header, text: bytes) -> int | None:
+    """A line may begin within a quoted cell, but then no long run of strictly quoted rows follows it."""
+    if (quote := text.find(b'"')) < 0:  # No cell is as long as this text.
+        return text.find(b"\n") + 1 or None
+    mark = re.escape(header.delimiter)
+    cell = rf'(?: *"(?:[^"]++|"")*+" *|[^"\n{mark}]*+)'
+    rows = re.compile(rf"(?:(?:{cell}(?:{mark}{cell}){{{len(header.cells) - 1}}})?\r?\n)*+".encode())
+    start = text.rfind(b"\n", 0, quote) + 1 or text.find(b"\n") + 1
+    for _ in range(_MAX_TRIED_LINES):
+        found = rows.match(text, start, start + 2 * _PROOF_BYTES)
+        if not start or (found and len(found[0]) >= _PROOF_BYTES):
+            return start or None
+        start = text.find(b"\n", start) + 1
+    return None
 
 
 def _parse_whole_rows(text: bytes, header: _Header, first_line: int) -> _Block | None:

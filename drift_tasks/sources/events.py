@@ -21,9 +21,12 @@ from drift_tasks.sources.headings import NO_COLUMN, listed, usual
 from drift_tasks.sources.ids import actor_of, case_ids, stream_names
 from drift_tasks.sources.lifecycle import is_partial, with_transitions
 from drift_tasks.sources.limits import MAX_ACTIVITIES, require_few_activities
+from drift_tasks.sources.presets import ROUTE
 from drift_tasks.sources.profile import UNUSABLE, Profile
 from drift_tasks.sources.rows import Rows, Select
+from drift_tasks.sources.shapes import shapes_of
 from drift_tasks.sources.spellings import DAY, SECOND
+from drift_tasks.sources.templates import AFTER_ACTIVITY
 from drift_tasks.sources.times import EARLIEST, LATEST, TimeReader, Times
 from drift_tasks.sources.vectors import (
     as_names,
@@ -114,13 +117,16 @@ class Interpretation:
     def _activities(self, batch: "_Batch") -> pa.DictionaryArray:
         values = batch.rows.columns
         parts = [as_names(values[name]) for name in self.columns.activity]
-        activities = joined_names(parts, " ")
-        if (transitions := values.get(self.columns.lifecycle or "")) is None:
-            return activities
-        if self.settings.lifecycle == "complete":
-            batch.leave_out(is_partial(transitions))
-            return activities
-        return with_transitions(activities, transitions)
+        parts = parts and [joined_names(parts, " ")]
+        if (transitions := values.get(self.columns.lifecycle or "")) is not None:
+            if self.settings.lifecycle == "complete":
+                batch.leave_out(is_partial(transitions))
+            elif parts:
+                parts = [with_transitions(parts[0], transitions)]
+        if message := self.columns.message:
+            is_shaped = (self.settings.format, message) == ("access", ROUTE)
+            parts.append(as_names(values[message]) if is_shaped else shapes_of(as_text(values[message])))
+        return joined_names(parts, AFTER_ACTIVITY)
 
     def _origin(self, batch: "_Batch", index: int) -> Origin:
         row = int(batch.used_rows[index])

@@ -6,26 +6,23 @@ import lzma
 import re
 import zipfile
 import zlib
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from hashlib import sha256
-from typing import IO, ClassVar, Self
+from typing import IO
 from urllib.parse import unquote
 
 import pyarrow as pa
 from pyarrow import fs
 
 from drift_tasks.errors import InputError
-from drift_tasks.location import Location
-from drift_tasks.settings import ReadSettings
-from drift_tasks.sources.limits import MAX_LINE_BYTES, line_too_long
+from drift_tasks.location import Location, is_passing
 from drift_tasks.sources.rows import UnreachableError
 
 _CODECS = {"gz": "gzip", "gzip": "gzip", "bz2": "bz2", "zst": "zstd", "lz4": "lz4", "xz": "xz", "zip": "zip"}
 _WILDCARD = re.compile(r"[*?\[]")
-_LINE_BREAK = re.compile(rb"\r\n?|\n")
 _NOTES = re.compile(r"(?i)(^|/)(readme|licen[cs]e)[^/]*$|\.md$")
 _DAMAGE = (
     OSError,
@@ -125,31 +122,12 @@ class File:
                 yield pa.CompressedInputStream(raw, self.codec) if self.codec else raw
 
     @contextmanager
-    def open_utf8(self, encoding: str) -> Iterator[pa.NativeFile]:
+    def open_utf8(self, encoding: str, start: int = 0, end: int | None = None) -> Iterator[pa.NativeFile]:
         """Bytes in UTF-8. A file that claims to be in it is passed on unchecked."""
         with self.open() as stream, self.decoding(encoding):
+            if start or end:
+                stream = stream.get_stream(start, (end or stream.size()) - start)
             yield pa.transcoding_input_stream(stream, encoding, "utf-8")
-
-    def text_blocks(
-        self, encoding: str, block_bytes: int, separators: bytes = b"\n", skip_lines: int = 0
-    ) -> Generator[bytes, None, None]:
-        """UTF-8 without a byte-order mark, in blocks that end at a line break or another separator."""
-        with self.open_utf8(encoding) as stream:
-            rest = stream.read(len(codecs.BOM_UTF8)).removeprefix(codecs.BOM_UTF8)
-            if b"\0" in rest:
-                raise self.wrong_encoding(encoding, "it begins with zero bytes")
-            while text := rest + (chunk := stream.read(block_bytes)):
-                text += b"" if chunk or text.endswith(b"\n") else b"\n"
-                # A final \r waits, since \n may follow it.
-                end = max(text.rfind(b"\r", 0, -1), *map(text.rfind, separators)) + 1
-                text, rest = text[:end], text[end:]
-                if len(rest) > MAX_LINE_BYTES:
-                    raise line_too_long(self)
-                if skip_lines:
-                    *skipped, text = _LINE_BREAK.split(text, skip_lines)
-                    skip_lines -= len(skipped)
-                if end and not skip_lines:
-                    yield text
 
     @contextmanager
     def open_text(self, encoding: str) -> Iterator[IO[str]]:
@@ -184,8 +162,8 @@ class File:
             if not (line := self._first_line()):
                 raise
             raise InputError(
-                f"{error} Its first line begins {line!r}. If that is HTML or a Git LFS pointer, download it "
-                "again."
+                f"{error} Its first line begins {line!r}. A failed download leaves HTML or a Git LFS "
+                "pointer there."
             ) from None
 
     def _first_line(self) -> str:
@@ -229,26 +207,6 @@ class File:
         return members[0]
 
 
-@dataclass(frozen=True)
-class TextReader:
-    """What the readers of all text formats share. Each reads one file whole."""
-
-    file: File
-    settings: ReadSettings
-    bytes_per_event: ClassVar[int]
-
-    @classmethod
-    def cut(cls, file: File, settings: ReadSettings) -> list[Self]:
-        return [cls(file, settings)]
-
-    def __str__(self) -> str:
-        return str(self.file)
-
-    @property
-    def estimated_rows(self) -> int:
-        return self.file.plain_size // self.bytes_per_event
-
-
 def find_files(location: Location) -> list[File]:
     """The files of a path, folder or glob, with `part-2` before `part-10`."""
     parts = location.path.split("/")
@@ -263,10 +221,7 @@ def find_files(location: Location) -> list[File]:
         raise _error_class(error)(
             f"Cannot list {location}: {error}. Check the path and the access to it."
         ) from None
-    files = [
-        File.of(Location(location.filesystem, path), info, path[len(root) + 1 :])
-        for path, info in listed.items()
-    ]
+    files = [File.of(location.at(path), info, path[len(root) + 1 :]) for path, info in listed.items()]
     _refuse_table_formats(files, location)
     found = [file for file in files if not _is_hidden(file.relative_path)]
     if not found:
@@ -283,8 +238,7 @@ def fixed_parts(location: Location) -> list[str]:
 
 
 def _error_class(error: Exception) -> type[InputError]:
-    is_passing = re.search("NETWORK_CONNECTION|TIMEOUT|SLOW_DOWN|UNAVAILABLE|INTERNAL_FAILURE", str(error))
-    return UnreachableError if is_passing else InputError
+    return UnreachableError if is_passing(error) else InputError
 
 
 def _expand(filesystem: fs.FileSystem, folder: str, pattern: list[str]) -> Iterator[fs.FileInfo]:
@@ -312,5 +266,5 @@ def _refuse_table_formats(files: list[File], location: Location) -> None:
     ):
         raise InputError(
             f"{location} is a Delta, Hudi or Iceberg table, whose folder also holds replaced and deleted "
-            "rows. Read it with its own library and pass the Arrow table, or export it as Parquet."
+            "rows. Name a Delta or Iceberg table by its own folder, and export a Hudi table as Parquet."
         )

@@ -1,18 +1,25 @@
 """Which reader a file gets."""
 
+import re
 from collections.abc import Callable, Sequence
 
 from drift_tasks.errors import InputError
 from drift_tasks.location import Location
 from drift_tasks.settings import ReadSettings
+from drift_tasks.sources.access import AccessReader
 from drift_tasks.sources.delimited import DelimitedReader
 from drift_tasks.sources.files import File, find_files
 from drift_tasks.sources.jsonlines import JsonLinesReader
 from drift_tasks.sources.parquet import ParquetReader, is_parquet
+from drift_tasks.sources.records import DocumentReader
 from drift_tasks.sources.rows import Reader
 from drift_tasks.sources.sheets import SheetReader
+from drift_tasks.sources.stretches import STRETCH_BYTES, Stretch
+from drift_tasks.sources.syslog import SyslogReader
+from drift_tasks.sources.textlines import LineReader
 from drift_tasks.sources.traces import TracesReader
 from drift_tasks.sources.xes import XesReader
+from drift_tasks.sources.zeek import ZeekReader
 
 _SYNONYMS = {
     "txt": "csv",
@@ -25,17 +32,41 @@ _SYNONYMS = {
 
 def _traces(file: File, settings: ReadSettings) -> list[TracesReader]:
     labels = find_files(Location.of(settings.labels))[0] if settings.labels else None
-    return [TracesReader(file, settings, labels)]
+    return [TracesReader(Stretch(file), settings, labels)]
+
+
+def _json(file: File, settings: ReadSettings) -> Sequence[Reader]:
+    is_document = file.suffix == "json" and _beginning(file, settings).startswith("[")
+    return (DocumentReader if is_document else JsonLinesReader).cut(file, settings)
+
+
+def _cloudtrail(file: File, settings: ReadSettings) -> Sequence[Reader]:
+    is_large = file.plain_size > STRETCH_BYTES
+    has_lines = is_large and not re.match(r'\[|\{\s*"(Records|Events)"', _beginning(file, settings))
+    return (JsonLinesReader if has_lines else DocumentReader).cut(file, settings)
+
+
+def _zeek(file: File, settings: ReadSettings) -> Sequence[Reader]:
+    return (JsonLinesReader if _beginning(file, settings).startswith("{") else ZeekReader).cut(file, settings)
+
+
+def _beginning(file: File, settings: ReadSettings) -> str:
+    with file.open_text(settings.encoding) as text:
+        return text.read(100).lstrip("\ufeff \t\n")
 
 
 _READERS: dict[str, Callable[[File, ReadSettings], Sequence[Reader]]] = {
     "parquet": lambda file, _: ParquetReader.cut(file),
     "csv": DelimitedReader.cut,
     "tsv": DelimitedReader.cut,
-    "jsonl": JsonLinesReader.cut,
+    "jsonl": _json,
     "xes": XesReader.cut,
     "tab": _traces,
     "xlsx": SheetReader.cut,
+    "syslog": SyslogReader.cut,
+    "access": AccessReader.cut,
+    "cloudtrail": _cloudtrail,
+    "zeek": _zeek,
 }
 
 
@@ -53,4 +84,4 @@ def format_of(file: File, settings: ReadSettings) -> str:
 
 
 def readers_of(file: File, settings: ReadSettings) -> Sequence[Reader]:
-    return _READERS[format_of(file, settings)](file, settings)
+    return _READERS.get(format_of(file, settings), LineReader.cut)(file, settings)

@@ -7,6 +7,7 @@ from typing import Any
 
 from drift_tasks.errors import InputError
 from drift_tasks.settings import ReadSettings
+from drift_tasks.sources.presets import PRESETS
 from drift_tasks.sources.rows import REPEAT_MARK
 
 NO_COLUMN = "none"
@@ -75,6 +76,7 @@ def names_a_person_or_case(column: str, settings: Mapping[str, Any]) -> bool:
     given = ",".join(
         filter(None, [settings.get("case"), settings.get("resource"), *(settings.get("session_keys") or ())])
     )
+    given += "," + ",".join(PRESETS.get(settings.get("format"), {}).get("session_keys", ()))
     usual_keys = " ".join([*_USUAL_NAMES["case"], *_USUAL_NAMES["resource"]]).split()
     return not _keys_in(column).isdisjoint([*_keys_in(given), *usual_keys])
 

@@ -14,10 +14,10 @@ from drift_tasks.sources.rows import Rows
 from drift_tasks.sources.vectors import (
     as_names,
     as_text,
-    from_mask,
     has_byte,
     is_blank,
     matches,
+    or_else,
     plainly_spaced,
     text_scalar,
     to_mask,
@@ -36,7 +36,7 @@ def case_ids(rows: Rows, key_choices: Sequence[Sequence[str]]) -> tuple[pa.Array
             parts.append(as_text(values))
             is_missing |= to_mask(values.is_null())
             continue
-        texts = plainly_spaced(reduce(_or_else, (as_text(rows.columns[name]) for name in choices)))
+        texts = plainly_spaced(reduce(or_else, (as_text(rows.columns[name]) for name in choices)))
         _refuse_rounded(texts, rows)
         parts.append(texts)
         is_missing |= is_blank(texts)
@@ -55,10 +55,6 @@ def actor_of(rows: Rows, key_choices: Sequence[Sequence[str]], index: int) -> di
         values = ((name, as_text(rows.columns[name][index : index + 1])[0].as_py()) for name in choices)
         actor.update([(name, value) for name, value in values if value and value.strip()])
     return actor
-
-
-def _or_else(texts: pa.Array, fallback: pa.Array) -> pa.Array:
-    return pc.if_else(from_mask(is_blank(texts)), fallback, texts)
 
 
 def _joined(parts: Sequence[pa.Array]) -> pa.Array:

@@ -1,96 +1,164 @@
-"""JSON Lines files: an object for each event."""
+"""JSON Lines files: an object for each event.
 
-import json
-from collections.abc import Iterator, Sequence
+Arrow parses each block whose objects have only known keys, with their known types. Other blocks go to the
+standard library, which finds the new keys and can say where a broken line stands.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.json
 
 from drift_tasks.errors import InputError
-from drift_tasks.log.arrays import text_array
-from drift_tasks.sources.files import TextReader
-from drift_tasks.sources.limits import MAX_LINE_BYTES, line_too_long
-from drift_tasks.sources.rows import Malformed, Rows, Select
-from drift_tasks.sources.vectors import unpadded
+from drift_tasks.log.arrays import reader_of
+from drift_tasks.sources.records import DECODER, MAX_SAMPLED_KEYS, Records, flattened
+from drift_tasks.sources.rows import Malformed, Rows, Select, numbered_by
+from drift_tasks.sources.stretches import FindStart, TextReader, after_line_break
+from drift_tasks.sources.vectors import text_scalar, unpadded
 
-_BATCH_CHARACTERS = 1 << 23
-_SAMPLE_CHARACTERS = 1 << 19
-_MAX_SAMPLED_KEYS = 1_000
-# Numbers stay as they are written, so that no id loses digits.
-_DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None)
-
-
-class _Lines(NamedTuple):
-    records: list[dict[str, Any]]
-    numbers: list[int]
-    malformed: list[Malformed]
-
-    @property
-    def names(self) -> list[str]:
-        return sorted(set().union(*self.records))
+_BLOCK_BYTES = 1 << 22
+_SAMPLE_BYTES = 1 << 19
+_LEARNING_BYTES = 1 << 16
+_MAX_BRACKETS = 100
 
 
 @dataclass(frozen=True)
 class JsonLinesReader(TextReader):
     bytes_per_event = 80
 
+    def start_finder(self) -> FindStart:
+        return after_line_break
+
     def sample(self) -> Rows:
-        lines = next(self._batches(_SAMPLE_CHARACTERS))
-        if len(lines.malformed) > len(lines.records):
-            first = lines.malformed[0]
+        records, first_line = Records(self.stretch.place), 1
+        for text in self.stretch.blocks(self.settings.encoding, _SAMPLE_BYTES):
+            records = self._parse_by_line(text, first_line)
+            first_line += len(text.splitlines())
+            if records.objects or records.malformed:
+                break
+        if len(records.malformed) > len(records.objects):
+            first = records.malformed[0]
             raise InputError(
                 f"{first.place} is {first.cause}, and so are most lines. JSON Lines has one whole object on "
-                "each line; `jq -c '.[]'` turns a JSON array into that."
+                "each line, as `jq -c` writes them."
             )
-        return self._rows(lines, lines.names[:_MAX_SAMPLED_KEYS])
+        return records.rows(records.names[:MAX_SAMPLED_KEYS])
 
     def read(self, select: Select) -> Iterator[Rows]:
         selected: list[str] = []
-        for lines in self._batches(_BATCH_CHARACTERS):
-            selected = list(select(list(dict.fromkeys([*selected, *lines.names]))))
-            yield self._rows(lines, selected)
+        layout, first_line = _Layout(), 1
+        for text in self._blocks():
+            columns = layout.parse(text)
+            if columns is not None:
+                selected = list(select(list(dict.fromkeys([*selected, *sorted(columns)]))))
+                if texts := _as_written(columns, selected):
+                    yield (rows := Rows(texts, numbered_by(self.stretch.place, first_line)))
+                    first_line += len(rows)
+                    continue
+            records = self._parse_by_line(text, first_line)
+            lines = text.splitlines()
+            layout.learn(records, [lines[number - first_line] for number in records.numbers])
+            first_line += len(lines)
+            if records.objects:
+                selected = list(select(list(dict.fromkeys([*selected, *records.names]))))
+            if records.objects or records.malformed:
+                yield records.rows(selected)
 
-    def _batches(self, n_characters: int) -> Iterator[_Lines]:
-        lines, n_held = _Lines([], [], []), 0
-        with self.file.open_text(self.settings.encoding) as text:
-            for number, line in enumerate(iter(lambda: text.readline(MAX_LINE_BYTES), ""), 1):
-                if len(line) == MAX_LINE_BYTES:
-                    raise line_too_long(self)
-                self._add(line.strip("\ufeff\x1a \t\n"), number, lines)
-                n_held += len(line)
-                if n_held >= n_characters and (lines.records or lines.malformed):
-                    yield lines
-                    lines, n_held = _Lines([], [], []), 0
-        yield lines
+    def _blocks(self) -> Iterator[bytes]:
+        """The first is small, since its keys are all new."""
+        blocks = self.stretch.blocks(self.settings.encoding, _BLOCK_BYTES)
+        first = next(blocks, b"")
+        end = first.find(b"\n", _LEARNING_BYTES) + 1 or len(first)
+        yield from filter(None, (first[:end], first[end:]))
+        yield from blocks
 
-    def _add(self, line: str, number: int, lines: _Lines) -> None:
-        if not line:
-            return
-        try:
-            record = _DECODER.decode(line)
-            if not isinstance(record, dict):
-                raise ValueError("another kind of value")
-            lines.records.append(_flattened(record) if line.count("{") > 1 else record)
-            lines.numbers.append(number)
-        except (ValueError, RecursionError) as error:
-            cause = f"not a JSON object: {getattr(error, 'msg', error)}"
-            lines.malformed.append(Malformed(f"{self}, line {number}", line, cause))
-
-    def _rows(self, lines: _Lines, names: Sequence[str]) -> Rows:
-        columns = {
-            name: unpadded(text_array([_text(record.get(name)) for record in lines.records]))
-            for name in names
-        }
-        return Rows(columns, lambda index: f"{self}, line {lines.numbers[index]}", lines.malformed)
+    def _parse_by_line(self, text: bytes, first_line: int) -> Records:
+        records = Records(self.stretch.place)
+        with self.file.decoding(self.settings.encoding):
+            lines = [line.decode().strip("\ufeff\x1a \t") for line in text.splitlines()]
+        for number, line in enumerate(lines, first_line):
+            if not line:
+                continue
+            try:
+                record = DECODER.decode(line)
+                if not isinstance(record, dict):
+                    raise ValueError("another kind of value")
+                records.objects.append(flattened(record) if line.count("{") > 1 else record)
+                records.numbers.append(number)
+            except (ValueError, RecursionError) as error:
+                cause = f"not a JSON object: {getattr(error, 'msg', error)}"
+                records.malformed.append(Malformed(self.stretch.place(number), line, cause))
+        return records
 
 
-def _flattened(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    """`{"user": {"name": ...}}` has the column `user.name`."""
-    flat: dict[str, Any] = {}
-    for key, value in record.items():
-        flat |= _flattened(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
-    return flat
+class _Layout:
+    """The keys and types seen so far. Arrow never infers from a whole block, whose keys have no bound."""
+
+    def __init__(self) -> None:
+        self._names: set[str] = set()
+        self._examples: list[bytes] = []
+        self._schema: pa.Schema | None = None
+
+    def learn(self, records: Records, lines: Sequence[bytes]) -> None:
+        n_known = len(self._examples)
+        for record, line in zip(records.objects, lines, strict=True):
+            if len(self._names) > MAX_SAMPLED_KEYS:
+                return
+            names = {name for name in record.keys() - self._names if record[name] not in (None, [])}
+            if names and line.count(b"{") + line.count(b"[") <= _MAX_BRACKETS:
+                self._names |= names
+                self._examples.append(line)
+        if len(self._examples) > n_known and len(self._names) <= MAX_SAMPLED_KEYS:
+            table = _read(b"\n".join(self._examples), pa.json.ParseOptions())
+            self._schema = None if table is None else pa.schema(_without_times(pa.struct(table.schema)))
+
+    def parse(self, text: bytes) -> dict[str, pa.Array] | None:
+        if self._schema is None:
+            return None
+        data = np.frombuffer(text, np.uint8)
+        ends = np.flatnonzero(data == ord("\n"))
+        # Arrow also takes objects that span lines or share one, and rows could then not be placed.
+        if not len(ends) or (data[ends[:-1] + 1] != ord("{")).any() or not _is_utf8(text):
+            return None
+        table = _read(text, pa.json.ParseOptions(self._schema, unexpected_field_behavior="error"))
+        if table is None or len(table) != len(ends):
+            return None
+        while any(map(pa.types.is_struct, table.schema.types)):
+            table = table.flatten()
+        columns = dict(zip(table.column_names, table.columns, strict=True))
+        return columns if len(columns) == table.num_columns else None
 
 
-def _text(value: object) -> str:
-    """A list is no id, name or time, so it counts as missing."""
-    return value if isinstance(value, str) else str(value).lower() if isinstance(value, bool) else ""
+def _read(text: bytes, options: Any) -> pa.Table | None:
+    try:
+        return pa.json.read_json(reader_of(text), pa.json.ReadOptions(False, len(text) + 1), options)
+    except pa.ArrowException:
+        return None
+
+
+def _is_utf8(text: bytes) -> bool:
+    return text.isascii() or text.decode(errors="ignore").encode() == text
+
+
+def _without_times(kind: pa.DataType) -> pa.DataType:
+    """Arrow would take some text for times, and forget whether it had an offset."""
+    if pa.types.is_struct(kind):
+        return pa.struct([(field.name, _without_times(field.type)) for field in kind])
+    if pa.types.is_list(kind):
+        return pa.list_(_without_times(kind.value_type))
+    return pa.string() if pa.types.is_timestamp(kind) else kind
+
+
+def _as_written(columns: Mapping[str, pa.ChunkedArray], names: Sequence[str]) -> dict[str, pa.Array] | None:
+    """None if Arrow has lost a spelling, as it does of decimals."""
+    if any(name not in columns or pa.types.is_floating(columns[name].type) for name in names):
+        return None
+    texts = {}
+    for name in names:
+        values = columns[name].combine_chunks()
+        values = pa.nulls(len(values)) if pa.types.is_list(values.type) else values
+        texts[name] = unpadded(values.cast(pa.string()).fill_null(text_scalar("")))
+    return texts

@@ -6,7 +6,9 @@ from drift_tasks.errors import InputError
 
 MAX_ACTIVITIES = 10_000
 MAX_ATTRIBUTES = 200
+MAX_DOCUMENT_BYTES = 256 << 20
 MAX_LINE_BYTES = 4 << 20
+MAX_SHAPES = 200_000
 MAX_WORKBOOK_BYTES = 1 << 30
 MAX_XML_DEPTH = 100
 MAX_UNNAMED_TRACE_BYTES = 256 << 20
@@ -19,6 +21,14 @@ def require_few_activities(n_activities: int, source: object) -> None:
         raise InputError(
             f"{source} has more than {MAX_ACTIVITIES:,} distinct activities, which is the limit. "
             f"Its activity column seems to hold free text or ids. {_REMEDY}"
+        )
+
+
+def require_few_shapes(n_shapes: int, source: object) -> None:
+    if n_shapes > MAX_SHAPES:
+        raise InputError(
+            f"{source} has more than {MAX_SHAPES:,} wordings of messages, numbers and paths aside, which is "
+            "the limit. Select rows with `keep`, or take less of each line as `message`."
         )
 
 

@@ -1,10 +1,8 @@
 """From what a user names to a `Source`."""
 
 import os
-import re
 from collections.abc import Callable
 from contextlib import nullcontext
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -18,13 +16,14 @@ from drift_tasks.sources.formats import format_of, readers_of
 from drift_tasks.sources.headings import header_score
 from drift_tasks.sources.joining import joined_source, share_columns
 from drift_tasks.sources.memory import MemoryReader, frame_to_table
+from drift_tasks.sources.presets import with_preset
 from drift_tasks.sources.preview import Preview, quoting
 from drift_tasks.sources.rows import Reader
 from drift_tasks.sources.settling import settle
 from drift_tasks.sources.source import HiveReader, Source
+from drift_tasks.sources.sql_opening import table_reader
 
 _COMPANIONS = ("labels", "md")
-_DATABASE_URL = re.compile(r"(?!(s3|gs|gcs|abfss?|hdfs|file|https?)://)[\w+]+://")
 _OWN_KEYS = {"xes": (xes.CASE,), "tab": (traces.CASE,)}
 
 
@@ -36,7 +35,7 @@ class _Opened(NamedTuple):
 
 def open_source(source: Any, settings: ReadSettings, by: str | None = None) -> Source:
     """Resolve a path, URI, database, table in memory, or a list of those, from its first rows."""
-    settings = settings.only(ReadSettings)
+    settings = with_preset(settings.only(ReadSettings))
     places = source if isinstance(source, list | tuple) else [source]
     if not places:
         raise InputError("The list of sources is empty. Give at least one.")
@@ -56,8 +55,8 @@ def open_source(source: Any, settings: ReadSettings, by: str | None = None) -> S
 
 
 def _open(source: Any, settings: ReadSettings, by: str | None) -> _Opened:
-    if isinstance(source, str) and _DATABASE_URL.match(source):
-        return _open_database(source, settings, by)
+    if table := table_reader(source, settings, by):
+        return _open_table(table, settings, by)
     if isinstance(source, str | os.PathLike | Location):
         return _open_files(Location.of(source), settings, by)
     _refuse_table(settings)
@@ -90,19 +89,9 @@ def _to_table(source: Any) -> pa.Table:
     )
 
 
-def _open_database(url: str, settings: ReadSettings, by: str | None) -> _Opened:
-    from drift_tasks.sources.sql import SqlReader  # SQLAlchemy is slow to import.
-
-    reader = SqlReader.of(url, settings)
-    sample = reader.sample()
-    reader = replace(
-        reader, schema=pa.schema([(name, values.type) for name, values in sample.columns.items()])
-    )
-    return _open_table(reader, Preview([reader], reader, sample, is_costly=True), settings, by)
-
-
-def _open_table(reader: Any, preview: Preview, settings: ReadSettings, by: str | None) -> _Opened:
+def _open_table(reader: Any, settings: ReadSettings, by: str | None) -> _Opened:
     """A table has no order of rows, and may apply the time bounds itself."""
+    preview = Preview([reader], reader, reader.sample(), is_costly=True)
 
     def settled(own: ReadSettings) -> Source:
         interpretation = settle(preview, own, by)

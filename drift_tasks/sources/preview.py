@@ -13,6 +13,7 @@ from drift_tasks.errors import InputError
 from drift_tasks.settings import ReadSettings
 from drift_tasks.sources.columns import Columns, kept
 from drift_tasks.sources.headings import find_column, named, spellings
+from drift_tasks.sources.presets import optional_columns
 from drift_tasks.sources.rows import SAMPLE_ROWS, Reader, Rows, Select
 from drift_tasks.sources.vectors import filled
 
@@ -47,6 +48,9 @@ class Preview:
                 "exported."
             )
         given = [settings.activity, settings.message, *settings.session_keys, *dict(settings.keep)]
+        blank = pa.nulls(len(sample), pa.string())
+        absent = {name: blank for name in optional_columns(settings) if name and name not in sample.columns}
+        sample = replace(sample, columns=sample.columns | absent)
         names = list(sample.columns)
         wanted = [part for text in given if text and not named(text, names) for part in spellings(text)[1:]]
         return cls(readers, reader, sample)._with_named_columns(wanted)

@@ -74,6 +74,10 @@ def numbered(prefix: str, first: int) -> Callable[[int], str]:
     return lambda index: f"{prefix} {first + index}"
 
 
+def numbered_by(place: Callable[[int], str], first: int) -> Callable[[int], str]:
+    return lambda index: place(first + index)
+
+
 def distinct_names(names: Sequence[str]) -> list[str]:
     """Exports repeat column names. The second `Variant` becomes `Variant #2`."""
     seen: Counter[str] = Counter()

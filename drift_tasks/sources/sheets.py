@@ -13,6 +13,7 @@ from drift_tasks.sources.delimited import MAX_TITLE_LINES, DelimitedReader
 from drift_tasks.sources.files import File
 from drift_tasks.sources.headings import header_score, listed
 from drift_tasks.sources.limits import MAX_WORKBOOK_BYTES
+from drift_tasks.sources.stretches import Stretch
 
 _EXACT_DIGITS = 15
 
@@ -45,13 +46,15 @@ class SheetReader(DelimitedReader):
         csv.writer(text, quoting=csv.QUOTE_ALL, lineterminator="\n").writerows(
             map(_cell, row) for row in rows
         )
-        return [cls(file, settings, tuple(text.getvalue().encode().splitlines(keepends=True)))]
+        return [cls(Stretch(file), settings, tuple(text.getvalue().encode().splitlines(keepends=True)))]
 
     @property
     def estimated_rows(self) -> int:
         return len(self.lines)
 
-    def _blocks(self, block_bytes: int, skip_lines: int = 0) -> Generator[bytes, None, None]:
+    def _blocks(
+        self, stretch: Stretch, block_bytes: int, skip_lines: int = 0
+    ) -> Generator[bytes, None, None]:
         n_lines = max(block_bytes // 128, MAX_TITLE_LINES)
         for start in range(skip_lines, max(len(self.lines), skip_lines + 1), n_lines):
             yield b"".join(self.lines[start : start + n_lines])

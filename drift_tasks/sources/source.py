@@ -14,6 +14,7 @@ from drift_tasks.sources.files import File
 from drift_tasks.sources.memory import MemoryReader
 from drift_tasks.sources.profile import CheckResult, Profile
 from drift_tasks.sources.rows import PIECE_ROWS, Reader, Rows, Select
+from drift_tasks.sources.stretches import TextReader
 
 
 @dataclass(frozen=True)
@@ -102,6 +103,11 @@ class Source:
         return self.interpretation.columns.time is not None
 
     @property
+    def has_messages(self) -> bool:
+        """If so, pieces give the shapes of messages as activities, and `name_shapes` their true names."""
+        return self.interpretation.columns.message is not None
+
+    @property
     def is_newest_first(self) -> bool:
         """Whether, among equal times, the later row is the earlier event."""
         return self.interpretation.is_newest_first
@@ -148,8 +154,13 @@ class Source:
         groups, n_rows = [[self.readers[0]]], 0
         for previous, reader in zip(self.readers, self.readers[1:], strict=False):
             n_rows += previous.estimated_rows
-            if n_rows + reader.estimated_rows > PIECE_ROWS:
+            if n_rows + reader.estimated_rows > PIECE_ROWS or _is_later_stretch(reader):
                 groups.append([])
                 n_rows = 0
             groups[-1].append(reader)
         return [Piece(tuple(group), self.interpretation) for group in groups]
+
+
+def _is_later_stretch(reader: Reader) -> bool:
+    reader = reader.reader if isinstance(reader, HiveReader) else reader
+    return isinstance(reader, TextReader) and reader.stretch.start > 0

@@ -11,9 +11,10 @@ import pyarrow.compute as pc
 from drift_tasks.errors import InputError
 from drift_tasks.log.arrays import Ints, text_array, to_arrow, to_numpy
 from drift_tasks.settings import ReadSettings
-from drift_tasks.sources.files import File, TextReader
+from drift_tasks.sources.files import File
 from drift_tasks.sources.headings import header_score
 from drift_tasks.sources.rows import Rows, Select
+from drift_tasks.sources.stretches import TextReader
 from drift_tasks.sources.vectors import is_blank, null_where, text_scalar, to_mask
 
 CASE = "case"
@@ -49,7 +50,7 @@ class TracesReader(TextReader):
         labels = self._read_labels()
         next_line = n_cases = 0
         # Blocks may end at a tab, so that a line may be of any length.
-        for text in self.file.text_blocks(self.settings.encoding, block_bytes, b"\t\n"):
+        for text in self.stretch.blocks(self.settings.encoding, block_bytes, b"\t\n"):
             activities, lines, next_line = self._split(text, next_line)
             if not len(lines):
                 continue

@@ -50,6 +50,14 @@ def matches(texts: pa.Array, pattern: str) -> Bools:
     return to_mask(pc.match_substring_regex(texts, pattern))
 
 
+def replaced(texts: pa.Array, pattern: str, replacement: str) -> pa.Array:
+    return pc.replace_substring_regex(texts, pattern, replacement)
+
+
+def or_else(texts: pa.Array, fallback: pa.Array | pa.Scalar) -> pa.Array:
+    return pc.if_else(from_mask(is_blank(texts)), fallback, texts)
+
+
 def is_blank(texts: pa.Array) -> Bools:
     """Null, empty or only white space."""
     blank = pc.or_(pc.utf8_is_space(texts), pc.invert(pc.binary_length(texts).cast(pa.bool_())))

@@ -15,10 +15,11 @@ import pyarrow as pa
 from drift_tasks.errors import InputError
 from drift_tasks.log.arrays import Ints, offsets_of, text_array, to_arrow
 from drift_tasks.settings import ReadSettings
-from drift_tasks.sources.files import File, TextReader
+from drift_tasks.sources.files import File
 from drift_tasks.sources.headings import TRACE_PREFIX
 from drift_tasks.sources.limits import MAX_LINE_BYTES, MAX_UNNAMED_TRACE_BYTES, MAX_XML_DEPTH, line_too_long
 from drift_tasks.sources.rows import Rows, Select
+from drift_tasks.sources.stretches import TextReader
 from drift_tasks.sources.tags import Tags
 from drift_tasks.sources.vectors import null_where
 

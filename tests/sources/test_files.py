@@ -69,7 +69,7 @@ def test_files_follow_their_numbers_and_may_differ_in_layout(tmp_path):
         ("b.csv", "case,what\n1,a\n", "b.csv has no column 'activity'"),
         ("b.csv", "case,activity,time\n1,a,2024-01-01\n", "b.csv has times"),
         ("b.docx", "?", "Cannot tell the format"),
-        ("_delta_log/0.json", "{}", "Delta"),
+        (".hoodie/0.commit", "{}", "Hudi"),
     ],
 )
 def test_no_file_of_a_folder_is_passed_over(tmp_path, name, text, cause):

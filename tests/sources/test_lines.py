@@ -74,5 +74,6 @@ def test_broken_json_lines_are_accounted_for(tmp_path):
     assert "line 6 (not a JSON object" in refusal(path)
 
 
-def test_a_json_array_is_told_apart(tmp_path):
-    assert "JSON array" in refusal(write(tmp_path, "log.json", '[{"case": 1, "activity": "a"}]'))
+def test_a_json_array_is_read(tmp_path):
+    assert cases(write(tmp_path, "log.json", '[\n {"case": 1,\n "activity": "a"}]')) == {"1": ("a",)}
+    assert "not whole JSON" in refusal(write(tmp_path, "log.json", '[{"case": 1, "activity": "a"},'))
