@@ -1,9 +1,10 @@
 """### Nightly screening
 
-Learns a baseline from a clean period once, then checks each night's sessions against it. So that it runs as
-it is, its first task simulates both logs. Delete `baseline.json` to learn the baseline again.
+Scores each night's sessions against a baseline, writes the flagged ones for a SIEM, and then rolls the
+baseline forward. So that it runs as it is, its first task simulates the log.
+`drift-tasks amend baseline.json` accepts an activity, silences a rule or confirms a session as bad.
 
-`DRIFT_TASKS_EXAMPLES` sets the folder of the logs and results (by default `~/drift-tasks`), and
+`DRIFT_TASKS_EXAMPLES` sets the folder of the log and the results (by default `~/drift-tasks`), and
 `DRIFT_TASKS_DASK_CONN_ID` names the connection to an existing Dask cluster.
 """
 
@@ -16,21 +17,22 @@ from airflow.sdk import DAG, get_current_context, task
 from drift_tasks.operators import BaselineTaskGroup, ScreeningTaskGroup
 
 FOLDER = Path(os.environ.get("DRIFT_TASKS_EXAMPLES", "~/drift-tasks")).expanduser()
-CLEAN, SESSIONS = FOLDER / "logs" / "clean.parquet", FOLDER / "logs" / "sessions.parquet"
-BASELINE, OUT = FOLDER / "baseline.json", FOLDER / "screening"
+SESSIONS, BASELINE = FOLDER / "logs" / "sessions.parquet", FOLDER / "baseline.json"
+PLACES = {"source": SESSIONS, "out": FOLDER / "screening", "specification": BASELINE}
+YESTERDAY = "{{ (dag_run.logical_date or dag_run.run_after) - macros.timedelta(days=1) }}"
 
 
 @task
-def simulate_logs() -> None:
-    """Stands in for the job that loads your events. One session in twenty is tampered with."""
+def simulate_log() -> None:
+    """Stands in for the job that loads your events. One session in 200 is tampered with."""
     from drift_tasks.simulation import SimulationSettings, truth_location, write
 
     if not truth_location(SESSIONS).exists():
         run = get_current_context()["dag_run"]
-        now = run.logical_date or run.run_after
-        month = {"cases": 9000, "drifts": 0, "period": "30d"}
-        write(CLEAN, SimulationSettings.parse(**month, start=now - timedelta(days=40)))
-        write(SESSIONS, SimulationSettings.parse(**month, start=now - timedelta(days=10), noise=0.05, seed=1))
+        start = (run.logical_date or run.run_after) - timedelta(days=15)
+        write(
+            SESSIONS, SimulationSettings.parse(cases=45_000, drifts=0, period="30d", start=start, noise=0.005)
+        )
 
 
 @task.short_circuit(ignore_downstream_trigger_rules=False)
@@ -47,8 +49,10 @@ with DAG(
     doc_md=__doc__,
     tags=["drift-tasks"],
 ):
-    baseline = BaselineTaskGroup(source=CLEAN, out=OUT, specification=BASELINE)
-    screening = ScreeningTaskGroup(source=SESSIONS, out=OUT, specification=BASELINE, lookback="1d")
-    screening.partition.trigger_rule = "none_failed"  # Also on the nights that skip the baseline.
+    baseline = BaselineTaskGroup(**PLACES, lookback="14d", as_of=YESTERDAY)
+    screening = ScreeningTaskGroup(**PLACES, lookback="1d", siem=f"{FOLDER}/flagged/{{{{ run_id }}}}.jsonl")
+    screening.partition.trigger_rule = "none_failed"  # Also on the nights that skip the first baseline.
+    upkeep = BaselineTaskGroup("upkeep", **PLACES, lookback="14d")
 
-    simulate_logs() >> needs_baseline() >> baseline >> screening
+    simulate_log() >> needs_baseline() >> baseline >> screening
+    screening.merge >> upkeep  # No session is learned before it has been screened.

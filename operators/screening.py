@@ -1,22 +1,22 @@
 """The operators and task groups that learn a baseline and check logs against a specification."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from airflow.sdk import Context
+from airflow.sdk import Context, XComArg
 
-from drift_tasks.settings import BaselineSettings, ClusterSettings
+from drift_tasks.settings import BaselineSettings, ClusterSettings, PartitionSettings
 
 from .addresses import Address, conceal
 from .groups import JobGroup
 from .options import parse_rendered
-from .stages import StagedLogOperator
+from .stages import PartitionLogOperator, StagedLogOperator
 
 
 class SpecificationOperator(StagedLogOperator):
     """A step that reads or writes a specification.
 
-    :param specification: A .json or .decl file. On S3 it is reached through `out_conn_id`.
+    :param specification: A .json or .decl file. In an object store it is reached through `out_conn_id`.
     """
 
     template_fields: Sequence[str] = (*StagedLogOperator.template_fields, "specification")
@@ -28,32 +28,75 @@ class SpecificationOperator(StagedLogOperator):
 
 
 class CheckRulesOperator(SpecificationOperator):
-    """Find the cases that break a specification, in a log that was staged with `for_check=True`."""
+    """Find the cases that a specification flags, in a log that was staged with `for_check=True`.
+
+    :param skip_conditions: Leave out the Declare constraints with conditions on data or time.
+    """
+
+    def __init__(self, *, skip_conditions: bool = False, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.skip_conditions = skip_conditions
 
     def perform(self, context: Context) -> None:
         from drift_tasks.mining import Specification
         from drift_tasks.pipeline.stages.check import check_rules
 
-        specification = Specification.load(self.locate(self.specification))
+        rules = Specification.load(self.locate(self.specification), skip_conditions=self.skip_conditions)
         with self.cluster() as runner:
-            check_rules(self.staging_folder(self.staging), specification, runner, self.out_folder)
+            check_rules(self.staging_folder(self.staging), rules, runner, self.out_folder)
 
 
 class LearnBaselineOperator(SpecificationOperator):
-    """Learn a specification for screening from a clean period, and save it. Returns its address."""
+    """Learn a baseline and save it, with the amendments of the one that it replaces. Returns its address."""
 
     setting_groups = (BaselineSettings, ClusterSettings)
 
     def perform(self, context: Context) -> str:
         from drift_tasks.pipeline.stages.mine import learn_baselines
+        from drift_tasks.screening.baselines import describe_baseline
         from drift_tasks.store.leftovers import discard
 
         staging, file = self.staging_folder(self.staging), self.locate(self.specification)
         with self.cluster() as runner:
             baseline = learn_baselines(staging, parse_rendered(BaselineSettings, self.settings), runner, file)
         discard(staging)
-        self.log.info("Saved %d rules to %s.", len(baseline), file)
+        self.log.info("%s Saved to %s.", describe_baseline(baseline, n_ids=0), file)
         return str(file)
+
+
+class ExportFlaggedOperator(PartitionLogOperator):
+    """Write a JSON line per flagged case of a published check, for a SIEM. Returns the file's address.
+
+    It takes the source and the settings of the check's `PartitionLogOperator`, to find each case's row.
+
+    :param run: The output of the check's `MergeResultsOperator`.
+    :param siem: The file, which is replaced. In an object store it is reached through `out_conn_id`.
+    """
+
+    template_fields: Sequence[str] = (*PartitionLogOperator.template_fields, "run", "siem")
+    address_fields = (*PartitionLogOperator.address_fields, "siem")  # type: ignore[assignment]
+
+    def __init__(self, *, run: Mapping[str, Any] | XComArg, siem: Address, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.run = run
+        self.siem = conceal(siem)
+
+    def perform(self, context: Context) -> str:
+        from drift_tasks.pipeline.stages.screening_siem import siem_lines
+        from drift_tasks.store import open_run
+        from drift_tasks.store.masking import masked
+
+        assert isinstance(self.run, Mapping), "Rendering has put the summary in place of the XComArg."
+        run, file = open_run(self.out_folder, self.run["run_id"]), self.locate(self.siem)
+        tables = {name: run.table(name) for name in ("streams", "violations", "scores")}
+        if run.settings["mask_case_ids"]:
+            tables = masked(tables, run.settings)
+        settings = parse_rendered(PartitionSettings, self.settings)
+        file.replace_bytes(siem_lines(tables, self._open_source(), settings))
+        return str(file)
+
+    def get_openlineage_facets_on_complete(self, task_instance: object) -> Any:
+        return None  # It stages nothing.
 
 
 class ScreeningTaskGroup(JobGroup):
@@ -61,8 +104,10 @@ class ScreeningTaskGroup(JobGroup):
 
     It takes the keywords of `DriftAuditTaskGroup`, but for those of detecting and mining.
 
-    :param specification: The .json or .decl file of the rules.
-    :param fail_on_violation: Fail in the run that first sees a violation.
+    :param specification: The .json or .decl file of the rules or the baseline.
+    :param skip_conditions: Leave out the Declare constraints with conditions on data or time.
+    :param siem: A file for a JSON line per flagged case, such as "/var/log/flagged/{{ ds }}.jsonl".
+    :param fail_on_violation: Fail in the run that first sees a violation or a burst.
     """
 
     def __init__(
@@ -70,17 +115,21 @@ class ScreeningTaskGroup(JobGroup):
         group_id: str = "screening",
         *,
         specification: Address,
+        skip_conditions: bool = False,
+        siem: Address | None = None,
         fail_on_violation: bool = False,
         **options: Any,
     ) -> None:
         super().__init__(group_id, options, for_check=True)
-        staging = self.partition.output
-        check = self.add_step(CheckRulesOperator, "check", staging=staging, specification=specification)
+        rules = {"specification": specification, "skip_conditions": skip_conditions}
+        check = self.add_step(CheckRulesOperator, "check", staging=self.partition.output, **rules)
         self.publish(check, fail_on_violation=fail_on_violation)
+        if siem:
+            self.add_step(ExportFlaggedOperator, "export", run=self.merge.output, siem=siem)
 
 
 class BaselineTaskGroup(JobGroup):
-    """Learns a specification from a clean period, for a `ScreeningTaskGroup`: partition and learn."""
+    """Learns a baseline for a `ScreeningTaskGroup`: partition and learn. `lookback` rolls it forward."""
 
     def __init__(self, group_id: str = "baseline", *, specification: Address, **options: Any) -> None:
         super().__init__(group_id, options)

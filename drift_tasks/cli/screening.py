@@ -1,11 +1,22 @@
 """The commands `baseline`, `check` and `amend`. Each imports what it needs, so that `--help` is quick."""
 
+from __future__ import annotations
+
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
+from drift_tasks.cli.arguments import settings_of
+from drift_tasks.cli.output import print_json, show_run
 from drift_tasks.location import Location
 from drift_tasks.settings import BaselineSettings, ScreenSettings, StagingSettings
 
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from drift_tasks.mining import Specification
+
+_TABLES = ("streams", "violations", "scores", "shifts")
 _AMENDMENTS = {
     "accept": ("ACTIVITY", "an activity that is never a reason to flag a case"),
     "silence": ("RULE", "a rule that no longer counts, as the column `rule` of `violations` names it"),
@@ -21,6 +32,7 @@ def add_commands(command: Callable[..., ArgumentParser]) -> None:
     parser = command("check", "find the cases that a specification flags", ScreenSettings, StagingSettings)
     parser.add_argument("--spec", required=True, metavar="FILE", help="rules or a baseline: .json or .decl")
     parser.add_argument("--out", metavar="DIR", help="also publish tables and a report there")
+    parser.add_argument("--siem", metavar="FILE", help="write a JSON line per flagged case; - prints them")
     parser.add_argument(
         "--skip-conditions", action="store_true", help="leave out Declare constraints on data or time"
     )
@@ -39,16 +51,15 @@ def add_commands(command: Callable[..., ArgumentParser]) -> None:
 
 
 def baseline(arguments: Namespace) -> None:
-    from drift_tasks.cli.commands import _print_json, _settings
     from drift_tasks.pipeline import jobs
     from drift_tasks.pipeline.stages.mine import learn_baselines
 
-    settings, file = _settings(BaselineSettings, arguments), arguments.out and Location.of(arguments.out)
-    with jobs.staged(arguments.source, _settings(StagingSettings, arguments)) as (staging, runner):
+    settings, file = settings_of(BaselineSettings, arguments), arguments.out and Location.of(arguments.out)
+    with jobs.staged(arguments.source, settings_of(StagingSettings, arguments)) as (staging, runner):
         learned = learn_baselines(staging, settings, runner, file)
     if arguments.json:
         facts = {"expected_false_alarms": learned.expected_false_alarms, "set_aside": learned.set_aside}
-        _print_json(facts | {"rules": learned.to_arrow().to_pylist()})
+        print_json(facts | {"rules": learned.to_arrow().to_pylist()})
     else:
         from drift_tasks.screening.baselines import describe_baseline
 
@@ -56,30 +67,52 @@ def baseline(arguments: Namespace) -> None:
 
 
 def check(arguments: Namespace) -> bool:
-    from drift_tasks.cli.commands import _print_json, _settings, _show_run
     from drift_tasks.mining import Specification
+    from drift_tasks.pipeline import jobs
+    from drift_tasks.store.masking import masked
+
+    specification = Specification.load(arguments.spec, skip_conditions=arguments.skip_conditions)
+    settings, run = settings_of(ScreenSettings, arguments), None
+    if arguments.out:
+        run = jobs.screen(arguments.source, specification, Location.of(arguments.out), settings)
+        tables, used = {name: run.table(name) for name in _TABLES}, run.settings
+    else:
+        tables, used = _unpublished(specification, arguments)
+    if settings.mask_case_ids:
+        tables = masked(tables, used)
+    has_finding = any(tables[name] for name in ("violations", "shifts"))
+    if arguments.siem:
+        from drift_tasks.pipeline.stages.screening_siem import siem_lines
+
+        lines = siem_lines(tables, arguments.source, settings)
+        if arguments.siem == "-":
+            print(lines.decode(), end="")
+            return has_finding
+        Location.of(arguments.siem).replace_bytes(lines)
+    if run:
+        return show_run(run, arguments, _TABLES) or has_finding
+    if arguments.json:
+        unset = ["audit", "run_id", "is_new"]
+        print_json({name: table.drop_columns(unset).to_pylist() for name, table in tables.items()})
+    else:
+        from drift_tasks.report import terminal
+
+        terminal.print_violations(tables["violations"], settings.mask_case_ids)
+    return has_finding
+
+
+def _unpublished(
+    specification: Specification, arguments: Namespace
+) -> tuple[dict[str, pa.Table], dict[str, Any]]:
+    """The tables of a check, and the settings that it used."""
     from drift_tasks.pipeline import jobs
     from drift_tasks.pipeline.stages.check import check_rules
     from drift_tasks.pipeline.staging import Staging
 
-    specification = Specification.load(arguments.spec, skip_conditions=arguments.skip_conditions)
-    if arguments.out:
-        settings = _settings(ScreenSettings, arguments)
-        run = jobs.screen(arguments.source, specification, Location.of(arguments.out), settings)
-        return _show_run(run, arguments, ("streams", "violations", "scores"))
-    with jobs.staged(arguments.source, _settings(StagingSettings, arguments), True) as (staging, runner):
+    with jobs.staged(arguments.source, settings_of(StagingSettings, arguments), True) as (staging, runner):
         check_rules(staging, specification, runner)
-        tables = {
-            name: Staging(staging).table(name).drop_columns(["audit", "run_id", "is_new"])
-            for name in ("violations", "scores")
-        }
-    if arguments.json:
-        _print_json({name: table.to_pylist() for name, table in tables.items()})
-    else:
-        from drift_tasks.report import terminal
-
-        terminal.print_violations(tables["violations"], arguments.mask_case_ids)
-    return len(tables["violations"]) > 0
+        staged = Staging(staging)
+        return {name: staged.table(name) for name in _TABLES}, staged.manifest.settings
 
 
 def amend(arguments: Namespace) -> None:
@@ -99,4 +132,4 @@ def amend(arguments: Namespace) -> None:
         for kind, names in specification.amendments:
             print(f"{kind.replace('_', ' ').capitalize()}: {len(names):,}")
             for name in names:
-                print(f"  {visible(name)}")
+                print(f"  {visible(name, 1000)}")

@@ -24,7 +24,6 @@ from drift_tasks.screening.scoring import Scorer
 from drift_tasks.tables import WHOLE_LOG
 
 _MOST_CASES, _MOST_EVENTS = 200_000, 20_000_000
-_SHOWN = 10
 
 _logger = logging.getLogger("drift_tasks")
 
@@ -63,17 +62,16 @@ def learn_baseline(
     return replace(rules, vocabularies=(known,), norms={WHOLE_LOG: norm}, amendments=amendments)
 
 
-def describe_baseline(baseline: Specification) -> str:
+def describe_baseline(baseline: Specification, n_ids: int = 10) -> str:
     n_cases, set_aside = sum(norm.n_cases for norm in baseline.norms.values()), baseline.set_aside
     text = (
         f"Learned from {count(n_cases, 'case')}. While the system stays the same, expect "
         f"{percent(baseline.expected_false_alarms or 0)} of normal cases to be flagged."
     )
     if set_aside:
-        more = f" and {len(set_aside) - _SHOWN:,} more" if len(set_aside) > _SHOWN else ""
-        ids = ", ".join(visible(case_id, 200) for case_id in set_aside[:_SHOWN])
-        text += f"\nSet aside as unusual: {ids}{more}."
-    return text
+        text += f" Set aside as unusual: {count(len(set_aside), 'case')}."
+    ids = [visible(case_id, 200) for case_id in set_aside[:n_ids]]
+    return "\n  ".join([text, *ids, *["…"] * (0 < n_ids < len(set_aside))])
 
 
 def warn_of_small_samples(baseline: Specification) -> None:

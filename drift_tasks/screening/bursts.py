@@ -4,6 +4,7 @@ Each case of a burst may look normal, as when a password is tried once from each
 """
 
 import math
+import operator
 from collections.abc import Collection, Mapping
 from functools import partial
 from typing import NamedTuple
@@ -97,7 +98,7 @@ def find_bursts(cases: Cases, peaks: Mapping[str, int], since: int | None = None
             bursts.append(Burst(name, start, end, int(counts.sum()), int(counts.max()), peaks[name]))
     if not bursts:
         return []
-    touched = cases.reduce(partial(_cases_touched, bursts), np.add).tolist()
+    touched = cases.reduce(partial(_cases_touched, bursts), operator.add).tolist()
     bursts = [burst._replace(n_cases=n) for burst, n in zip(bursts, touched, strict=True)]
     return sorted(bursts, key=lambda burst: (burst.start, -burst.n_events, burst.activity))
 
@@ -112,12 +113,12 @@ def _event_keys(log: EventLog) -> Ints:
 
 
 def _per_minute(since: int | None, without: tuple[str, ...], log: EventLog) -> _PerMinute:
-    assert log.end_times is not None
     if without:
         is_left_out = pc.is_in(log.case_ids.cast(pa.string()), text_array(without))
         log = log.take(np.flatnonzero(to_numpy(is_left_out.cast(pa.uint8())) == 0))
     if since is None:
         return _PerMinute(*np.unique(_event_keys(log), return_counts=True))
+    assert log.end_times is not None
     log = log.take(np.flatnonzero(log.end_times >= since))
     assert log.event_times is not None
     return _PerMinute(*np.unique(_event_keys(log)[log.event_times.values >= since], return_counts=True))

@@ -58,7 +58,8 @@ def learn_baselines(
 
 
 def _amendments_in(file: Location | None) -> Amendments:
-    if file is None or not file.name.lower().endswith(".json") or not file.exists() or not file.read_bytes():
+    """A file without any is simply replaced, whatever else it holds."""
+    if file is None or not file.exists() or b'"amendments":' not in file.read_bytes():
         return Amendments()
     return Specification.load(file).amendments
 
