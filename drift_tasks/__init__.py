@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from drift_tasks.log.eventlog import EventLog
     from drift_tasks.mining import Rule, Specification
     from drift_tasks.screening.verbs import baseline, check, score
+    from drift_tasks.sources.suite_draft import draft_suite
     from drift_tasks.store import open_run
 
 __version__ = "0.1.0"
@@ -30,6 +31,7 @@ __all__ = [
     "compare",
     "contrast",
     "detect",
+    "draft_suite",
     "mine",
     "open_run",
     "read_log",
@@ -57,6 +59,7 @@ __getattr__ = lazy_exports(
         "explanation.findings": ("Change", "Drift", "Episode"),
         "mining": ("Rule", "Specification"),
         "screening.verbs": ("baseline", "check", "score"),
+        "sources.suite_draft": ("draft_suite",),
         "store": ("open_run",),
     },
 )

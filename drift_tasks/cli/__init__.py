@@ -1,4 +1,8 @@
-"""The command line: its options, messages and exit statuses. `commands` does the work."""
+"""The command line: its frame, messages and exit statuses.
+
+Each group of commands has a file. A command imports what it needs, so that `--help` is quick, and
+returns whether a finding should fail the process.
+"""
 
 import argparse
 import io
@@ -9,26 +13,16 @@ import traceback
 from collections.abc import Sequence
 
 from drift_tasks import __version__
-from drift_tasks.cli import screening
-from drift_tasks.cli.arguments import OUT_HELP, add_settings
+from drift_tasks.cli import auditing, rule_mining, screening, starters, upkeep
+from drift_tasks.cli.arguments import add_settings
 from drift_tasks.errors import DriftTasksError, InputError
-from drift_tasks.settings import (
-    AuditSettings,
-    DetectSettings,
-    MineSettings,
-    PruneSettings,
-    ReadSettings,
-    Settings,
-    StagingSettings,
-)
-from drift_tasks.simulation.parameters import SimulationSettings
+from drift_tasks.settings import Settings
 
 FINDING, BAD_INPUT, FAILURE = 1, 2, 3
 
 _SOURCE = (
     "a file, folder, glob, Delta or Iceberg table, s3://, gs:// or abfs:// URI, or database URL; or several"
 )
-_FAIL_ON_DRIFT = "exit with status 1 on a finding: a drift, an episode or a silent stream"
 
 
 def run() -> int:
@@ -44,9 +38,7 @@ def run() -> int:
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
     try:
-        from drift_tasks.cli import commands
-
-        has_finding = (arguments.perform or getattr(commands, arguments.command))(arguments)
+        fails = arguments.perform(arguments)
         sys.stdout.flush()
     except BrokenPipeError:  # The reader, such as `head`, has seen enough.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -60,63 +52,30 @@ def main(argv: Sequence[str] | None = None) -> int:
     except Exception:  # Python's own status would be 1, which says that there is a finding.
         traceback.print_exc()
         return FAILURE
-    return FINDING if has_finding and arguments.fail else 0
+    return FINDING if fails and getattr(arguments, "fail", True) else 0
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="drift-tasks",
         description="Drift audits and rule mining for event logs.",
-        epilog="Exit status: 0 done, 1 a finding under --fail-on-drift or --fail-on-violation, "
+        epilog="Exit status: 0 done, 1 a finding under a --fail-on option, "
         "2 bad input or usage, 3 anything else.",
     )
     parser.add_argument("--version", action="version", version=__version__)
-    parser.set_defaults(fail=False, perform=None)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(
-        name: str, summary: str, *groups: type[Settings], source: bool = True
+        name: str, summary: str, *groups: type[Settings], source: bool = True, json: bool = True
     ) -> argparse.ArgumentParser:
-        subparser = commands.add_parser(name, help=summary, description=f"{summary.capitalize()}.")
+        subparser = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
         if source:
             subparser.add_argument("source", nargs="+", metavar="SOURCE", help=_SOURCE)
-        subparser.add_argument("--json", action="store_true", help="print the result as JSON")
+        if json:
+            subparser.add_argument("--json", action="store_true", help="print the result as JSON")
         add_settings(subparser, groups)
         return subparser
 
-    audit = command("audit", "detect drifts, mine rules, and publish tables and a report", AuditSettings)
-    audit.add_argument("--out", required=True, metavar="DIR", help=OUT_HELP)
-    audit.add_argument("--fail-on-drift", dest="fail", action="store_true", help=_FAIL_ON_DRIFT)
-
-    detect = command(
-        "detect", "print a log's drifts with their explanations", DetectSettings, StagingSettings
-    )
-    detect.add_argument("--fail-on-drift", dest="fail", action="store_true", help=_FAIL_ON_DRIFT)
-
-    mine = command("mine", "print a log's rules", MineSettings, StagingSettings)
-    mine.add_argument("--out", metavar="FILE", help="save the specification as .json or .decl")
-    screening.add_commands(command)
-
-    contrast = command("contrast", "print the rules that best separate groups of cases", ReadSettings)
-    contrast.add_argument(
-        "--by", default="label", help="the column that names each case's group (default: label)"
-    )
-    contrast.add_argument("--top", type=int, default=20, help="how many rules to print (default: 20)")
-
-    simulate = command("simulate", "write a log with known drifts", SimulationSettings, source=False)
-    simulate.add_argument(
-        "--out", required=True, metavar="FILE", help="a .parquet, .csv[.gz] or .xes[.gz] file"
-    )
-
-    report = command("report", "draw a run's report again from its tables", source=False)
-    prune = command("prune", "delete old runs", PruneSettings, source=False)
-    for on_results in (report, prune):
-        on_results.add_argument("out", metavar="OUT", help=OUT_HELP)
-    report.add_argument("--run", metavar="RUN_ID", help="by default, the latest run")
-    report.add_argument("--mask-case-ids", action="store_true", help="hide case ids, even if the run did not")
-
-    demo = commands.add_parser("demo", help="audit a simulated log in Airflow, with no set-up")
-    demo.add_argument(
-        "--out", default="drift-tasks-demo", metavar="DIR", help="where the demo keeps its files"
-    )
+    for group in (auditing, rule_mining, screening, upkeep, starters):
+        group.add_commands(command)
     return parser
