@@ -58,9 +58,8 @@ def reader_of(data: bytes) -> pa.BufferReader:
 
 def to_numpy(values: pa.Array | pa.ChunkedArray) -> NDArray[Any]:
     """Copy Arrow numbers without nulls to a writable array, so kernels compile for one array type."""
-    dtype = _DTYPES[values.type.id]
-    views = [_view(chunk, dtype) for chunk in chunks_of(values) if len(chunk)]
-    return np.concatenate(views) if views else np.empty(0, dtype)
+    views = [view_of(chunk) for chunk in chunks_of(values) if len(chunk)]
+    return np.concatenate(views) if views else np.empty(0, _DTYPES[values.type.id])
 
 
 def filled_with(values: pa.Array, fill: float | NDArray[Any]) -> NDArray[Any]:
@@ -75,8 +74,12 @@ def chunks_of(values: pa.Array | pa.ChunkedArray) -> list[pa.Array]:
     return list(values.chunks) if isinstance(values, pa.ChunkedArray) else [values]
 
 
-def _view(values: pa.Array, dtype: np.dtype[Any]) -> NDArray[Any]:
-    return np.frombuffer(values.buffers()[1], dtype, len(values), values.offset * dtype.itemsize)
+def view_of(values: pa.Array) -> NDArray[Any]:
+    """Like `to_numpy`, but read-only and without a copy."""
+    dtype = _DTYPES[values.type.id]
+    view = np.frombuffer(values.buffers()[1], dtype, len(values), values.offset * dtype.itemsize)
+    view.setflags(write=False)
+    return view
 
 
 def factorize(values: NDArray[Any]) -> tuple[NDArray[Any], Codes]:

@@ -44,6 +44,9 @@ class ActiveHours(NamedTuple):
     def after(self, moment: int) -> ActiveHours:
         return ActiveHours(self.lasts[self.lasts > moment], self.counts[self.lasts > moment])
 
+    def before(self, moment: int) -> ActiveHours:
+        return ActiveHours(self.lasts[self.lasts < moment], self.counts[self.lasts < moment])
+
     def last_plausible(self, lookback: int | None = None) -> int:
         """When the log ends, strays aside. A few that would be alone in the window are strays sooner."""
         return self._without_future()._before_far_gap(lookback)

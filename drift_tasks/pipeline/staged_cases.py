@@ -4,7 +4,8 @@ import functools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import pairwise
+from itertools import groupby, pairwise, starmap
+from operator import itemgetter
 
 from drift_tasks.log.eventlog import EventLog, Result, Span, View
 from drift_tasks.pipeline.runtime.runner import Runner
@@ -61,7 +62,8 @@ class StagedCases:
     def map(self, function: Callable[[EventLog], Result], spans: Sequence[Span]) -> list[Result]:
         if self.runner is None:
             return [function(self.slice(span)) for span in spans]
-        return self.runner.map(partial(_of_slice, function, replace(self, runner=None)), spans, quick=True)
+        task = partial(_of_slice, function, replace(self, runner=None))
+        return self.runner.map(task, spans, quick=True, homes=self._homes(spans))
 
     def reduce(
         self,
@@ -72,10 +74,16 @@ class StagedCases:
         pieces = self.split(span or Span(0, len(self)))
         if self.runner is None:
             return functools.reduce(combine, map(chunk, map(self.slice, pieces)))
-        size = -(-len(pieces) // self.runner.n_workers)
-        runs = [pieces[first : first + size] for first in range(0, len(pieces), size)]
+        homes = self._homes(pieces)
+        shares = homes or [index * self.runner.n_workers // len(pieces) for index in range(len(pieces))]
+        starts = [next(run)[1].start for _, run in groupby(zip(shares, pieces, strict=True), itemgetter(0))]
+        runs = list(starmap(Span, pairwise([*starts, pieces[-1].end])))
         task = partial(replace(self, runner=None).reduce, chunk, combine)
-        return functools.reduce(combine, self.runner.map(task, [Span(r[0].start, r[-1].end) for r in runs]))
+        return functools.reduce(combine, self.runner.map(task, runs, homes=self._homes(runs)))
+
+    def _homes(self, spans: Sequence[Span]) -> list[int] | None:
+        rows = (self.stream.first_row + span.start for span in spans)
+        return self.partitions.homes_of(map(self.partitions.index_of, rows))
 
 
 def _of_slice(function: Callable[[EventLog], Result], cases: StagedCases, span: Span) -> Result:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -14,6 +14,7 @@ from uuid import uuid4
 
 import numpy as np
 import pyarrow as pa
+from pyarrow import fs
 from pydantic import BaseModel
 
 from drift_tasks.errors import DriftTasksError, InputError
@@ -22,11 +23,13 @@ from drift_tasks.log.duplicates import Duplication, without_repeats
 from drift_tasks.log.eventlog import Attribute, EventLog, Ragged, Span, View
 from drift_tasks.log.reused_ids import Reuse
 from drift_tasks.pipeline.shuffle.case_table import to_log
-from drift_tasks.pipeline.shuffle.rowfile import read_all, read_rows, write_rows
+from drift_tasks.pipeline.shuffle.rowfile import read_rows, read_tables, write_tables
 from drift_tasks.settings import PartitionSettings, Settings
 from drift_tasks.tables import TABLES
 
 STAGES = ("partition", "detect", "mine", "check")
+_RECORD = "done.json"
+_TABLES = ".tables"
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,11 @@ class Partitions:
     """The row at which each file starts, and the number of rows."""
     has_begins: bool = False
     resource: str | None = None
+    homes: list[int] | None = None
+    """In an object store: which worker should take each file's tasks, since it has a copy."""
+
+    def homes_of(self, indices: Iterable[int]) -> list[int] | None:
+        return self.homes and [self.homes[index] for index in indices]
 
     def file(self, index: int) -> Location:
         return self.folder / f"{index}.arrow"
@@ -90,12 +98,14 @@ class Partitions:
 
 
 class _Layout(BaseModel, defer_build=True):
+    folder: str
     activities: tuple[str, ...]
     has_times: bool
     view: View
     bounds: list[int]
     has_begins: bool
     resource: str | None
+    homes: list[int] | None
     streams: list[Stream]
 
 
@@ -145,8 +155,8 @@ class Staging:
 
     @cached_property
     def partitions(self) -> Partitions:
-        facts = {name: value for name, value in self._layout if name != "streams"}
-        return Partitions(self.location / "partition" / "cases", **facts)
+        facts = {name: value for name, value in self._layout if name not in ("folder", "streams")}
+        return Partitions(self.location / "partition" / self._layout.folder, **facts)
 
     @cached_property
     def streams(self) -> dict[str, Stream]:
@@ -160,8 +170,9 @@ class Staging:
         return self.partitions.slice(self.streams[stream], span)
 
     def describe(self, manifest: Manifest, partitions: Partitions, streams: list[Stream]) -> None:
-        facts = {name: value for name, value in vars(partitions).items() if name != "folder"}
-        layout = _Layout(streams=streams, **facts)
+        layout = _Layout.model_validate(
+            vars(partitions) | {"folder": partitions.folder.name, "streams": streams}
+        )
         (self.location / "layout.json").write_bytes(layout.model_dump_json().encode())
         (self.location / "manifest.json").write_bytes(manifest.model_dump_json().encode())
 
@@ -170,38 +181,56 @@ class Staging:
         """Discard what an earlier attempt left, and record the stage once it has succeeded."""
         started = perf_counter()
         folder = self.location / name
-        folder.remove_folder()
+        if folder.children():
+            folder.remove_folder()
         yield StageOutput(folder)
         record = _Record(settings=settings.model_dump(mode="json"), seconds=perf_counter() - started)
-        (folder / "done.json").write_bytes(record.model_dump_json().encode())
+        (folder / _RECORD).write_bytes(record.model_dump_json().encode())
+        for outdated in ("_files", "_bundles"):
+            vars(self).pop(outdated, None)
 
     def restart(self, settings: Settings) -> AbstractContextManager[StageOutput]:
         """The first stage. What later stages found in an earlier attempt's log no longer holds."""
-        for name in STAGES:
-            (self.location / name).remove_folder()
+        for folder in self.location.children():
+            if folder.name in STAGES:
+                folder.remove_folder()
         return self.stage(STAGES[0], settings)
 
     def table(self, name: str) -> pa.Table:
         """A result table, from the last stage that wrote it. Any stage may add to `faults`."""
-        parts: list[Location] = []
-        for stage in reversed(self._records()):
+        parts: list[pa.Table] = []
+        for files in reversed(self._files.values()):
             if name == "faults" or not parts:
-                parts = (self.location / stage / name).children() + parts
-        if parts:
-            return pa.concat_tables(map(read_all, parts))
-        return TABLES[name].schema.empty_table()
+                holders = [file for file in files if name in _tables_in(file)]
+                parts = [self._bundle(file)[_tables_in(file).index(name)] for file in holders] + parts
+        return pa.concat_tables(parts) if parts else TABLES[name].schema.empty_table()
+
+    def _bundle(self, file: Location) -> list[pa.Table]:
+        if file.path not in self._bundles:
+            self._bundles[file.path] = read_tables(file)
+        return self._bundles[file.path]
+
+    @cached_property
+    def _bundles(self) -> dict[str, list[pa.Table]]:
+        return {}
+
+    @cached_property
+    def _files(self) -> dict[str, list[Location]]:
+        """By stage that has succeeded, from one listing."""
+        selector = fs.FileSelector(self.location.path, allow_not_found=True, recursive=True)
+        files: dict[str, list[Location]] = {stage: [] for stage in STAGES}
+        for path in sorted(info.path for info in self.location.filesystem.get_file_info(selector)):
+            stage, _, name = path.removeprefix(f"{self.location.path}/").partition("/")
+            if stage in files and name:
+                files[stage].append(self.location / stage / name)
+        return {stage: own for stage, own in files.items() if any(file.name == _RECORD for file in own)}
 
     @cached_property
     def _layout(self) -> _Layout:
         return _Layout.model_validate_json(self._read("layout.json"))
 
     def _records(self) -> dict[str, _Record]:
-        files = {stage: self.location / stage / "done.json" for stage in STAGES}
-        return {
-            stage: _Record.model_validate_json(file.read_bytes())
-            for stage, file in files.items()
-            if file.exists()
-        }
+        return {stage: _Record.model_validate_json(self._read(f"{stage}/{_RECORD}")) for stage in self._files}
 
     def _read(self, name: str) -> bytes:
         try:
@@ -220,5 +249,14 @@ class StageOutput:
     folder: Location
 
     def write(self, table: str, rows: pa.Table, first_row: int = 0) -> None:
-        """Parts are named by their first case, so that they are read back in stream order."""
-        write_rows(self.folder / table / f"{first_row:015}.arrow", TABLES[table].conform(rows))
+        self.write_all({table: rows}, first_row)
+
+    def write_all(self, tables: Mapping[str, pa.Table], first_row: int = 0) -> None:
+        """One file, named by its first case so that the parts are read back in stream order."""
+        if tables:
+            file = self.folder / f"{first_row:015}.{'.'.join(tables)}{_TABLES}"
+            write_tables(file, [TABLES[name].conform(rows) for name, rows in tables.items()])
+
+
+def _tables_in(file: Location) -> list[str]:
+    return file.name.split(".")[1:-1] if file.name.endswith(_TABLES) else []

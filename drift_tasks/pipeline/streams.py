@@ -47,7 +47,8 @@ def map_streams(
                 coordinators.submit(lambda s: runner.map(work.on_huge, [s])[0], stream) for stream in huge
             ]
         try:
-            return runner.map(work.on_small, small.values()) + [future.result() for future in others]
+            packs = runner.map(work.on_small, small.values(), homes=partitions.homes_of(small))
+            return packs + [future.result() for future in others]
         except BaseException:
             runner.cancel()
             raise

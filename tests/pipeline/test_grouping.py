@@ -6,11 +6,14 @@ from itertools import groupby
 
 import numpy as np
 import pyarrow as pa
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from drift_tasks.log import hashing
 from drift_tasks.log.eventlog import Ragged
-from drift_tasks.log.hashing import hash_texts
+from drift_tasks.log.hashing import factorize_texts, hash_texts
+from drift_tasks.pipeline.shuffle.dealing import deal
 from drift_tasks.pipeline.shuffle.grouping import Grouping
 from drift_tasks.settings import ReadSettings
 
@@ -77,8 +80,8 @@ def test_cases_their_order_and_their_repeats(rows, order, sequenced, gap):
         for case in expected
         for _, moment in groupby(case, lambda row: (row["time"], row["sequence"] if sequenced else 0))
     ]
-    assert repeats.duplicates == sum(moment.total() - len(moment) for moment in moments)
-    assert repeats.ties == sum(len(moment) - 1 for moment in moments)
+    assert repeats.duplicates.n_events == sum(moment.total() - len(moment) for moment in moments)
+    assert repeats.ties.n_events == sum(len(moment) - 1 for moment in moments)
 
 
 @given(events, st.randoms(use_true_random=False), st.booleans())
@@ -93,10 +96,42 @@ def test_long_cases_are_sorted_like_short_ones():
     random = np.random.default_rng(0)
     rows = [
         {"case": str(case), "stream": 0, "activity": activity, "time": time, "sequence": sequence}
-        for case, activity, time, sequence in random.integers(0, [3, 9, 50, 3], (900, 4)).tolist()
+        for case, activity, time, sequence in random.integers(0, [3, 9, 50, 3], (1800, 4)).tolist()
     ]
     cases, _ = Grouping(ReadSettings(), source_is_ordered=True).cases_of(as_table(rows))
     assert cases["trace"].to_pylist() == column(naive_cases(rows, "start", sequenced=True), "activity")
+
+
+@given(events, st.booleans())
+def test_a_newest_first_export_reads_as_the_same_rows_oldest_first(rows, sequenced):
+    without = () if sequenced else ["sequence"]
+    forward = Grouping(ReadSettings(), True).cases_of(as_table(rows, without))
+    backward = Grouping(ReadSettings(), True, is_newest_first=True).cases_of(as_table(rows[::-1], without))
+    assert forward[0].drop_columns("tie") == backward[0].drop_columns("tie")
+    assert forward[1] == backward[1]
+
+
+ids = st.lists(st.text("ab", max_size=2) | st.text("ab", min_size=7, max_size=18), min_size=1, max_size=40)
+
+
+@given(ids, st.integers(2, 4), st.integers(1, 9))
+def test_dealing_keeps_each_bucket_in_order(texts, n_buckets, batch_rows):
+    rows = np.arange(len(texts))
+    table = pa.table({"case": texts, "code": rows.astype(np.int32), "amount": rows / 2})
+    chosen = (hash_texts(table["case"]) >> 31) * n_buckets >> 32
+    dealt = deal(pa.Table.from_batches(table.to_batches(batch_rows)), n_buckets)
+    assert list(map(pa.table, dealt)) == [table.filter(chosen == bucket) for bucket in range(n_buckets)]
+
+
+@pytest.mark.parametrize("collide", [False, True])
+@given(ids)
+def test_factorizing_texts_is_exact_whatever_their_hashes(collide, texts):
+    with pytest.MonkeyPatch.context() as patch:
+        if collide:
+            patch.setattr(hashing, "_hash", lambda octets, words, offsets: np.diff(offsets) // 8)
+        distinct, codes = factorize_texts(pa.array(texts))
+    assert distinct.to_pylist() == list(dict.fromkeys(texts))
+    assert distinct.take(codes).to_pylist() == texts
 
 
 def test_a_session_is_named_by_its_key_and_first_time():
@@ -107,14 +142,18 @@ def test_a_session_is_named_by_its_key_and_first_time():
     assert cases["case_id"].to_pylist() == ["ann@1970-01-01T00:00:00Z", "ann@1970-01-01T00:01:39.000005Z"]
 
 
-@given(st.lists(st.text(max_size=6), max_size=12), st.integers(0, 3))
-def test_hashes_match_plain_fnv1a(texts, skip):
+@given(st.lists(st.text(max_size=20), max_size=12), st.integers(0, 3))
+def test_hashes_match_their_plain_definition(texts, skip):
     def naive(text):
-        state = 0xCBF29CE484222325
-        for byte in text.encode():
-            state = (state ^ byte) * 0x100000001B3 % 2**64
-        state = (state ^ state >> 32) * 0x9E3779B97F4A7C15 % 2**64
-        return (state ^ state >> 32) >> 1
+        data = text.encode()
+        state = (len(data) + 1) * 0x9E3779B97F4A7C15 % 2**64
+        for at in range(0, len(data), 8):
+            word = data[min(at, len(data) - 8) :][:8] if len(data) >= 8 else data[::-1]
+            state ^= int.from_bytes(word, "little")
+            state = (state ^ state >> 30) * 0xBF58476D1CE4E5B9 % 2**64
+            state = (state ^ state >> 27) * 0x94D049BB133111EB % 2**64
+            state ^= state >> 31
+        return state >> 1
 
     assert hash_texts(pa.array(texts, pa.string())[skip:]).tolist() == [naive(text) for text in texts[skip:]]
 

@@ -1,38 +1,49 @@
 """Groups events into cases out of memory: hash the case ids into buckets, then group each bucket alone."""
 
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
 
 from drift_tasks.location import Location
-from drift_tasks.log.arrays import Ints, offsets_of, to_arrow, to_numpy
-from drift_tasks.log.hashing import hash_texts
-from drift_tasks.log.lexicon import WORDINGS
+from drift_tasks.log.arrays import Ints, to_arrow, to_numpy
+from drift_tasks.pipeline.runtime.runner import Runner
+from drift_tasks.pipeline.shuffle.case_table import ORDER_COLUMNS
 from drift_tasks.pipeline.shuffle.cuts import WorkProfile, sample_of
-from drift_tasks.pipeline.shuffle.encoding import CHUNK_ROWS, PieceReader, Recoder
+from drift_tasks.pipeline.shuffle.dealing import deal
+from drift_tasks.pipeline.shuffle.encoding import PieceReader, Recoder
 from drift_tasks.pipeline.shuffle.fragments import Fragments, sample_fragments
-from drift_tasks.pipeline.shuffle.grouping import Grouping, Repeats
-from drift_tasks.pipeline.shuffle.rowfile import open_reader, open_writer, write_rows
+from drift_tasks.pipeline.shuffle.grouping import Grouping
+from drift_tasks.pipeline.shuffle.parcels import Parcel, fetched
+from drift_tasks.pipeline.shuffle.repeats import Repeats
 from drift_tasks.sources import Piece
 
-_BUCKET_EVENTS = 500_000
+_BUCKET_EVENTS = 400_000
+_REMOTE_BUCKET_EVENTS = 2_000_000
 _MANY_BUCKETS = 256
 _LARGEST_BUCKET_EVENTS = 5_000_000
-_SPILLED_BATCH_ROWS = 3000
+_BATCH_BYTES = 256 << 10
+_SMALL_PARCEL_BYTES, _LARGE_PARCEL_BYTES = 8 << 20, 64 << 20
+_REMOTE_BATCHES = 128
+_FEW_RUNS, _EVENTS_A_RUN = 8, 25_000_000
 
 
-def count_buckets(n_events: int) -> int:
-    """Small buckets stay in the processor's cache, but too many make each spilled batch tiny."""
-    return max(min(n_events // _BUCKET_EVENTS + 1, _MANY_BUCKETS), n_events // _LARGEST_BUCKET_EVENTS)
+@dataclass(frozen=True)
+class Scattered:
+    reader: PieceReader
+    events: list[Parcel]
+    """Each has a batch for every bucket."""
+    wordings: list[Parcel]
+    """The texts of the hashes, if any are watched."""
 
 
 @dataclass(frozen=True)
 class Bucket:
-    file: Location
-    n_cases: int
+    cases: Parcel
+    keys: Parcel
     stream_events: Ints
     """By stream code."""
     sample: WorkProfile
@@ -42,72 +53,96 @@ class Bucket:
 
 @dataclass(frozen=True)
 class Spill:
-    """A file per piece of the source. Of its batches, every `n_buckets`-th belongs to one bucket."""
-
     folder: Location
     n_buckets: int
+    most_runs: int | None
+    """In an object store: how many tasks read from each file, so that requests grow only as the log does."""
 
-    def scatter(self, source_name: str, numbered_piece: tuple[int, Piece]) -> PieceReader:
+    @classmethod
+    def of(cls, folder: Location, n_events: int, n_workers: int) -> "Spill":
+        """Small buckets stay in the processor's cache, but too many make each spilled batch tiny."""
+        size = _BUCKET_EVENTS if folder.is_local else _REMOTE_BUCKET_EVENTS
+        n_buckets = max(min(n_events // size + 1, _MANY_BUCKETS), n_events // _LARGEST_BUCKET_EVENTS)
+        most_runs = min(n_workers, max(_FEW_RUNS, n_events // _EVENTS_A_RUN))
+        return cls(folder, n_buckets, None if folder.is_local else most_runs)
+
+    def runs(self, n_items: int) -> list[range]:
+        """The consecutive buckets, or partitions, of each task."""
+        n_runs = min(self.most_runs or n_items, n_items)
+        return [range(*run) for run in pairwise(n_items * index // n_runs for index in range(n_runs + 1))]
+
+    def scatter(self, source_name: str, numbered_piece: tuple[int, Piece]) -> Scattered:
         index, piece = numbered_piece
         reader = PieceReader(index, source_name)
-        with ExitStack() as files:
-            writer = wordings = None
-            for events in reader.read(piece, self._chunk_rows):
-                writer = writer or files.enter_context(open_writer(self._piece_file(index), events.schema))
-                for batch in self._by_bucket(events.combine_chunks().to_batches()[0]):
-                    writer.write_batch(batch)
-                if reader.hasher:
-                    wordings = wordings or files.enter_context(
-                        open_writer(self._wordings_file(index), WORDINGS)
-                    )
-                    wordings.write_table(reader.hasher.collected().combine_chunks())
+        scattered = Scattered(reader, [], [])
+        n_bytes = _LARGE_PARCEL_BYTES if self.most_runs else self.n_buckets * _BATCH_BYTES
+        for events in reader.read(piece, min(max(n_bytes, _SMALL_PARCEL_BYTES), _LARGE_PARCEL_BYTES)):
+            name = f"{index}-{len(scattered.events)}"
+            may_travel = not index and not scattered.events
+            scattered.events.append(self._write(f"events-{name}", deal(events, self.n_buckets), may_travel))
+            if reader.hasher and len(texts := reader.hasher.collected().combine_chunks()):
+                scattered.wordings.append(self._write(f"wordings-{name}", texts.to_batches(), may_travel))
         reader.hasher = None
-        return reader
+        return scattered
 
     def group(
-        self, recoders: dict[int, Recoder], grouping: Grouping, until: int | None, bucket: int
-    ) -> Bucket | None:
-        """`recoders` names the pieces that had events. Those after `until` are left out."""
-        pieces = []
-        for piece, recode in recoders.items():
-            reader = open_reader(self._piece_file(piece))
-            batches = map(reader.get_batch, range(bucket, reader.num_record_batches, self.n_buckets))
-            pieces.append(recode(pa.Table.from_batches(batches, reader.schema)))
-        if until is not None:
-            pieces = [
-                events.take(to_arrow(np.flatnonzero(to_numpy(events["time"]) <= until))) for events in pieces
-            ]
-        if not any(map(len, pieces)):
-            return None
-        cases, repeats = grouping.cases_of(pa.concat_tables(pieces))
-        if not len(cases):
-            return None
-        file = self.folder / f"bucket-{bucket}.arrow"
-        write_rows(file, cases)
+        self,
+        scattered: Sequence[Scattered],
+        recoders: Sequence[Recoder],
+        grouping: Grouping,
+        until: int | None,
+        runner: Runner,
+    ) -> list[Bucket]:
+        """Those that have cases. Events after `until` are left out."""
+        parcels = [parcel for piece in scattered for parcel in piece.events]
+        recoders = [recoders[piece.reader.index] for piece in scattered for _ in piece.events]
+        tasks = [
+            (run, [parcel.batches(run.start, run.stop) for parcel in parcels])
+            for run in self.runs(self.n_buckets)
+        ]
+        results = runner.map(partial(self._group_run, recoders, grouping, until), tasks)
+        return [bucket for buckets in results for bucket in buckets]
+
+    def _group_run(
+        self, recoders: list[Recoder], grouping: Grouping, until: int | None, task: tuple[range, list[Parcel]]
+    ) -> list[Bucket]:
+        run, parcels = task
+        buckets = []
+        with fetched(parcels) as copies:
+            for index, number in enumerate(run):
+                if parts := list(_events_of(index, copies, recoders, until)):
+                    cases, repeats = grouping.cases_of(pa.concat_tables(parts))
+                    if len(cases):
+                        buckets.append(
+                            self._bucket(number, cases, repeats, "stream" in parts[0].column_names)
+                        )
+        return buckets
+
+    def _bucket(self, number: int, cases: pa.Table, repeats: Repeats, is_split: bool) -> Bucket:
         lengths = np.concatenate([np.diff(to_numpy(chunk.offsets)) for chunk in cases["trace"].chunks])
-        stream_events = np.bincount(to_numpy(cases["stream"]), lengths).astype(np.int64)
-        fragments = sample_fragments(cases) if "stream" in pieces[0].column_names else None
-        return Bucket(file, len(cases), stream_events, sample_of(cases, lengths), repeats, fragments)
+        # A file on disk is mapped, so there a part of a batch costs no more than that part.
+        batch_rows = -(-len(cases) // _REMOTE_BATCHES) if self.most_runs and self.n_buckets > 1 else None
+        return Bucket(
+            self._write(f"cases-{number}", cases.to_batches(batch_rows)),
+            self._write(f"keys-{number}", cases.select(ORDER_COLUMNS).to_batches()),
+            np.bincount(to_numpy(cases["stream"]), lengths).astype(np.int64),
+            sample_of(cases, lengths),
+            repeats,
+            sample_fragments(cases) if is_split else None,
+        )
 
-    def wordings(self, readers: list[PieceReader]) -> list[Location]:
-        """The files with the texts of the hashes, if any are watched."""
-        return [self._wordings_file(reader.index) for reader in readers if reader.n_events]
+    def _write(self, name: str, batches: list[pa.RecordBatch], may_travel: bool = True) -> Parcel:
+        """A small log needs no files."""
+        travels = may_travel and self.n_buckets == 1 and sum(b.nbytes for b in batches) < _SMALL_PARCEL_BYTES
+        return Parcel.write(None if travels else self.folder / name, batches)
 
-    def _wordings_file(self, piece: int) -> Location:
-        return self.folder / f"wordings-{piece}.arrow"
 
-    @property
-    def _chunk_rows(self) -> int:
-        return max(CHUNK_ROWS, min(self.n_buckets, _MANY_BUCKETS) * _SPILLED_BATCH_ROWS)
-
-    def _by_bucket(self, events: pa.RecordBatch) -> list[pa.RecordBatch]:
-        if self.n_buckets == 1:
-            return [events]
-        # NumPy's stable sort of 16-bit numbers is a radix sort.
-        buckets = ((hash_texts(events["case"]) >> 31) * self.n_buckets >> 32).astype(np.uint16)
-        events = events.take(to_arrow(np.argsort(buckets, kind="stable")))
-        bounds = offsets_of(np.bincount(buckets, minlength=self.n_buckets)).tolist()
-        return [events.slice(start, end - start) for start, end in pairwise(bounds)]
-
-    def _piece_file(self, piece: int) -> Location:
-        return self.folder / f"piece-{piece}.arrow"
+def _events_of(
+    index: int, parcels: list[Parcel], recoders: list[Recoder], until: int | None
+) -> Iterator[pa.Table]:
+    for parcel, recode in zip(parcels, recoders, strict=True):
+        events = parcel.batches(index, index + 1).read()
+        if until is not None:
+            events = events.take(to_arrow(np.flatnonzero(to_numpy(events["time"]) <= until)))
+        if len(events):
+            yield recode(events)

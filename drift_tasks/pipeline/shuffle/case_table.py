@@ -14,19 +14,14 @@ from numpy.typing import NDArray
 
 from drift_tasks.log.arrays import Ints, to_arrow, to_numpy
 from drift_tasks.log.eventlog import Attribute, EventLog, Ragged, Span, View
+from drift_tasks.pipeline.shuffle.event_order import order_by
 from drift_tasks.sources import ATTRIBUTE_PREFIX
 
 ORDER_COLUMNS = ("stream", "key", "tie")
 
 
 def case_order(streams: NDArray[Any], keys: Ints, ties: Ints) -> Ints:
-    # A sort by one column is several times as fast as one by three, and most keys need no tie-break.
-    order = np.argsort(keys)
-    is_tied = np.zeros(len(order), np.bool_)
-    repeated = np.flatnonzero(np.diff(keys[order]) == 0)
-    is_tied[repeated] = is_tied[repeated + 1] = True
-    tied = order[is_tied]
-    order[is_tied] = tied[np.lexsort((ties[tied], keys[tied]))]
+    order = order_by(keys, ties)
     return order[np.argsort(streams[order], kind="stable")] if streams.any() else order
 
 

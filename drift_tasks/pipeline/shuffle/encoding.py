@@ -14,6 +14,7 @@ from drift_tasks.log.eventlog import View
 from drift_tasks.log.lexicon import TextHasher
 from drift_tasks.log.strays import ActiveHours
 from drift_tasks.pipeline.shuffle.grouping import NO_ACTIVITY, Grouping
+from drift_tasks.pipeline.shuffle.window import Excerpt
 from drift_tasks.settings import ReadSettings
 from drift_tasks.sources import ATTRIBUTE_PREFIX, Piece, Profile, Source
 from drift_tasks.sources.gate import require_usable
@@ -22,7 +23,7 @@ from drift_tasks.tables import WHOLE_LOG
 
 MAX_STREAMS = 100_000
 _ROW_BITS = 40
-CHUNK_ROWS = 200_000
+_CHUNK_BYTES = 8 << 20
 
 
 class Vocabulary:
@@ -63,15 +64,15 @@ class PieceReader:
     hasher: TextHasher | None = None
     """Only while a piece with watched texts is read."""
 
-    def read(self, piece: Piece, chunk_rows: int = CHUNK_ROWS) -> Iterator[pa.Table]:
+    def read(self, piece: Piece, chunk_bytes: int = _CHUNK_BYTES) -> Iterator[pa.Table]:
         """Chunks of events in source order, large enough to be worth a spill."""
         batches: list[pa.RecordBatch] = []
-        for batch in piece.read(self.profile):
-            if len(batch):
-                batches.append(self._encode(batch))
-            if sum(map(len, batches)) >= chunk_rows:
+        n_bytes = 0
+        for batch in filter(len, piece.read(self.profile)):
+            batches.append(self._encode(batch))
+            if (n_bytes := n_bytes + batches[-1].nbytes) >= chunk_bytes:
                 yield pa.Table.from_batches(batches)
-                batches = []
+                batches, n_bytes = [], 0
         if batches:
             yield pa.Table.from_batches(batches)
 
@@ -119,8 +120,11 @@ class Recoder:
 class Census:
     """What reading all pieces found. Names are sorted, so their codes do not depend on the pieces."""
 
-    def __init__(self, readers: list[PieceReader], source: Source, settings: ReadSettings) -> None:
-        self.profile = sum((reader.profile for reader in readers), Profile())
+    def __init__(
+        self, readers: list[PieceReader], source: Source, settings: ReadSettings, excerpt: Excerpt
+    ) -> None:
+        skipped = Profile(n_rows=excerpt.n_skipped, n_left_out=excerpt.n_skipped)
+        self.profile = sum((reader.profile for reader in readers), skipped)
         require_usable(self.profile, source, settings)
         self.readers = readers
         self.n_events = sum(reader.n_events for reader in readers)
@@ -137,7 +141,7 @@ class Census:
             )
             for reader in readers
         ]
-        hours = ActiveHours.of_parts([reader.hours for reader in readers])
+        hours = excerpt.completed(ActiveHours.of_parts([reader.hours for reader in readers]))
         lookback = settings.lookback // MICROSECOND if settings.lookback else None
         self.newest = None
         if len(hours.lasts):
@@ -166,7 +170,8 @@ class Census:
 
     def grouping(self, for_check: bool = False) -> Grouping:
         """A check keeps old cases, since their awaited steps may have become overdue."""
-        return Grouping(self._settings, self._source.is_ordered, None if for_check else self.view.since)
+        source, since = self._source, None if for_check else self.view.since
+        return Grouping(self._settings, source.is_ordered, since, is_newest_first=source.is_newest_first)
 
 
 def require_times(source: Source, settings: ReadSettings) -> None:

@@ -5,33 +5,24 @@ Events are a table of `case`, `activity` (codes), `row` (source order), and perh
 """
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from drift_tasks.log.arrays import MICROSECOND, Codes, Ints, factorize, offsets_of, to_arrow, to_numpy
-from drift_tasks.log.compiled import kernel
-from drift_tasks.log.duplicates import REPEAT, TIE, kinds_of
+from drift_tasks.log.arrays import MICROSECOND, Codes, Ints, factorize, to_arrow, to_numpy
 from drift_tasks.log.eventlog import Ragged
-from drift_tasks.log.hashing import hash_texts
+from drift_tasks.log.hashing import factorize_texts, hash_texts
 from drift_tasks.pipeline.shuffle.case_table import case_order
+from drift_tasks.pipeline.shuffle.event_order import sort_events
+from drift_tasks.pipeline.shuffle.repeats import Repeats
 from drift_tasks.settings import ReadSettings
 from drift_tasks.sources import ATTRIBUTE_PREFIX
 
 NO_ACTIVITY = -1
 """Stands in for the events of a case that has none."""
-
-_LONGEST_INSERTION_SORT = 128
-
-
-class Repeats(NamedTuple):
-    """Events at the same moment as an earlier one of their case: with its activity, and with another."""
-
-    duplicates: int = 0
-    ties: int = 0
 
 
 @dataclass(frozen=True)
@@ -41,16 +32,19 @@ class Grouping:
     active_since: int | None = None
     keeps_ranks: bool = False
     """Whether `EventLog.seen_at` may be asked of the cases."""
+    is_newest_first: bool = False
 
     def cases_of(self, events: pa.Table) -> tuple[pa.Table, Repeats]:
         """A sorted case table. `events` must hold all events of each case, in source order."""
         has_times = "time" in events.column_names
+        if self.is_newest_first:
+            events = self._reversed(events)
         activities, sequence, streams = (_column(events, name) for name in ("activity", "sequence", "stream"))
         times = to_numpy(events["time"]) if has_times else np.zeros(len(events), np.int64)
-        ids, id_codes = _encode(events["case"])
+        ids, id_codes = factorize_texts(pa.concat_arrays(events["case"].chunks))
         # One id in two streams names two cases.
         case_codes = factorize(streams.astype(np.int64) << 32 | id_codes)[1] if len(streams) else id_codes
-        order, offsets = _sort_events(case_codes, times, self._tie_breaker(sequence, activities))
+        order, offsets = sort_events(case_codes, times, self._tie_breaker(sequence, activities))
         if gap := self.settings.session_gap:
             offsets = np.union1d(offsets, np.flatnonzero(np.diff(times) > gap // MICROSECOND) + 1)
 
@@ -91,9 +85,13 @@ class Grouping:
                 ranks = Ragged(np.repeat(ties, np.diff(offsets)), offsets)
             columns["event_ranks"] = ranks.take(kept).to_arrow()
         sequence = sequence[rows.values] if len(sequence) else sequence
-        n_activities = int(traces.values.max(initial=0)) + 1
-        kinds = kinds_of(traces.values, event_times.values, sequence, rows.offsets, n_activities)
-        return pa.table(columns), Repeats(*(int(np.count_nonzero(kinds == kind)) for kind in (REPEAT, TIE)))
+        return pa.table(columns), Repeats.of(columns["case_id"], traces, event_times.values, sequence)
+
+    def _reversed(self, events: pa.Table) -> pa.Table:
+        events = events.take(to_arrow(np.arange(len(events))[::-1]))
+        if self.settings.order == "file":
+            return events
+        return events.set_column(events.column_names.index("row"), "row", to_arrow(-to_numpy(events["row"])))
 
     def _tie_breaker(self, sequence: Ints, activities: Codes) -> Ints:
         """What orders the events of a case at equal times, before source order. Empty if nothing does."""
@@ -133,54 +131,7 @@ def _column(events: pa.Table, name: str) -> NDArray[Any]:
     return to_numpy(events[name]) if name in events.column_names else np.empty(0, np.int64)
 
 
-def _encode(ids: pa.ChunkedArray) -> tuple[pa.Array, Codes]:
-    chunks = ids.dictionary_encode().chunks
-    return chunks[-1].dictionary, np.concatenate([to_numpy(chunk.indices) for chunk in chunks])
-
-
 def _session_ids(keys: pa.Array, starts: Ints) -> pa.Array:
     """A session is named by its first event's time, which later nights do not change."""
     moments = pc.strftime(to_arrow(starts).cast(pa.timestamp("us")), "%Y-%m-%dT%H:%M:%SZ")
     return pc.binary_join_element_wise(keys, pc.replace_substring(moments, ".000000", ""), "@")
-
-
-def _sort_events(case_codes: Codes, times: Ints, tie_breaker: Ints) -> tuple[Ints, Ints]:
-    """The events' indices by case and time, and where each case starts. `times` is reordered to match."""
-    offsets = offsets_of(np.bincount(case_codes))
-    order, unsorted = np.empty(len(times), np.int64), times.copy()
-    _insert_into_cases(case_codes, unsorted, tie_breaker, offsets, order, times)
-    for case in np.flatnonzero(np.diff(offsets) > _LONGEST_INSERTION_SORT):
-        events = slice(offsets[case], offsets[case + 1])
-        keys = (tie_breaker[order[events]], times[events]) if len(tie_breaker) else (times[events],)
-        by_time = np.lexsort(keys)
-        order[events], times[events] = order[events][by_time], times[events][by_time]
-    return order, offsets
-
-
-@kernel
-def _insert_into_cases(
-    case_codes: Codes, times: Ints, tie_breaker: Ints, offsets: Ints, order: Ints, sorted_times: Ints
-) -> None:
-    """A counting sort by case, then a stable insertion sort within each short case."""
-    free = offsets.copy()
-    for event in range(len(case_codes)):
-        slot = free[case_codes[event]]
-        free[case_codes[event]] = slot + 1
-        order[slot], sorted_times[slot] = event, times[event]
-    for case in range(len(offsets) - 1):
-        first, end = offsets[case], offsets[case + 1]
-        if end - first > _LONGEST_INSERTION_SORT:
-            continue
-        for unsorted in range(first + 1, end):
-            slot, event, time = unsorted, order[unsorted], sorted_times[unsorted]
-            while slot > first and (
-                sorted_times[slot - 1] > time
-                or (
-                    sorted_times[slot - 1] == time
-                    and len(tie_breaker) > 0
-                    and tie_breaker[order[slot - 1]] > tie_breaker[event]
-                )
-            ):
-                order[slot], sorted_times[slot] = order[slot - 1], sorted_times[slot - 1]
-                slot -= 1
-            order[slot], sorted_times[slot] = event, time

@@ -6,13 +6,12 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from drift_tasks.location import Location
 from drift_tasks.log.arrays import Ints
 from drift_tasks.log.eventlog import Ragged, Span
 from drift_tasks.log.lexicon import Tally, Wordings, codes_among
 from drift_tasks.pipeline.runtime.runner import Runner
 from drift_tasks.pipeline.shuffle.case_table import attribute_columns
-from drift_tasks.pipeline.shuffle.rowfile import open_reader
+from drift_tasks.pipeline.shuffle.parcels import Parcel
 from drift_tasks.pipeline.staged_cases import StagedCases
 from drift_tasks.pipeline.staging import Partitions, Stream
 
@@ -33,7 +32,7 @@ def with_names(
     streams: list[Stream],
     tallies: list[list[Tallies]],
     partitions: Partitions,
-    wordings: list[Location],
+    wordings: list[Parcel],
     runner: Runner,
 ) -> list[Stream]:
     """`tallies` are by stream and part."""
@@ -78,7 +77,5 @@ def _recount(partitions: Partitions, first_row: int, name: str, hashes: Ints, sp
     return np.bincount(codes[codes >= 0], minlength=len(hashes))
 
 
-def _texts(wanted: Ints, file: Location) -> dict[int, str]:
-    reader = open_reader(file)
-    batches = (pa.table(reader.get_batch(index)) for index in range(reader.num_record_batches))
-    return {value: text for batch in batches for value, text in Wordings(batch).of(wanted).items()}
+def _texts(wanted: Ints, wordings: Parcel) -> dict[int, str]:
+    return Wordings(wordings.read()).of(wanted)

@@ -7,17 +7,17 @@ from hashlib import sha256
 import numpy as np
 import pyarrow as pa
 
-from drift_tasks.location import Location
 from drift_tasks.log.arrays import Ints, offsets_of, to_numpy
 from drift_tasks.log.eventlog import Ragged
 from drift_tasks.log.hashing import hash_rows, hash_texts
 from drift_tasks.pipeline.runtime.runner import Runner
-from drift_tasks.pipeline.shuffle.buckets import Bucket
+from drift_tasks.pipeline.shuffle.buckets import Bucket, Spill
 from drift_tasks.pipeline.shuffle.case_table import ORDER_COLUMNS, attribute_columns, sort_cases, stream_spans
 from drift_tasks.pipeline.shuffle.cuts import Keys, choose_cuts, keys_of
 from drift_tasks.pipeline.shuffle.encoding import Census
 from drift_tasks.pipeline.shuffle.naming import Tallies, tally_streams, with_names
-from drift_tasks.pipeline.shuffle.rowfile import read_all, read_rows, write_rows
+from drift_tasks.pipeline.shuffle.parcels import Parcel, fetched
+from drift_tasks.pipeline.shuffle.rowfile import write_rows
 from drift_tasks.pipeline.staging import Partitions, Stream
 
 
@@ -30,10 +30,11 @@ class _Written:
 
 
 def write_partitions(
+    spill: Spill,
     buckets: list[Bucket],
     census: Census,
     empty: Partitions,
-    wordings: list[Location],
+    wordings: list[Parcel],
     n_partitions: int,
     runner: Runner,
 ) -> tuple[Partitions, list[Stream], str | None]:
@@ -44,13 +45,22 @@ def write_partitions(
     for bucket in buckets:
         stream_events[: len(bucket.stream_events)] += bucket.stream_events
     cuts = choose_cuts([bucket.sample for bucket in buckets], stream_events, n_partitions)
-    files = [bucket.file for bucket in buckets]
-    rows = np.array(runner.map(partial(_rows_at, cuts), files, quick=True))
+    rows = np.array(runner.map(partial(_rows_at, cuts), [bucket.keys for bucket in buckets], quick=True))
     starts, ends = rows[:, :-1].T, rows[:, 1:].T
     sizes = (ends - starts).sum(axis=1)
-    partitions = replace(empty, bounds=offsets_of(sizes[sizes > 0]).tolist())
-    tasks = enumerate(zip(starts[sizes > 0], ends[sizes > 0], strict=True))
-    written = runner.map(partial(_merge, partitions, files), tasks)
+    starts, ends = starts[sizes > 0], ends[sizes > 0]
+    runs = spill.runs(len(starts))
+    homes = [home for home, run in enumerate(runs) for _ in run] if spill.most_runs else None
+    partitions = replace(empty, bounds=offsets_of(sizes[sizes > 0]).tolist(), homes=homes)
+    parcels = [bucket.cases for bucket in buckets]
+    tasks = [
+        (run, list(map(Parcel.holding, parcels, starts[run[0]], ends[run[-1]])), starts[run], ends[run])
+        for run in runs
+    ]
+    merged = runner.map(
+        partial(_merge_run, partitions), tasks, homes=partitions.homes_of(run[0] for run in runs)
+    )
+    written = [partition for run in merged for partition in run]
 
     checksum = sum(partition.checksum for partition in written) % 2**64
     content = repr((checksum, census.activities, census.streams)).encode()
@@ -63,17 +73,23 @@ def write_partitions(
     return partitions, with_names(streams, list(tallies.values()), partitions, wordings, runner), content_hash
 
 
-def _rows_at(cuts: Keys, bucket: Location) -> list[int]:
-    keys = keys_of(read_all(bucket))
-    return [0, *np.searchsorted(keys, cuts).tolist(), len(keys)]
+def _rows_at(cuts: Keys, bucket: Parcel) -> list[int]:
+    inner = np.searchsorted(keys_of(bucket.read()), cuts).tolist() if len(cuts) else []
+    return [0, *inner, int(bucket.row_starts[-1])]
 
 
-def _merge(partitions: Partitions, buckets: list[Location], task: tuple[int, tuple[Ints, Ints]]) -> _Written:
-    index, (starts, ends) = task
-    cases = pa.concat_tables(map(read_rows, buckets, starts.tolist(), ends.tolist()))
-    if len(buckets) > 1:
-        cases = sort_cases(cases)
-    write_rows(partitions.file(index), cases.drop_columns(list(ORDER_COLUMNS)))
+def _merge_run(partitions: Partitions, task: tuple[range, list[Parcel], Ints, Ints]) -> list[_Written]:
+    run, buckets, starts, ends = task
+    with fetched(buckets) as copies:
+        return [
+            _merge(partitions, index, list(map(Parcel.rows, copies, own_starts, own_ends)))
+            for index, own_starts, own_ends in zip(run, starts.tolist(), ends.tolist(), strict=True)
+        ]
+
+
+def _merge(partitions: Partitions, index: int, parts: list[pa.Table]) -> _Written:
+    cases = sort_cases(pa.concat_tables(parts)) if len(parts) > 1 else parts[0]
+    write_rows(partitions.file(index), cases.drop_columns(list(ORDER_COLUMNS)), is_read_often=True)
     traces = Ragged.from_arrow(cases["trace"])
     spans = stream_spans(cases)
     streams = {

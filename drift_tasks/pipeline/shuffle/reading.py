@@ -15,6 +15,7 @@ from drift_tasks.pipeline.shuffle.case_table import sort_cases, stream_spans, to
 from drift_tasks.pipeline.shuffle.encoding import Census, PieceReader, Recoder, require_times
 from drift_tasks.pipeline.shuffle.fragments import require_whole_cases, sample_fragments
 from drift_tasks.pipeline.shuffle.grouping import Grouping
+from drift_tasks.pipeline.shuffle.window import Excerpt, excerpt_of
 from drift_tasks.settings import ReadSettings
 from drift_tasks.sources import Source, open_source
 
@@ -22,14 +23,16 @@ from drift_tasks.sources import Source, open_source
 def read_streams(place: object, settings: ReadSettings, by: str | None = None) -> dict[str, EventLog]:
     source = open_source(place, settings, by)
     require_times(source, settings)
-    readers = [PieceReader(index, source.name) for index in range(len(source.pieces))]
     group = _group_as_read if source.has_contiguous_cases and settings.lookback is None else _group_at_once
-    census, cases = group(source, readers, settings)
+    excerpt = excerpt_of(source, settings)
+    census, cases = group(source, excerpt, settings)
+    if not excerpt.covers(census.view.since):
+        census, cases = group(source, Excerpt(source.pieces), settings)
     if cases is None or not len(cases):
         raise InputError(census.describe_empty())
     if by and not settings.session_keys:
         require_whole_cases([sample_fragments(cases)], by, source.name)
-    found = [reader.hasher.collected() for reader in readers if reader.hasher]
+    found = [reader.hasher.collected() for reader in census.readers if reader.hasher]
     wordings = Wordings(pa.concat_tables([pa.Table.from_batches([], WORDINGS), *found]).combine_chunks())
 
     def of_texts(name: str, hashes: Ragged) -> Attribute:
@@ -42,28 +45,33 @@ def read_streams(place: object, settings: ReadSettings, by: str | None = None) -
     return logs
 
 
+def _readers(source: Source, excerpt: Excerpt) -> list[PieceReader]:
+    return [PieceReader(index, source.name) for index in range(len(excerpt.pieces))]
+
+
 def _group_at_once(
-    source: Source, readers: list[PieceReader], settings: ReadSettings
+    source: Source, excerpt: Excerpt, settings: ReadSettings
 ) -> tuple[Census, pa.Table | None]:
-    chunks = [list(reader.read(piece)) for reader, piece in zip(readers, source.pieces, strict=True)]
-    census = Census(readers, source, settings)
+    readers = _readers(source, excerpt)
+    chunks = [list(reader.read(piece)) for reader, piece in zip(readers, excerpt.pieces, strict=True)]
+    census = Census(readers, source, settings, excerpt)
     events = [recode(chunk) for recode, piece in zip(census.recoders, chunks, strict=True) for chunk in piece]
     del chunks
-    return census, replace(census.grouping(), keeps_ranks=True).cases_of(pa.concat_tables(events))[
-        0
-    ] if events else None
+    grouping = replace(census.grouping(), keeps_ranks=True)
+    return census, grouping.cases_of(pa.concat_tables(events))[0] if events else None
 
 
 def _group_as_read(
-    source: Source, readers: list[PieceReader], settings: ReadSettings
+    source: Source, excerpt: Excerpt, settings: ReadSettings
 ) -> tuple[Census, pa.Table | None]:
     """Where a case's events follow one another, they need not all be held before they are grouped."""
-    grouping = Grouping(settings, source.is_ordered, keeps_ranks=True)
+    readers = _readers(source, excerpt)
+    grouping = Grouping(settings, source.is_ordered, keeps_ranks=True, is_newest_first=source.is_newest_first)
     parts = [
         [grouping.cases_of(events)[0] for events in _whole_cases(reader.read(piece))]
-        for reader, piece in zip(readers, source.pieces, strict=True)
+        for reader, piece in zip(readers, excerpt.pieces, strict=True)
     ]
-    census = Census(readers, source, settings)
+    census = Census(readers, source, settings, excerpt)
     cases = [
         _recoded(part, recoder)
         for recoder, piece in zip(census.recoders, parts, strict=True)

@@ -1,42 +1,62 @@
-"""Arrow files from which any range of rows is read without the rest."""
+"""Staged Arrow files. From an object store, each comes with one request."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import pyarrow as pa
 
 from drift_tasks.location import Location
-
-_BATCH_ROWS = 16_384
-
-
-@contextmanager
-def open_writer(location: Location, schema: pa.Schema) -> Iterator[pa.ipc.RecordBatchFileWriter]:
-    location.parent.make_folder()
-    with (
-        location.filesystem.open_output_stream(location.path) as stream,
-        pa.ipc.new_file(stream, schema) as writer,
-    ):
-        yield writer
+from drift_tasks.pipeline.shuffle.copies import content_of
 
 
-def open_reader(location: Location) -> pa.ipc.RecordBatchFileReader:
-    if location.is_local:
-        return pa.ipc.open_file(pa.memory_map(location.path))
-    return pa.ipc.open_file(location.filesystem.open_input_file(location.path))
+def write_rows(location: Location, table: pa.Table, is_read_often: bool = False) -> None:
+    with _sink(location, is_read_often) as sink:
+        _append(sink, table)
 
 
-def write_rows(location: Location, table: pa.Table) -> None:
-    with open_writer(location, table.schema) as writer:
-        writer.write_table(table.combine_chunks(), _BATCH_ROWS)
+def write_tables(location: Location, tables: Sequence[pa.Table]) -> None:
+    with _sink(location) as sink:
+        for table in tables:
+            _append(sink, table)
 
 
 def read_rows(location: Location, start: int, end: int) -> pa.Table:
-    reader = open_reader(location)
-    first = start // _BATCH_ROWS
-    batches = [reader.get_batch(index) for index in range(first, -(-end // _BATCH_ROWS))]
-    return pa.Table.from_batches(batches, reader.schema).slice(start - first * _BATCH_ROWS, end - start)
+    """Of a file that is read often and never changes."""
+    if location.is_local:
+        with pa.memory_map(location.path) as file:
+            content = file.read_buffer()
+    else:
+        content = content_of(location)
+    return pa.ipc.open_stream(content).read_all().slice(start, end - start)
 
 
 def read_all(location: Location) -> pa.Table:
-    return open_reader(location).read_all()
+    return read_tables(location)[0]
+
+
+def read_tables(location: Location) -> list[pa.Table]:
+    """Not mapped, since NFS cannot remove a folder while a file in it is."""
+    with location.filesystem.open_input_file(location.path) as file:
+        source, tables = pa.BufferReader(file.read_buffer()), []
+    while source.tell() < source.size():
+        tables.append(pa.ipc.open_stream(source).read_all())
+    return tables
+
+
+def _append(sink: pa.NativeFile, table: pa.Table) -> None:
+    with pa.ipc.new_stream(sink, table.schema) as writer:
+        writer.write_table(table.combine_chunks())
+
+
+@contextmanager
+def _sink(location: Location, keeps_copy: bool = False) -> Iterator[pa.NativeFile]:
+    location.parent.make_folder()
+    if location.is_local or not keeps_copy:
+        with location.filesystem.open_output_stream(location.path) as stream:
+            yield stream
+        return
+    yield (buffer := pa.BufferOutputStream())
+    content = buffer.getvalue()
+    with _sink(location) as stream:
+        stream.write(content)
+    content_of(location, content)

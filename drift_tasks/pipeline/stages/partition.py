@@ -1,6 +1,11 @@
 """The first stage: read and validate a source, and stage its cases in ordered partitions."""
 
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import partial
+from tempfile import TemporaryDirectory
+from uuid import uuid4
 
 import pyarrow as pa
 
@@ -8,10 +13,12 @@ from drift_tasks.errors import InputError
 from drift_tasks.location import Location
 from drift_tasks.log.arrays import to_datetime
 from drift_tasks.pipeline.runtime.runner import Runner
-from drift_tasks.pipeline.shuffle.buckets import Bucket, Spill, count_buckets
+from drift_tasks.pipeline.shuffle.buckets import Bucket, Scattered, Spill
 from drift_tasks.pipeline.shuffle.encoding import Census, require_times
 from drift_tasks.pipeline.shuffle.fragments import require_whole_cases
 from drift_tasks.pipeline.shuffle.ordering import write_partitions
+from drift_tasks.pipeline.shuffle.repeats import Found
+from drift_tasks.pipeline.shuffle.window import Excerpt, excerpt_of
 from drift_tasks.pipeline.stages.feed import empty_window_rows, examine_streams, feed_checks, feed_rows
 from drift_tasks.pipeline.stages.parts import write_parts
 from drift_tasks.pipeline.staging import Manifest, Partitions, StageOutput, Staging, Stream
@@ -34,7 +41,7 @@ def partition_log(
     """Stage a log. `out` is where the results will be published; without it, no quality tables are made."""
     settings = settings.only(PartitionSettings)
     staged = Staging(staging)
-    with staged.restart(settings) as results:
+    with staged.restart(settings) as results, ExitStack() as spilled:
         source = open_source(place, _reaching_matured_cases(settings) if for_check else settings, settings.by)
         require_times(source, settings)
         audit = settings.name or source.audit_name
@@ -44,8 +51,12 @@ def partition_log(
             require_compatible(out, audit, source.identity, named=settings.name is not None)
         runner.start(staging, source.estimated_rows)
 
-        spill = Spill(results.folder / "spill", count_buckets(source.estimated_rows))
-        census, buckets = _group(source, settings, spill, runner, for_check)
+        folder = spilled.enter_context(_spill_folder(results.folder, runner))
+        spill, scattered, census = _read(source, settings, folder, runner, for_check)
+        buckets = _group(spill, scattered, census, runner, for_check)
+        if buckets and settings.by and not settings.session_keys:
+            samples = [bucket.fragments for bucket in buckets if bucket.fragments is not None]
+            require_whole_cases(samples, settings.by, source.name)
         if not buckets and settings.lookback is None:
             raise InputError(census.describe_empty())
         n_events = sum(int(bucket.stream_events.sum()) for bucket in buckets)
@@ -55,7 +66,7 @@ def partition_log(
         )
         with runner.step("Ordering cases"):
             empty = Partitions(
-                results.folder / "cases",
+                results.folder / f"cases-{uuid4().hex[:8]}",  # Workers may have copies from an earlier try.
                 census.activities,
                 source.has_times,
                 census.view,
@@ -63,10 +74,11 @@ def partition_log(
                 source.has_begins,
                 source.resource,
             )
+            wordings = [parcel for piece in scattered for parcel in piece.wordings]
             partitions, streams, content_hash = write_partitions(
-                buckets, census, empty, spill.wordings(census.readers), n_partitions, runner
+                spill, buckets, census, empty, wordings, n_partitions, runner
             )
-            spill.folder.remove_folder()
+            spilled.close()
             streams = examine_streams(partitions, streams, settings, for_check, runner)
         n_events = sum(stream.n_events for stream in streams)
 
@@ -97,22 +109,40 @@ def _reaching_matured_cases(settings: PartitionSettings) -> PartitionSettings:
     return settings.model_copy(update={"lookback": lookback + longest if lookback and longest else None})
 
 
-def _group(
-    source: Source, settings: PartitionSettings, spill: Spill, runner: Runner, for_check: bool
-) -> tuple[Census, list[Bucket]]:
+@contextmanager
+def _spill_folder(stage: Location, runner: Runner) -> Iterator[Location]:
+    """One machine spills to its own disk."""
+    if runner.is_one_machine and not stage.is_local:
+        with TemporaryDirectory(prefix="drift-tasks-", ignore_cleanup_errors=True) as folder:
+            yield Location.of(folder)
+    else:
+        yield stage / "spill"
+        if (stage / "spill").children():
+            (stage / "spill").remove_folder()
+
+
+def _read(
+    source: Source, settings: PartitionSettings, folder: Location, runner: Runner, for_check: bool
+) -> tuple[Spill, list[Scattered], Census]:
+    whole = Excerpt(source.pieces)
     with runner.step("Reading events"):
-        readers = runner.map(partial(spill.scatter, source.name), enumerate(source.pieces))
-    census = Census(readers, source, settings)
-    recoders = {reader.index: census.recoders[reader.index] for reader in readers if reader.n_events}
+        # A check keeps old cases too.
+        for excerpt in (whole if for_check else excerpt_of(source, settings, runner.map), whole):
+            spill = Spill.of(folder, excerpt.estimated_rows, runner.n_workers)
+            scattered = runner.map(partial(spill.scatter, source.name), enumerate(excerpt.pieces))
+            census = Census([piece.reader for piece in scattered], source, settings, excerpt)
+            if excerpt.covers(census.view.since):
+                break
+    return spill, scattered, census
+
+
+def _group(
+    spill: Spill, scattered: list[Scattered], census: Census, runner: Runner, for_check: bool
+) -> list[Bucket]:
     # A check screens every event, whatever its time.
     until = census.view.as_of if len(census.strays.lasts) and not for_check else None
     with runner.step("Grouping events into cases"):
-        group = partial(spill.group, recoders, census.grouping(for_check), until)
-        buckets = [bucket for bucket in runner.map(group, range(spill.n_buckets)) if bucket is not None]
-    if buckets and settings.by and not settings.session_keys:
-        samples = [bucket.fragments for bucket in buckets if bucket.fragments is not None]
-        require_whole_cases(samples, settings.by, source.name)
-    return census, buckets
+        return spill.group(scattered, census.recoders, census.grouping(for_check), until, runner)
 
 
 def _count_partitions(n_events: int, n_streams: int, n_workers: int) -> int:
@@ -129,12 +159,14 @@ def _write_tables(
     streams: list[Stream],
     for_check: bool,
 ) -> None:
-    n_duplicates = sum(bucket.repeats.duplicates for bucket in buckets)
-    n_ties = sum(bucket.repeats.ties for bucket in buckets)
-    quality = gate.judge(census.profile, source, settings, n_duplicates, n_ties)
+    duplicates = Found.of_parts([bucket.repeats.duplicates for bucket in buckets])
+    ties = Found.of_parts([bucket.repeats.ties for bucket in buckets])
+    places = {"duplicates": duplicates.places(census.activities), "ties": ties.places(census.activities)}
+    profile = replace(census.profile, examples=census.profile.examples | places)
+    quality = gate.judge(profile, source, settings, duplicates.n_events, ties.n_events)
     checks = (
         [check._asdict() for check in feed_checks(census, streams, for_check)] if source.has_times else []
     )
-    results.write("quality", pa.concat_tables([quality, pa.Table.from_pylist(checks, quality.schema)]))
-    results.write("rejected", census.profile.rejected_table())
+    quality = pa.concat_tables([quality, pa.Table.from_pylist(checks, quality.schema)])
+    results.write_all({"quality": quality, "rejected": profile.rejected_table()})
     write_parts(results, [(stream, feed_rows(stream)) for stream in streams] or [empty_window_rows(census)])
