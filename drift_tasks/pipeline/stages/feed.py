@@ -31,7 +31,7 @@ def examine_streams(
     as_of = partitions.view.as_of
     if as_of is None or not partitions.has_times or not streams:
         return streams
-    found = collect(partitions, streams, runner, partial(_examine, settings, for_check)).values()
+    found = collect(partitions, streams, runner, partial(examine, settings, for_check)).values()
     # Where an export ends, no stream takes in cases any more, and each falls quiet as its own finish.
     last_start = max(start for _, start in found)
     return [
@@ -73,11 +73,9 @@ def feed_checks(census: Census, streams: list[Stream], for_check: bool) -> list[
     return checks[:1] if for_check else checks
 
 
-def _examine(
-    settings: PartitionSettings, for_check: bool, stream: Stream, cases: Cases
-) -> tuple[Stream, int]:
+def examine(settings: PartitionSettings, for_check: bool, stream: Stream, cases: Cases) -> tuple[Stream, int]:
     """Also returns when its last case started."""
-    since = pending_since(cases, cases.view.as_of, settings.max_case_duration, cautious=for_check)
+    since = pending_since(cases, cases.view.as_of, settings.max_case_duration)
     firsts, last_starts, lasts, pending = zip(
         *cases.map(partial(_time_facts, since), cases.split(Span(0, len(cases)))), strict=True
     )
