@@ -64,6 +64,8 @@ class ActiveHours(NamedTuple):
 
     def _before_far_gap(self, lookback: int | None) -> int:
         before = offsets_of(self.counts)
+        if before[-1] <= _LAST_EVENTS:
+            return int(self.lasts[-1])
         n_few = max(_FEW * before[-1], 1)
         # Strays at the start would make any gap look usual.
         first = int(np.searchsorted(before, n_few, "right")) - 1

@@ -96,6 +96,11 @@ def test_neither_a_draining_export_nor_a_first_monday_is_stray():
     assert ActiveHours.of(week).last_plausible() == week[-1]
 
 
+@pytest.mark.parametrize("days", [[0], [0, 0], [0, 900], [0] * 30])
+def test_a_tiny_log_has_no_strays(days):
+    assert ActiveHours.of(np.array(days) * DAY).last_plausible(DAY) == days[-1] * DAY
+
+
 def test_work_that_resumes_after_a_closure_is_not_stray():
     years = np.arange(0, 2000 * DAY, HOUR // 4)
     resumed = np.append(years, 2021 * DAY + years[:100])
@@ -176,6 +181,15 @@ def test_duplicated_rows_are_a_fault_and_no_drift(tmp_path):
         assert run.table("streams").select(["verdict", "n_events"]).to_pylist() == [
             {"verdict": "stable", "n_events": len(events)}
         ]
+
+
+def test_the_quality_table_places_the_first_duplicates(tmp_path):
+    events = orders(50)
+    again = events.sort_values("timestamp").iloc[10:200:20]
+    check = failed_checks(dt.audit(pd.concat([events, again]), tmp_path))["No event is a duplicate"]
+    assert check["examples"] == [
+        f"case {row.case}, “{row.activity}”, {row.timestamp:%F %T} UTC" for row in again[:5].itertuples()
+    ]
 
 
 def test_each_double_load_is_dated():
