@@ -13,7 +13,6 @@ from drift_tasks.report.results import Results
 from drift_tasks.report.screening import Violations, screening_verdict
 
 _MAX_COLUMNS = 12
-_MAX_VIOLATIONS = 10
 
 
 class Digest(NamedTuple):
@@ -29,7 +28,8 @@ def run_html(tables: Mapping[str, pa.Table], mask_case_ids: bool = False) -> str
 
 def run_digest(tables: Mapping[str, pa.Table], mask_case_ids: bool) -> Digest:
     results = Results(tables, mask_case_ids=mask_case_ids)
-    findings, violations = findings_of(results), Violations(results.table("violations"))
+    findings = findings_of(results)
+    violations = Violations(results.table("violations"), results.table("scores"))
     if results.is_screening:
         verdict = screening_verdict(results, violations, findings)
     else:
@@ -41,27 +41,5 @@ def run_digest(tables: Mapping[str, pa.Table], mask_case_ids: bool) -> Digest:
         notes.append(f"Not watched, until `attributes` names them: {', '.join(unread[:_MAX_COLUMNS])}")
     return Digest(
         verdict._replace(notes=notes),
-        [findings_listing(findings, labels), *violation_listings(violations, labels, masked=results.masked)],
+        [findings_listing(findings, labels), *violations.listings(labels, masked=results.masked)],
     )
-
-
-def violation_listings(violations: Violations, labels: Mapping[str, str], *, masked: bool) -> list[Listing]:
-    """The rules that were broken most, and the cases that broke the most."""
-    rules = (
-        (f"{rule.n_cases:,}", rule.example["rule"], rule.example["description"])
-        for rule in violations.rules(_MAX_VIOLATIONS)
-    )
-    cases = (
-        (
-            labels.get(row["stream"], ""),
-            "" if masked else row["case_id"],
-            f"{row['position']:,}",
-            f"{n_rules:,}",
-            row["rule"],
-        )
-        for (row, *_), n_rules, _ in violations.offenders(_MAX_VIOLATIONS)
-    )
-    return [
-        Listing.of(("Cases", "Broken rule", "In words"), rules, violations.n_rules),
-        Listing.of(("Stream", "Case", "Position", "Rules", "Such as"), cases, violations.n_cases),
-    ]

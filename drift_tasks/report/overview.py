@@ -10,8 +10,6 @@ from drift_tasks.report.entry import CHANGES, Finding, told_together
 from drift_tasks.report.results import Results, Row
 from drift_tasks.store.statuses import KINDS
 
-__all__ = ["Finding"]
-
 Tone = Literal["alert", "notice", "calm", "unknown"]
 _LASTING = ("drift", "shift")
 

@@ -66,7 +66,7 @@ def _fill(results: Results, limits: Limits) -> str:
     figures: list[Figure | None] = []
     parts: dict[str, Any]
     if results.is_screening:
-        violations = Violations(results.table("violations"))
+        violations = Violations(results.table("violations"), results.table("scores"))
         figures.append(violations.figure())
         parts = {"violations": violations, "verdict": screening_verdict(results, violations, findings)}
         tallies = {"violated": violations.cases_per_stream()}

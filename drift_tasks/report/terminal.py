@@ -12,11 +12,11 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from drift_tasks.measures.formats import count, percent, visible
+from drift_tasks.measures.formats import count, minute, percent, visible
 from drift_tasks.mining import Rule, Specification
 from drift_tasks.report import drifts
 from drift_tasks.report.audits import audit_states, overall_verdict
-from drift_tasks.report.digest import run_digest, violation_listings
+from drift_tasks.report.digest import run_digest
 from drift_tasks.report.entry import findings_listing
 from drift_tasks.report.listing import Listing
 from drift_tasks.report.screening import Violations
@@ -29,7 +29,7 @@ _GAP = 3
 _PIPE_WIDTH = 240
 """In a log file or a pipe, a sentence should stay on one line."""
 _STYLES = {"alert": "bold red", "notice": "bold blue", "calm": "bold green", "unknown": "bold"}
-_FIGURES = {"Position", "Cases", "Support", "Confidence", "Elsewhere", "Rules"}
+_FIGURES = {"Position", "Cases", "Support", "Confidence", "Elsewhere", "Rules", "Score"}
 
 
 def print_run(tables: Mapping[str, pa.Table], report: str | None = None, mask_case_ids: bool = False) -> None:
@@ -84,17 +84,22 @@ def print_rules(rules: Sequence[Rule]) -> None:
     _show([Listing.of(("Stream", "Rule", "Support", "Confidence", "In words"), rows, len(specification))])
 
 
-def print_violations(table: pa.Table, mask_case_ids: bool = False) -> None:
+def print_violations(
+    table: pa.Table,
+    mask_case_ids: bool = False,
+    scores: pa.Table | None = None,
+    bursts: pa.Table | None = None,
+) -> None:
     """What `check` returns, with a column `stream`."""
-    violations = Violations(table)
-    if violations.n_cases:
-        _say(
-            f"{count(violations.n_cases, 'case')} broke {count(violations.n_rules, 'rule')}", _STYLES["alert"]
-        )
-    else:
+    violations = Violations(table, scores)
+    if n_cases := violations.n_cases:
+        _say(f"{count(n_cases, 'case')} {violations.verb(n_cases)}", _STYLES["alert"])
+    elif not bursts:
         _say("No case broke a rule", _STYLES["calm"])
+    for burst in bursts[:_MAX_RULES].to_pylist() if bursts else ():
+        _say(f"{minute(burst['changed_at'])}: {burst['summary']}", _STYLES["alert"])
     labels = {name: name for name in violations.cases_per_stream() if name != WHOLE_LOG}
-    _show(violation_listings(violations, labels, masked=mask_case_ids))
+    _show(violations.listings(labels, masked=mask_case_ids))
 
 
 def print_contrast(table: pa.Table) -> None:
