@@ -6,7 +6,6 @@ from dataclasses import asdict
 
 from drift_tasks.cli.arguments import OUT_HELP, settings_of
 from drift_tasks.cli.output import print_json, show_run
-from drift_tasks.location import Location
 from drift_tasks.settings import (
     AuditSettings,
     DetectSettings,
@@ -35,6 +34,7 @@ def _fails(arguments: Namespace, has_drift: bool, has_shift: bool) -> bool:
 
 
 def audit(arguments: Namespace) -> bool:
+    from drift_tasks.location import Location
     from drift_tasks.pipeline import jobs
 
     run = jobs.audit(arguments.source, Location.of(arguments.out), settings_of(AuditSettings, arguments))

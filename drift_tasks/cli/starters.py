@@ -7,7 +7,6 @@ from pathlib import Path
 
 from drift_tasks.cli.arguments import settings_of
 from drift_tasks.cli.output import print_json
-from drift_tasks.location import Location
 from drift_tasks.settings import (
     ReadSettings,
 )
@@ -33,6 +32,7 @@ def add_commands(command: Callable[..., ArgumentParser]) -> None:
 
 
 def suite(arguments: Namespace) -> None:
+    from drift_tasks.location import Location
     from drift_tasks.sources.suite_draft import draft_suite
 
     options = {name: getattr(arguments, name) for name in ReadSettings.model_fields}
