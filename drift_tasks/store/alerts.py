@@ -4,12 +4,13 @@ import logging
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from drift_tasks.settings import PagingSettings
 from drift_tasks.store.atomic import to_parquet
 from drift_tasks.store.message import Alert, compose
 from drift_tasks.store.migration import migrate
 from drift_tasks.store.recalling import LEDGER_FILE, read_ledger, read_mutes
 from drift_tasks.store.run import Run
-from drift_tasks.store.telling import News, Paging
+from drift_tasks.store.telling import News
 
 __all__ = ["Alert", "send"]
 
@@ -23,7 +24,7 @@ def send(run: Run, notifiers: Sequence[Callable[[Alert], object]], **paging: Any
     raised at the end, and the next call gives it the same findings again. `alert_perspectives` and
     `alert_min_cases` limit which findings are worth an alert.
     """
-    wanted, latest, failures = Paging.parse(**paging), None, []
+    wanted, latest, failures = PagingSettings.parse(**paging), None, []
     migrate(run.out)
     # Runs of a backfill finish side by side, and must not both tell of one finding.
     with run.home.locked() as writer:

@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import json
+import logging
+from collections import Counter
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
+from functools import cache
 
+import pyarrow as pa
 from pydantic import BaseModel
 
 from drift_tasks.errors import InputError
@@ -13,6 +18,7 @@ from drift_tasks.location import Location, Place
 from drift_tasks.store.atomic import DamagedFileError, list_files, parsed, read_parquet
 from drift_tasks.store.names import audit_key
 from drift_tasks.store.publishing import Home
+from drift_tasks.store.statuses import count_new
 from drift_tasks.tables import FORMAT_VERSION
 
 HISTORY_FILE = "history.json"
@@ -27,6 +33,24 @@ class Entry(BaseModel, defer_build=True):
     published_at: datetime | None = None
     n_unjudged: int = 0
     """The runs in a row, up to this one, that could not judge."""
+    is_as_of_given: bool = False
+    is_masked: bool = False
+    n_cases: int = 0
+    verdicts: dict[str, int] = {}
+    n_new: dict[str, int] = {}
+    """By kind, those that were neither muted nor told with their cause."""
+
+    def describe(self, table: Callable[[str], pa.Table]) -> None:
+        """Note what pruning and the index need of the run's tables."""
+        (run,) = table("runs").to_pylist()
+        settings = json.loads(run["settings"])
+        self.is_as_of_given, self.is_masked = bool(settings["as_of"]), settings["mask_case_ids"]
+        self.n_cases, self.verdicts = run["n_cases"], Counter(table("streams")["verdict"].to_pylist())
+        n_quiet: Counter[str] = Counter()
+        for row in table("findings").to_pylist():
+            if row["is_new"] and (row["status"] == "muted" or row["cause_id"]):
+                n_quiet[row["kind"]] += row["n_cases"] if row["kind"] == "violation" else 1
+        self.n_new = Counter(count_new(table)) - n_quiet
 
 
 class _Versioned(BaseModel, defer_build=True):
@@ -36,6 +60,11 @@ class _Versioned(BaseModel, defer_build=True):
 class History(_Versioned):
     audit: str
     source: str
+    family: str | None = None
+    """The default name that another job had first."""
+    scope: str | None = None
+    job: str | None = None
+    """With `scope`, that of the job which published last."""
     runs: dict[str, Entry] = {}
     """In the order in which they were first published."""
     last_without_shifts: datetime | None = None
@@ -66,9 +95,9 @@ class History(_Versioned):
         self.runs[run_id] = Entry(as_of=as_of, by=by, stagings=stagings, published_at=datetime.now(UTC))
 
     def in_order(self) -> list[str]:
-        """The run ids by `as_of`; those without one come first, as they were published."""
+        """The run ids by `as_of`. Those without one come first, as they were published."""
         moments = {run_id: entry.as_of for run_id, entry in self.runs.items()}
-        timed = sorted((as_of, run_id) for run_id, as_of in moments.items() if as_of)
+        timed = sorted((precedence(as_of), run_id) for run_id, as_of in moments.items() if as_of)
         return [run_id for run_id, as_of in moments.items() if not as_of] + [run_id for _, run_id in timed]
 
     def previous(self, run_id: str) -> str | None:
@@ -84,12 +113,40 @@ class History(_Versioned):
         return None if since is None or any(as_of and as_of > since for as_of in earlier) else since
 
 
+def precedence(as_of: datetime) -> tuple[bool, datetime]:
+    """A run that is dated in the future is not the latest."""
+    return as_of <= start_of_future(), as_of
+
+
+def start_of_future() -> datetime:
+    """A day allows for local times that were read as UTC."""
+    return datetime.now(UTC) + timedelta(days=1)
+
+
+def require_audits(out: Location, audit: str | None) -> list[Home]:
+    """All of them, or the audit and the check of one name."""
+    require_known_tables(out)
+    if homes := [home for home, history in histories_in(out) if audit in (None, history.audit)]:
+        return homes
+    wanted = "audit" if audit is None else f"audit {audit!r}"
+    raise InputError(f"There is no {wanted} in {out}. Give the output folder of an audit that has run.")
+
+
 def histories_in(out: Location) -> Iterator[tuple[Home, History]]:
     """One audit's damaged file must not stop the others."""
     for home in Home.all_in(out):
-        with suppress(DamagedFileError):
-            if history := History.read(home):
+        try:
+            history = History.read(home)
+        except DamagedFileError as error:
+            _warn_once(str(error))
+        else:
+            if history:
                 yield home, history
+
+
+@cache
+def _warn_once(message: str) -> None:
+    logging.getLogger("drift_tasks").warning("%s", message)
 
 
 def require_known_format(version: int, place: Location | str) -> None:

@@ -4,10 +4,13 @@ import errno
 import fcntl
 import logging
 import os
+import signal
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from tempfile import TemporaryDirectory, gettempdir
 
 from drift_tasks.errors import DriftTasksError
 from drift_tasks.location import Location
@@ -18,6 +21,7 @@ ABANDONED_AFTER = timedelta(days=3)
 
 _MANIFEST = "manifest.json"
 _OWNER = "owner"
+_TEMPORARY_PREFIX = "drift-tasks-"
 _logger = logging.getLogger("drift_tasks")
 
 
@@ -63,11 +67,50 @@ def discard(staging: Location) -> None:
         _logger.warning("Cannot remove the staging data at %s: %s", staging, error)
 
 
-def sweep(out: Location) -> None:
+@contextmanager
+def temporary_folder() -> Iterator[Location]:
+    """Those of this user's killed processes are removed first, since each holds a copy of a log."""
+    for folder in Path(gettempdir()).glob(f"{_TEMPORARY_PREFIX}*"):
+        with suppress(OSError):
+            if folder.lstat().st_uid == os.getuid() and sweep(Location.of(folder)):
+                (folder / "_staging").rmdir()
+                folder.rmdir()
+    with TemporaryDirectory(prefix=_TEMPORARY_PREFIX) as name:
+        yield Location.of(name)
+
+
+@contextmanager
+def unwinding_on_termination() -> Iterator[None]:
+    """By default these signals end Python without any clean-up. Here they end it just after."""
+    received: list[int] = []
+
+    def unwind(number: int, frame: object) -> None:
+        if not received:
+            received.append(number)
+            raise SystemExit(128 + number)
+
+    is_main = threading.current_thread() is threading.main_thread()
+    ours = [n for n in (signal.SIGTERM, signal.SIGHUP) if is_main and signal.getsignal(n) == signal.SIG_DFL]
+    for number in ours:
+        signal.signal(number, unwind)
+    try:
+        yield
+    finally:
+        for number in ours:
+            signal.signal(number, signal.SIG_DFL)
+        if received:
+            signal.raise_signal(received[0])
+
+
+def sweep(out: Location) -> bool:
+    """Returns whether any run had died."""
+    found = False
     for staging in (out / "_staging").children():
         with suppress(OSError):  # Its run is alive, or another sweep is removing it.
             if _is_abandoned(staging):
                 discard(staging)
+                found = True
+    return found
 
 
 def _is_abandoned(staging: Location) -> bool:

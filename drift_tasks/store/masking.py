@@ -2,12 +2,14 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from drift_tasks.errors import DriftTasksError
 from drift_tasks.store.ledger import Row, with_columns
 
 HIDDEN = "hidden"
@@ -17,6 +19,8 @@ _SENTENCES = ("summary", "description", "label", "details")
 _FINDING_IDS = {"drifts": "drift_id", "episodes": "episode_id", "shifts": "shift_id"}
 _PARTS = {"changes": "drift_id", "series": "finding_id"}
 _QUOTED = re.compile("“[^”]*”(?:[^“]*”)?")  # A value may hold quotes of its own.
+_TIME_FORMAT = re.compile(r"'(?:%[a-zA-Z][-/.: T]*)+'")
+_REPR = re.compile(r"""(?<!\w)b?(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")""")
 
 
 def masked(tables: Mapping[str, pa.Table], settings: Mapping[str, Any]) -> dict[str, pa.Table]:
@@ -43,15 +47,32 @@ def masked(tables: Mapping[str, pa.Table], settings: Mapping[str, Any]) -> dict[
 
 
 def streams_identify(settings: Mapping[str, Any]) -> bool:
-    """Whether the log is split by a column that makes up its case ids, or that is watched."""
-    others = (settings.get(name) or () for name in ("case", "session_keys", "resource", "attributes"))
-    return bool(settings.get("streams_identify") or _keys(settings.get("by") or ()) & _keys(*others))
+    """Whether the log may be split by a column of its case ids or of people."""
+    from drift_tasks.sources.headings import names_a_person_or_case
+
+    if not settings.get("by"):
+        return False
+    has_readers_keys = settings.get("session_gap") and not (
+        settings.get("session_keys") or settings.get("case")
+    )
+    return bool(has_readers_keys) or names_a_person_or_case(settings["by"], settings)
 
 
-def _keys(*listings: str | Sequence[str]) -> set[str]:
-    """Column names as loosely as a source matches them."""
-    text = ",".join(each if isinstance(each, str) else ",".join(each) for each in listings)
-    return {re.sub(r"[\W_]", "", name.casefold()) for name in re.split("[,|]", text)} - {""}
+@contextmanager
+def masked_errors(settings: Mapping[str, Any]) -> Iterator[None]:
+    """Errors quote the log as Python does. Under masking, only quotes of the user's own settings stay."""
+    try:
+        yield
+    except DriftTasksError as error:
+        if not settings.get("mask_case_ids"):
+            raise
+        given = [text for each in settings.values() for text in (each if isinstance(each, tuple) else [each])]
+        kept = {repr(text) for text in (*given, "none", "complete") if isinstance(text, str)}
+        kept |= set(_TIME_FORMAT.findall(str(error)))
+        message = _REPR.sub(lambda quoted: quoted[0] if quoted[0] in kept else repr(HIDDEN), str(error))
+        if message != str(error):
+            error.args = (f"{message} Without mask_case_ids, this message shows the values.",)
+        raise error from None
 
 
 def _aliases(column: pa.ChunkedArray, streams: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -72,13 +93,19 @@ def _without_values(table: pa.Table, findings: Mapping[tuple[str, str], Row], pa
                 row[name] = _sentence(row[name], finding)
         if row.get("segment"):
             segment = json.loads(row["segment"])
-            row["segment"] = json.dumps({k: HIDDEN if isinstance(v, str) else v for k, v in segment.items()})
+            row["segment"] = json.dumps({k: HIDDEN if _texts(v) else v for k, v in segment.items()})
     return pa.Table.from_pylist(rows, table.schema)
 
 
+def _texts(*values: object) -> list[str]:
+    """A segment's value is a text, a list of texts, or a range of numbers, which identifies nobody."""
+    members = (each for value in values for each in (value if isinstance(value, list) else [value]))
+    return [each for each in members if isinstance(each, str)]
+
+
 def _sentence(text: str, finding: Row) -> str:
-    values = [finding.get("value"), *json.loads(finding.get("segment") or "{}").values()]
-    for value in sorted((value for value in values if isinstance(value, str)), key=len, reverse=True):
+    values = _texts(finding.get("value"), *json.loads(finding.get("segment") or "{}").values())
+    for value in sorted(values, key=len, reverse=True):
         text = text.replace(f"“{value}”", f"“{HIDDEN}”")
     if finding.get("perspective") not in ("resource", "data"):
         return text

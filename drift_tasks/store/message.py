@@ -10,13 +10,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from drift_tasks.store.ledger import Row, is_in
-from drift_tasks.store.masking import masked, streams_identify
+from drift_tasks.store.masking import masked
 from drift_tasks.store.run import Run
 from drift_tasks.store.statuses import BROKEN_RULE, KINDS, with_effects
 from drift_tasks.store.telling import News
 from drift_tasks.tables import WHOLE_LOG
-
-streams_hold_case_ids = streams_identify
 
 _UPDATES = {"back": "open again", "ended": "ended", "withdrawn": "withdrawn"}
 _MAX_ITEMS = 10

@@ -7,6 +7,7 @@ Each run is a commit of its own and an audit's history comes last, so the next r
 import logging
 from contextlib import suppress
 from datetime import datetime
+from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -100,6 +101,8 @@ def _migrate_memory(writer: Writer, history: History, published: dict[str, datet
     findings = findings_table(ledger, (), latest, history.runs[latest].as_of)
     for run_id, entry in history.runs.items():
         entry.published_at = published.get(run_id)
+        with suppress(InputError):
+            entry.describe(partial(read_table, home.out, run_id=run_id))
     history.format_version, history.last_without_shifts = FORMAT_VERSION, history.runs[latest].as_of
     writer.commit(
         {

@@ -8,6 +8,8 @@ from hashlib import sha256
 _PLAIN = re.compile(r"[a-z0-9][a-z0-9_-]{0,47}")
 _RUN_ID = re.compile(r"[a-z0-9][a-z0-9_.-]{0,79}_[0-9a-zTZ.]{1,32}")
 
+INDEX_PATH = "reports/index.html"
+
 
 def digest(text: str, length: int) -> str:
     return sha256(text.encode(errors="surrogatepass")).hexdigest()[:length]

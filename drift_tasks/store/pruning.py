@@ -2,18 +2,18 @@
 
 from datetime import UTC, datetime, timedelta
 
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from drift_tasks.errors import InputError
 from drift_tasks.location import Location, Place
 from drift_tasks.settings import PruneSettings
-from drift_tasks.store import names
-from drift_tasks.store.atomic import to_parquet
-from drift_tasks.store.history import HISTORY_FILE, History, require_known_tables
+from drift_tasks.store import atomic, names
+from drift_tasks.store.history import HISTORY_FILE, History, require_audits
+from drift_tasks.store.ledger import is_in
 from drift_tasks.store.leftovers import sweep
-from drift_tasks.store.publishing import Home, Writer
+from drift_tasks.store.publishing import Writer
 from drift_tasks.store.recalling import LEDGER_FILE, read_ledger
+from drift_tasks.store.run import published_runs
 from drift_tasks.tables import TABLES
 
 
@@ -29,18 +29,11 @@ def prune(
     if keep is None and older_than is None:
         raise InputError("Say which runs to prune: give keep, such as 30, or older_than, such as 90d.")
     folder = Location.of(out)
-    require_known_tables(folder)
-    homes = [h for h in Home.all_in(folder) if (found := History.read(h)) and audit in (None, found.audit)]
-    if not homes:
-        wanted = "audit" if audit is None else f"audit {audit!r}"
-        raise InputError(
-            f"There is no {wanted} in {folder}. Give the output folder of an audit that has run."
-        )
-    pruned = []
+    homes, pruned = require_audits(folder, audit), []
+    sweep(folder)
     for home in homes:
         with home.locked() as writer:
             pruned += _prune_audit(writer, settings)
-    sweep(folder)
     return pruned
 
 
@@ -48,28 +41,37 @@ def _prune_audit(writer: Writer, settings: PruneSettings) -> list[str]:
     home = writer.home
     history = History.read(home)
     assert history is not None
-    old = history.in_order()[: -(settings.keep or 1)]
-    if settings.older_than:
-        limit = datetime.now(UTC) - settings.older_than
-        old = [run_id for run_id in old if _dated(home.out, run_id, history) <= limit]
-    if not old:
-        return []
-    history.runs = {run_id: entry for run_id, entry in history.runs.items() if run_id not in old}
-    ledger = read_ledger(home)
-    is_old = pc.and_(pc.equal(ledger["kind"], "violation"), pc.is_in(ledger["last_run"], pa.array(old)))
-    writer.commit(
-        {
-            home.path(LEDGER_FILE): to_parquet(ledger.filter(pc.invert(is_old))),
-            home.path(HISTORY_FILE): history.to_bytes(),
-        },
-        removals=[path for run_id in old for path in _paths(run_id)],
-    )
+    published = published_runs(home.out)
+    old = _old_runs(history, settings, published)
+    # The files go before anything is written, since the disk may be full.
+    for run_id in old:
+        writer.confirm_lock()
+        for path in _paths(run_id):
+            atomic.remove(home.out / path)
+    if old:
+        history.runs = {run_id: entry for run_id, entry in history.runs.items() if run_id not in old}
+        ledger = read_ledger(home)
+        is_old = pc.and_(is_in(ledger["kind"], "violation"), is_in(ledger["last_run"], *old))
+        kept = atomic.to_parquet(ledger.filter(pc.invert(is_old)))
+        writer.commit({home.path(LEDGER_FILE): kept, home.path(HISTORY_FILE): history.to_bytes()})
     return old
 
 
-def _dated(out: Location, run_id: str, history: History) -> datetime:
-    published = out.filesystem.get_file_info((out / names.table_path("runs", run_id)).path).mtime
-    return history.runs[run_id].as_of or published or datetime.now(UTC)
+def _old_runs(history: History, settings: PruneSettings, published: dict[str, datetime]) -> list[str]:
+    n_kept, now, order = settings.keep or 1, datetime.now(UTC), history.in_order()
+
+    def written(run_id: str) -> datetime:
+        return history.runs[run_id].published_at or published.get(run_id, now)
+
+    # An `as_of` that came from the log may be a stray time, by which no later run must look old.
+    last_written = sorted(order, key=written)[-n_kept:]
+    kept = {*order[-n_kept:], *(run_id for run_id in last_written if not history.runs[run_id].is_as_of_given)}
+    limit = now - settings.older_than if settings.older_than else None
+    return [
+        run_id
+        for run_id in order
+        if run_id not in kept and (limit is None or (history.runs[run_id].as_of or written(run_id)) <= limit)
+    ]
 
 
 def _paths(run_id: str) -> list[str]:

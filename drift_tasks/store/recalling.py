@@ -1,7 +1,6 @@
 """Reading an audit's memory from its folder."""
 
 import logging
-from datetime import UTC, datetime
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -10,7 +9,7 @@ from pydantic import TypeAdapter
 from drift_tasks.store import names
 from drift_tasks.store.atomic import DamagedFileError, parsed, read_parquet
 from drift_tasks.store.entering import Memory
-from drift_tasks.store.history import History
+from drift_tasks.store.history import History, start_of_future
 from drift_tasks.store.ledger import LEDGER, Viewpoint, with_columns
 from drift_tasks.store.mutes import Mute
 from drift_tasks.store.publishing import Home
@@ -51,10 +50,10 @@ def recall(home: Home, history: History, view: Viewpoint) -> Memory:
 
 def _open_to(view: Viewpoint, ledger: pa.Table) -> pa.Table:
     """A run that was dated in the future would otherwise overrule every real one."""
-    now, judged_at = datetime.now(UTC), ledger["judged_at"]
-    if view.as_of is None or view.as_of > now:
+    horizon, judged_at = start_of_future(), ledger["judged_at"]
+    if view.as_of is None or view.as_of > horizon:
         return ledger
-    is_future = pc.greater(judged_at, pa.scalar(now, judged_at.type))
+    is_future = pc.greater(judged_at, pa.scalar(horizon, judged_at.type))
     return with_columns(ledger, judged_at=pc.if_else(is_future, None, judged_at))
 
 

@@ -16,13 +16,13 @@ from drift_tasks.errors import InputError
 from drift_tasks.location import Location, Place
 from drift_tasks.store import names
 from drift_tasks.store.atomic import DamagedFileError, list_files, read_parquet
-from drift_tasks.store.history import require_known_format
+from drift_tasks.store.history import precedence, require_known_format
+from drift_tasks.store.ledger import is_in
+from drift_tasks.store.masking import masked
 from drift_tasks.store.publishing import Home
+from drift_tasks.store.statuses import TABLE_OF, count_new
 from drift_tasks.tables import TABLES
 
-_FINDING_TABLES = {kind: f"{kind}s" for kind in ("drift", "episode", "violation", "shift", "fault")} | {
-    "silence": "streams"
-}
 _ADDED_IN_FORMAT_2 = ("shifts", "series", "faults", "findings", "waits", "scores")
 _logger = logging.getLogger("drift_tasks")
 
@@ -63,6 +63,12 @@ class Run:
     def tables(self) -> dict[str, pa.Table]:
         return {name: self.table(name) for name in TABLES}
 
+    def shown(self, *names: str) -> dict[str, pa.Table]:
+        """Some tables as a person may see them: masked, if the run is."""
+        tables = {name: self.table(name) for name in (*names, "streams")}
+        tables = masked(tables, self.settings) if self.settings["mask_case_ids"] else tables
+        return {name: tables[name] for name in names}
+
     def to_pandas(self, name: str = "drifts") -> Any:
         return self.table(name).to_pandas()
 
@@ -73,11 +79,22 @@ class Run:
     @cached_property
     def n_new(self) -> dict[str, int]:
         """How many findings of each kind this run was the first to see."""
-        flags = {
-            kind: read_table(self.out, table, self.run_id, ["is_new"])["is_new"]
-            for kind, table in _FINDING_TABLES.items()
-        }
-        return {kind: sum(chunk.true_count for chunk in column.chunks) for kind, column in flags.items()}
+        return count_new(lambda name: read_table(self.out, name, self.run_id, ["is_new"]))
+
+    def n_unheeded(self, kind: str, *, only_new: bool = False) -> int:
+        """Its findings of a kind that are neither muted nor acknowledged. These are what trips a gate."""
+        rows = self.table(TABLE_OF[kind])
+        findings = [row for row in self.table("findings").to_pylist() if row["kind"] == kind]
+        if kind == "silence":
+            rows = rows.filter(is_in(rows["verdict"], "silent"))
+        if only_new:
+            rows = rows.filter(rows["is_new"])
+        heeded = [row for row in findings if row["status"] in ("muted", "acknowledged")]
+        if kind == "violation":  # `findings` counts these by rule.
+            left = [row for row in findings if row["status"] == "open" and (row["is_new"] or not only_new)]
+            return min(len(rows), sum(row["n_cases"] for row in left)) if heeded else len(rows)
+        ours, theirs = ("stream", "stream") if kind == "silence" else (f"{kind}_id", "finding_id")
+        return len(set(rows[ours].to_pylist()) - {row[theirs] for row in heeded})
 
     def summary(self) -> dict[str, Any]:
         """A few facts that fit JSON, whatever the run's size."""
@@ -149,7 +166,8 @@ def list_runs(out: Place) -> list[Run]:
     with ThreadPoolExecutor() as pool:
         runs = list(pool.map(find, published))
     return sorted(
-        filter(None, runs), key=lambda run: (run.as_of or published[run.run_id], published[run.run_id])
+        filter(None, runs),
+        key=lambda run: (precedence(run.as_of or published[run.run_id]), published[run.run_id]),
     )
 
 

@@ -1,7 +1,7 @@
 """Where each finding stands: the ledger as the `findings` table."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
 
 import pyarrow as pa
@@ -23,6 +23,7 @@ KINDS = {
     "violation": "violation",
 }
 """With their nouns. Trouble with the feed comes first, since it puts all else in doubt."""
+TABLE_OF = {kind: f"{kind}s" for kind in KINDS if kind != "unjudged"} | {"silence": "streams"}
 BROKEN_RULE = ("stream", "rule", "summary")
 """Violations that agree in these are one finding."""
 
@@ -35,6 +36,7 @@ def findings_table(ledger: pa.Table, mutes: Sequence[Mute], run_id: str, as_of: 
     # A violation is a past event. Like what has been dealt with, it is listed only while runs still find it.
     fades = pc.or_(is_violation, pc.or_(is_muted_, pc.is_valid(ledger["acknowledged_at"])))
     lasts = pc.and_not(pc.or_(pc.invert(fades), is_seen), is_closed(ledger))
+    lasts = pc.or_(lasts, pc.and_(is_seen, is_muted_))
     if as_of:
         lasts = pc.and_(lasts, pc.or_(is_seen, _began_by(ledger, as_of)))
     closes = pc.or_(*(is_in(ledger[name], run_id) for name in ("ended_by", "withdrawn_by")))
@@ -83,8 +85,25 @@ def with_effects(entries: list[Row]) -> list[Row]:
     return [cause | {"effects": effects[cause["finding_id"]]} for cause in causes]
 
 
-def rule_id(key: str, group: Row) -> str:
-    return f"violation-{digest(repr([key, *(group[name] for name in BROKEN_RULE)]), 12)}"
+def count_new(table: Callable[[str], pa.Table]) -> dict[str, int]:
+    """By kind, the findings that a run was the first to see. `table` gives its tables by name."""
+    return {kind: pc.sum(table(name)["is_new"], min_count=0).as_py() for kind, name in TABLE_OF.items()}
+
+
+def finding_ids(ledger: pa.Table, key: str) -> pa.ChunkedArray:
+    """As in `findings`, where a rule's violations share one."""
+    rules = broken_rules(ledger)
+    distinct = pc.unique(rules).drop_null()
+    ids = pa.array([_rule_id(key, rule) for rule in distinct.to_pylist()], pa.string())
+    return pc.coalesce(ledger["finding_id"], ids.take(pc.index_in(rules, distinct)))
+
+
+def broken_rules(ledger: pa.Table) -> pa.ChunkedArray:
+    return pc.binary_join_element_wise(*(ledger[name] for name in BROKEN_RULE), "\0")
+
+
+def _rule_id(key: str, rule: str) -> str:
+    return f"violation-{digest(f'{key}/{rule}', 12)}"
 
 
 def _began_by(ledger: pa.Table, as_of: datetime) -> pa.ChunkedArray:
@@ -102,6 +121,8 @@ def _by_rule(violations: pa.Table, key: str) -> list[Row]:
     )
     names = {"count_all": "n_cases", "start_time_min": "changed_at", "is_new_any": "is_new"}
     return [
-        group | {"kind": "violation", "perspective": "rules", "finding_id": rule_id(key, group)}
-        for group in groups.rename_columns(names).to_pylist()
+        group | {"kind": "violation", "perspective": "rules", "finding_id": _rule_id(key, rule)}
+        for group, rule in zip(
+            groups.rename_columns(names).to_pylist(), broken_rules(groups).to_pylist(), strict=True
+        )
     ]

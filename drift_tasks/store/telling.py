@@ -2,32 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, Self
+from typing import Self
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from pydantic import NonNegativeInt
 
-from drift_tasks.settings import Settings
+from drift_tasks.settings import PagingSettings
 from drift_tasks.store.ledger import is_in, with_columns
-from drift_tasks.store.mutes import LISTED, Mute, Perspective, is_muted, perspectives_of
-from drift_tasks.store.statuses import BROKEN_RULE, is_closed
-
-
-class Paging(Settings):
-    """Which findings are worth an alert. Trouble with the feed always is, since it blinds all else."""
-
-    alert_perspectives: Annotated[tuple[Perspective, ...], LISTED] = ()
-    alert_min_cases: NonNegativeInt = 0
-
-    def admits(self, ledger: pa.Table, owed: pa.ChunkedArray) -> pa.ChunkedArray:
-        perspectives = perspectives_of(ledger)
-        if self.alert_perspectives:
-            owed = pc.and_(owed, is_in(perspectives, "feed", *self.alert_perspectives))
-        if self.alert_min_cases:
-            is_large = pc.fill_null(pc.greater_equal(_sizes(ledger, owed), self.alert_min_cases), True)
-            owed = pc.and_(owed, pc.or_(is_large, is_in(perspectives, "feed")))
-        return owed
+from drift_tasks.store.mutes import Mute, is_muted, perspectives_of
+from drift_tasks.store.statuses import broken_rules, is_closed
 
 
 @dataclass(frozen=True)
@@ -39,7 +22,7 @@ class News:
 
     @classmethod
     def owed(
-        cls, ledger: pa.Table, mutes: Sequence[Mute], index: int = 0, paging: Paging | None = None
+        cls, ledger: pa.Table, mutes: Sequence[Mute], index: int = 0, paging: PagingSettings | None = None
     ) -> Self:
         """For the notifier at that place in the list."""
         bit = 1 << index
@@ -50,7 +33,7 @@ class News:
         is_withdrawn, closed = pc.is_valid(ledger["withdrawn_by"]), is_closed(ledger)
         is_hushed = pc.or_(is_muted(ledger, mutes), pc.is_valid(ledger["acknowledged_at"]))
         unsent = pc.invert(pc.or_(pc.or_(ledger["sent"], has_had), pc.or_(is_withdrawn, is_hushed)))
-        new = (paging or Paging()).admits(ledger, unsent)
+        new = _worth_paging(ledger, unsent, paging) if paging else unsent
         follows = pc.is_in(ledger["cause_id"], ledger["finding_id"].filter(new), skip_nulls=True)
         closes = pc.and_not(pc.and_(has_had, closed), knows_closed)
         masks = {
@@ -86,9 +69,19 @@ class News:
         )
 
 
+def _worth_paging(ledger: pa.Table, owed: pa.ChunkedArray, paging: PagingSettings) -> pa.ChunkedArray:
+    perspectives = perspectives_of(ledger)
+    if paging.alert_perspectives:
+        owed = pc.and_(owed, is_in(perspectives, "feed", *paging.alert_perspectives))
+    if paging.alert_min_cases:
+        is_large = pc.fill_null(pc.greater_equal(_sizes(ledger, owed), paging.alert_min_cases), True)
+        owed = pc.and_(owed, pc.or_(is_large, is_in(perspectives, "feed")))
+    return owed
+
+
 def _sizes(ledger: pa.Table, owed: pa.ChunkedArray) -> pa.ChunkedArray:
     """A violation counts with the others of its rule that are owed."""
-    rules = pc.binary_join_element_wise(*(ledger[name] for name in BROKEN_RULE), "\0")
+    rules = broken_rules(ledger)
     tally = pc.value_counts(rules.filter(owed).drop_null())
     return pc.coalesce(
         ledger["n_cases"], tally.field("counts").take(pc.index_in(rules, tally.field("values")))

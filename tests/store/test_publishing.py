@@ -26,7 +26,8 @@ def files_in(out):
 def test_every_table_is_written_and_staging_is_removed(out):
     run = publish(out, 10, drifts=[drift(8)])
     public = [path for path in files_in(out) if not path.startswith("_ledger/")]
-    assert public == sorted([f"reports/{run.run_id}.html", *(f"{t}/{run.run_id}.parquet" for t in TABLES)])
+    reports = ["reports/index.html", f"reports/{run.run_id}.html"]
+    assert public == sorted([*reports, *(f"{t}/{run.run_id}.parquet" for t in TABLES)])
     for name, table in run.tables().items():
         assert table.schema == TABLES[name].schema
         assert {(row["audit"], row["run_id"]) for row in table.to_pylist()} <= {("orders", run.run_id)}
@@ -151,7 +152,8 @@ def test_a_report_is_drawn_again_without_unmasking(tmp_path):
 
 def test_pruning_keeps_the_latest_runs_and_the_memory_of_drifts(out):
     for night in (12, 10, 11):
-        run = publish(out, night, drifts=[drift(8)], violations=[violation(f"case {night}", night - 1)])
+        found = {"drifts": [drift(8)], "violations": [violation(f"case {night}", night - 1)]}
+        run = publish(out, night, options={"as_of": day(night)}, **found)
     other = publish(out, 1, audit="other")
     alert_of(run)
     (out / "models/orders_20240111T000000Z/all_0.pnml").write_bytes(b"<pnml/>")

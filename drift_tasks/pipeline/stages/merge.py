@@ -3,7 +3,8 @@
 import json
 import logging
 import platform
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from importlib.metadata import version
 from time import perf_counter
 
@@ -22,8 +23,10 @@ from drift_tasks.store.entering import enter_run
 from drift_tasks.store.history import HISTORY_FILE, History, histories_in
 from drift_tasks.store.ledger import Viewpoint, with_columns
 from drift_tasks.store.migration import migrate
-from drift_tasks.store.publishing import Home, Writer
+from drift_tasks.store.publishing import Writer
 from drift_tasks.store.recalling import LEDGER_FILE, recall
+from drift_tasks.store.standing import standing_file, standing_findings, write_index
+from drift_tasks.store.succession import Job
 from drift_tasks.tables import FORMAT_VERSION, TABLES
 
 _LIBRARIES = ("dask", "great-expectations", "numba", "numpy", "pm4py", "pyarrow")
@@ -42,6 +45,7 @@ def merge_results(staging: Location, out: Location, settings: MergeSettings) -> 
     run_id = _published_as(staging, out) or _publish(Staging(staging), out, settings)
     leftovers.discard(staging)
     leftovers.sweep(out)
+    write_index(out, report.render_index)
     _logger.info("Published the run %s in %s.", run_id, out)
     return DisplayedRun(**vars(open_run(out, run_id)))
 
@@ -61,43 +65,59 @@ def _published_as(staging: Location, out: Location) -> str | None:
 
 
 def _publish(staged: Staging, out: Location, settings: MergeSettings) -> str:
-    started = perf_counter()
-    manifest = staged.manifest
-    view = _viewpoint(manifest)
+    started, manifest = perf_counter(), staged.manifest
+    job = Job(manifest.audit, manifest.for_check, manifest.as_of, manifest.content_hash, manifest.settings)
     tables = {name: staged.table(name) for name in TABLES if name != "runs"}
     judged = _judged(staged)
-    models = _models(staged, tables["regimes"], view.run_id) if settings.export_models else {}
+    models = _models(staged, tables["regimes"]) if settings.export_models else {}
     if not leftovers.is_whole(staged.location):
         raise DriftTasksError(f"{staged.location} was removed while it was being read. Run the audit again.")
     migrate(out)
-    home = Home(out, view.key)
-    with home.locked() as writer:
-        require_compatible(out, manifest.audit, manifest.source, named=manifest.read.name is not None)
-        history = History.read(home) or History(audit=manifest.audit, source=manifest.source)
-        history.source = manifest.source
-        history.record(view.run_id, view.as_of, manifest.read.by, staged.location.name)
+    with _locked_audit(job, manifest, out) as (writer, history):
+        home, run_id, read = writer.home, job.run_id(history.audit), manifest.read
+        view = Viewpoint(home.key, run_id, job.as_of, read.lookback, read.order, job.is_check)
+        history.record(run_id, job.as_of, read.by, staged.location.name)
         entered = enter_run(tables, recall(home, history, view), view, judged)
-        tables, ledger = entered.tables, entered.memory.ledger
-        history.runs[view.run_id].n_unjudged = entered.memory.n_unjudged
-        tables["runs"] = _runs_row(manifest, tables, settings, perf_counter() - started)
-        tables = {
-            name: with_columns(t, audit=manifest.audit, run_id=view.run_id) for name, t in tables.items()
+        memory = entered.memory
+        tables = entered.tables | {
+            "runs": _runs_row(manifest, entered.tables, settings, perf_counter() - started)
         }
+        tables = {name: with_columns(t, audit=history.audit, run_id=run_id) for name, t in tables.items()}
+        history.runs[run_id].n_unjudged = memory.n_unjudged
+        history.runs[run_id].describe(tables.__getitem__)
+        is_latest = history.in_order()[-1] == run_id
+        standing = (
+            tables["findings"] if is_latest else standing_findings(history, memory.ledger, memory.mutes)
+        )
         others = {
-            names.report_path(view.run_id): report.render(tables, settings.mask_case_ids).encode(),
-            home.path(LEDGER_FILE): to_parquet(ledger),
+            names.report_path(run_id): report.render(tables, settings.mask_case_ids).encode(),
+            home.path(LEDGER_FILE): to_parquet(memory.ledger),
             home.path(HISTORY_FILE): history.to_bytes(),
+            **standing_file(home, standing),
+            **{f"{names.models_path(run_id)}/{name}": data for name, data in models.items()},
         }
-        _replace_run(writer, view.run_id, tables, others | models)
-    return view.run_id
+        _replace_run(writer, run_id, tables, others)
+    return run_id
 
 
-def _viewpoint(manifest: Manifest) -> Viewpoint:
-    key = names.audit_key(manifest.audit, manifest.for_check)
-    run_id = names.run_id_of(key, manifest.as_of, manifest.content_hash)
-    return Viewpoint(
-        key, run_id, manifest.as_of, manifest.read.lookback, manifest.read.order, manifest.for_check
-    )
+@contextmanager
+def _locked_audit(job: Job, manifest: Manifest, out: Location) -> Iterator[tuple[Writer, History]]:
+    """The audit that the job continues. Another job may take it while this one waits for the lock."""
+    while True:
+        audit = job.audit_in(out)
+        with job.home(out, audit).locked() as writer:
+            if job.audit_in(out) != audit:
+                continue
+            require_compatible(out, job.name, manifest.source, named=manifest.read.name is not None)
+            family = job.name if audit != job.name else None
+            history = History.read(writer.home) or History(audit=audit, source=manifest.source, family=family)
+            if family and not history.runs:
+                _logger.warning(
+                    "Another job has the name %s, so this is %s. `name` chooses one.", family, audit
+                )
+            history.source, history.scope, history.job = manifest.source, job.scope, job.identity
+            yield writer, history
+            return
 
 
 def _judged(staged: Staging) -> pa.Table | None:
@@ -108,18 +128,18 @@ def _judged(staged: Staging) -> pa.Table | None:
     return judged_cases(staged)
 
 
-def _models(staged: Staging, regimes: pa.Table, run_id: str) -> dict[str, bytes]:
+def _models(staged: Staging, regimes: pa.Table) -> dict[str, bytes]:
     from drift_tasks.detection.thesis.export import model_files
 
     files: dict[str, bytes] = {}
     for row in regimes.to_pylist():
         log = staged.regime_log(row["stream"], Span(row["start_position"], row["end_position"]))
         finished = log.take((~log.pending(staged.streams[row["stream"]].pending_since)).nonzero()[0])
-        stem = f"{names.models_path(run_id)}/{names.safe_name(row['stream'])}_{row['regime']}"
+        stem = f"{names.safe_name(row['stream'])}_{row['regime']}"
         try:
             models = model_files(finished) if len(finished) else {}
         except InputError as error:  # One tangled regime must not cost the run its results and alerts.
-            _logger.warning("No model is exported as %s. %s", stem, error)
+            _logger.warning("No model is exported for a regime %d. %s", row["regime"], error)
         else:
             files |= {stem + suffix: data for suffix, data in models.items()}
     return files
