@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from drift_tasks.screening.verbs import baseline, check, score
     from drift_tasks.sources.suite_draft import draft_suite
     from drift_tasks.store import open_run
+    from drift_tasks.upkeep import acknowledge, mute, prune, status, unmute
 
 __version__ = "0.1.0"
 
@@ -25,6 +26,7 @@ __all__ = [
     "InputError",
     "Rule",
     "Specification",
+    "acknowledge",
     "audit",
     "baseline",
     "check",
@@ -33,12 +35,16 @@ __all__ = [
     "detect",
     "draft_suite",
     "mine",
+    "mute",
     "open_run",
+    "prune",
     "read_log",
     "read_logs",
     "replay",
     "score",
     "screen",
+    "status",
+    "unmute",
 ]
 
 __getattr__ = lazy_exports(
@@ -61,5 +67,6 @@ __getattr__ = lazy_exports(
         "screening.verbs": ("baseline", "check", "score"),
         "sources.suite_draft": ("draft_suite",),
         "store": ("open_run",),
+        "upkeep": ("acknowledge", "mute", "prune", "status", "unmute"),
     },
 )

@@ -39,7 +39,7 @@ def audit(arguments: Namespace) -> bool:
 
     run = jobs.audit(arguments.source, Location.of(arguments.out), settings_of(AuditSettings, arguments))
     has_finding = show_run(run, arguments, ("streams", "drifts", "episodes", "shifts", "faults"))
-    return _fails(arguments, has_finding, run.n_shifts > 0)
+    return _fails(arguments, has_finding, run.n_unheeded("shift") > 0)
 
 
 def detect(arguments: Namespace) -> bool:

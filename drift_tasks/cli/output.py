@@ -16,12 +16,11 @@ def print_json(result: dict[str, Any]) -> None:
 
 
 def show_run(run: Run, arguments: Namespace, tables: tuple[str, ...]) -> bool:
-    """Print a published run, and return whether it has a finding other than a shift."""
+    """Print a published run, and return whether it has a finding to heed, other than a shift."""
     if arguments.json:
-        print_json(run.summary() | {name: run.table(name).to_pylist() for name in tables})
+        print_json(run.summary() | {name: table.to_pylist() for name, table in run.shown(*tables).items()})
     else:
         from drift_tasks.report import terminal
 
         terminal.print_run(run.tables(), str(run.report), arguments.mask_case_ids)
-    is_silent = "silent" in run.table("streams")["verdict"].to_pylist()
-    return bool(run.n_drifts or run.n_episodes or run.n_violations or is_silent or len(run.table("faults")))
+    return any(map(run.n_unheeded, ("drift", "episode", "violation", "silence", "fault")))
