@@ -53,30 +53,30 @@ def status(arguments: Namespace) -> bool:
 
 
 def acknowledge(arguments: Namespace) -> None:
-    from drift_tasks import upkeep
+    from drift_tasks import tending
 
     ids = arguments.finding_ids
     if ids == ["all"]:
         wanted = "acknowledged" if arguments.undo else "open"
-        findings = upkeep.status(arguments.out, audit=arguments.audit).to_pylist()
+        findings = tending.status(arguments.out, audit=arguments.audit).to_pylist()
         ids = [finding["finding_id"] for finding in findings if finding["status"] == wanted]
     if ids:
-        upkeep.acknowledge(arguments.out, *ids, audit=arguments.audit, undo=arguments.undo)
+        tending.acknowledge(arguments.out, *ids, audit=arguments.audit, undo=arguments.undo)
     done = "reopened" if arguments.undo else "acknowledged"
     _say(arguments, {done: ids}, f"{done.capitalize()} {len(ids):,} finding{'s' * (len(ids) != 1)}.")
 
 
 def mute(arguments: Namespace) -> None:
-    from drift_tasks import upkeep
+    from drift_tasks import tending
 
     options = {name: getattr(arguments, name) for name in MuteSettings.model_fields}
     if arguments.remove:
         if any(options.values()):
             raise InputError("--remove takes a mute back whole. Leave the other options out.")
-        upkeep.unmute(arguments.out, arguments.remove, audit=arguments.audit)
+        tending.unmute(arguments.out, arguments.remove, audit=arguments.audit)
         _say(arguments, {"removed": arguments.remove}, f"Removed {arguments.remove}.")
     else:
-        mute_id = upkeep.mute(arguments.out, audit=arguments.audit, **options)
+        mute_id = tending.mute(arguments.out, audit=arguments.audit, **options)
         _say(arguments, {"mute_id": mute_id}, f"Added {mute_id}. Take it back with --remove {mute_id}.")
 
 

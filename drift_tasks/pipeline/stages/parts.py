@@ -28,8 +28,7 @@ def stream_row(stream: Stream, verdict: str | None) -> Rows:
 
 
 def write_parts(results: StageOutput, found: list[tuple[Stream, StreamRows]]) -> None:
-    for name, table in tables_of(found).items():
-        results.write(name, table, found[0][0].first_row)
+    results.write_all(tables_of(found), found[0][0].first_row)
 
 
 def tables_of(found: list[tuple[Stream, StreamRows]]) -> dict[str, pa.Table]:
