@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from drift_tasks.screening.verbs import baseline, check, score
     from drift_tasks.sources.suite_draft import draft_suite
     from drift_tasks.store import open_run
-    from drift_tasks.upkeep import acknowledge, mute, prune, status, unmute
+    from drift_tasks.tending import acknowledge, mute, prune, status, unmute
 
 __version__ = "0.1.0"
 
@@ -67,6 +67,6 @@ __getattr__ = lazy_exports(
         "screening.verbs": ("baseline", "check", "score"),
         "sources.suite_draft": ("draft_suite",),
         "store": ("open_run",),
-        "upkeep": ("acknowledge", "mute", "prune", "status", "unmute"),
+        "tending": ("acknowledge", "mute", "prune", "status", "unmute"),
     },
 )

@@ -35,9 +35,9 @@ def report(arguments: Namespace) -> None:
 
 
 def prune(arguments: Namespace) -> None:
-    from drift_tasks import upkeep
+    from drift_tasks import tending
 
-    pruned = upkeep.prune(arguments.out, **dict(settings_of(PruneSettings, arguments)))
+    pruned = tending.prune(arguments.out, **dict(settings_of(PruneSettings, arguments)))
     if arguments.json:
         print_json({"pruned": pruned})
     else:
