@@ -1,10 +1,12 @@
 """The CPU time of `check` with a baseline, on ten million events in mostly distinct cases.
 
-python -m benchmarks.screening_speed
+python -m benchmarks.screening_speed [ANOTHER_PYTHON]
 
-It uses only calls that version 0.1 has too, so that the two can be compared.
+Given the Python of an installation of version 0.1, whose baselines have no scores, it times that too.
 """
 
+import subprocess
+import sys
 import time
 
 import numpy as np
@@ -13,11 +15,11 @@ import pyarrow as pa
 import drift_tasks as dt
 
 N_EVENTS, N_LEARNED = 10_000_000, 20_000
-SHAPES = [(10, 30), (20, 50), (100, 200)]
-"""Events a case, and activities."""
+SHAPES = [(10, 30, False), (20, 50, False), (20, 50, True), (100, 200, False)]
+"""Events a case, activities, and whether there are times."""
 
 
-def walks(n_cases, length, n_activities, seed):
+def walks(n_cases, length, n_activities, has_times, seed):
     """Random walks in which each activity has six successors."""
     successors = np.random.default_rng(0).integers(n_activities, size=(n_activities, 6))
     choices = np.random.default_rng(seed).integers(6, size=(length, n_cases))
@@ -25,26 +27,30 @@ def walks(n_cases, length, n_activities, seed):
     for step in range(1, length):
         steps[step] = successors[steps[step - 1], choices[step]]
     activities = pa.DictionaryArray.from_arrays(steps.T.ravel(), [f"a{code}" for code in range(n_activities)])
-    return dt.read_log(pa.table({"case": np.repeat(np.arange(n_cases), length), "activity": activities}))
+    columns = {"case": np.repeat(np.arange(n_cases), length), "activity": activities}
+    if has_times:
+        seconds = np.arange(n_cases)[:, None] * 5 + (choices.T * 20 + 1).cumsum(axis=1)
+        columns["timestamp"] = np.datetime64("2025-01-01", "s") + seconds.ravel()
+    return dt.read_log(pa.table(columns))
 
 
-def timed(function, *arguments):
+def seconds_of(function, *arguments):
     start = time.process_time()
-    result = function(*arguments)
-    return time.process_time() - start, result
+    function(*arguments)
+    return time.process_time() - start
 
 
 if __name__ == "__main__":
-    warm = walks(1000, 10, 30, 0)
-    dt.check(walks(1000, 11, 30, 1), dt.baseline(warm))
-    for length, n_activities in SHAPES:
-        learning, baseline = timed(dt.baseline, walks(N_LEARNED, length, n_activities, 1))
-        reading, log = timed(walks, N_EVENTS // length, length, n_activities, 2)
-        whole, tenth = (
-            min(timed(dt.check, part, baseline)[0] for _ in range(3))
-            for part in (log, log.take(np.arange(len(log) // 10)))
+    print(dt.__file__)
+    for shape in SHAPES:
+        baseline, log = dt.baseline(walks(N_LEARNED, *shape, 1)), walks(N_EVENTS // shape[0], *shape, 2)
+        calls = {"check": (dt.check, log), "of a tenth": (dt.check, log.take(np.arange(len(log) // 10)))}
+        if hasattr(dt, "score"):
+            calls["score"] = dt.score, log
+        times = (
+            f"{name} {min(seconds_of(*call, baseline) for _ in range(3)):.2f} s"
+            for name, call in calls.items()
         )
-        print(
-            f"{log}: making it {reading:.2f} s, learning {learning:.2f} s, "
-            f"check {whole:.2f} s, of a tenth {tenth:.3f} s"
-        )
+        print(shape, ", ".join(times), flush=True)
+    if sys.argv[1:]:
+        subprocess.run([sys.argv[1], "-P", __file__], check=True)

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 from drift_tasks.cli.arguments import settings_of
 from drift_tasks.cli.output import print_json, show_run
-from drift_tasks.location import Location
 from drift_tasks.settings import BaselineSettings, ScreenSettings, StagingSettings
 
 if TYPE_CHECKING:
@@ -36,9 +35,7 @@ def add_commands(command: Callable[..., ArgumentParser]) -> None:
     parser.add_argument(
         "--skip-conditions", action="store_true", help="leave out Declare constraints on data or time"
     )
-    parser.add_argument(
-        "--fail-on-violation", dest="fail", action="store_true", help="exit with status 1 on a finding"
-    )
+    parser.add_argument("--fail-on-violation", action="store_true", help="exit with status 1 on a finding")
     parser.set_defaults(perform=check)
 
     parser = command("amend", "accept activities, silence rules and confirm cases as bad", source=False)
@@ -51,6 +48,7 @@ def add_commands(command: Callable[..., ArgumentParser]) -> None:
 
 
 def baseline(arguments: Namespace) -> None:
+    from drift_tasks.location import Location
     from drift_tasks.pipeline import jobs
     from drift_tasks.pipeline.stages.mine import learn_baselines
 
@@ -67,6 +65,7 @@ def baseline(arguments: Namespace) -> None:
 
 
 def check(arguments: Namespace) -> bool:
+    from drift_tasks.location import Location
     from drift_tasks.mining import Specification
     from drift_tasks.pipeline import jobs
     from drift_tasks.store.masking import masked
@@ -87,18 +86,18 @@ def check(arguments: Namespace) -> bool:
         lines = siem_lines(tables, arguments.source, settings)
         if arguments.siem == "-":
             print(lines.decode(), end="")
-            return has_finding
+            return bool(arguments.fail_on_violation and has_finding)
         Location.of(arguments.siem).replace_bytes(lines)
     if run:
-        return show_run(run, arguments, _TABLES) or has_finding
-    if arguments.json:
+        has_finding |= show_run(run, arguments, _TABLES)
+    elif arguments.json:
         unset = ["audit", "run_id", "is_new"]
         print_json({name: table.drop_columns(unset).to_pylist() for name, table in tables.items()})
     else:
         from drift_tasks.report import terminal
 
         terminal.print_violations(tables["violations"], settings.mask_case_ids)
-    return has_finding
+    return bool(arguments.fail_on_violation and has_finding)
 
 
 def _unpublished(
