@@ -6,10 +6,9 @@ weekend is no gap at all, and its feed is missed within days of dying.
 
 import numpy as np
 
-from drift_tasks.log.arrays import Bools, Ints
+from drift_tasks.log.arrays import HOUR, Bools, Ints, factorize
 from drift_tasks.log.eventlog import Cases, EventLog, Span
 
-_HOUR = 3_600_000_000
 _DAY = 24
 _WEEK = 7 * _DAY
 _HISTORY = 52 * _WEEK
@@ -27,11 +26,11 @@ def silent_after(cases: Cases, since: int | None = None) -> int | None:
 
     Give `since` if only some of the cases from before that time are present.
     """
-    if not cases.has_times:
+    if not cases.has_times or 2 * len(cases) < _MIN_DAYS:
         return None
     hours = np.unique(np.concatenate(cases.map(_active_hours, cases.split(Span(0, len(cases))))))
     if since is not None:
-        hours = hours[hours >= since // _HOUR]
+        hours = hours[hours >= since // HOUR]
     if not len(hours) or (len(cases) < _MIN_CASES and len(np.unique(hours // _DAY)) < _MIN_DAYS):
         return None
     hours = hours[hours > hours[-1] - _HISTORY]
@@ -40,12 +39,13 @@ def silent_after(cases: Cases, since: int | None = None) -> int | None:
     span = int(hours[-1] - hours[0]) + 1
     patience = max(_unusual_gap(np.diff(ticks), span // _WEEK), _least_patience(open_hours, span))
     week, index = divmod(int(ticks[-1]) + patience, len(open_hours))
-    return (week * _WEEK + int(open_hours[index]) + 1 + _LOADING_DELAY) * _HOUR
+    return (week * _WEEK + int(open_hours[index]) + 1 + _LOADING_DELAY) * HOUR
 
 
 def _active_hours(log: EventLog) -> Ints:
     assert log.start_times is not None and log.end_times is not None
-    return np.unique(np.concatenate([log.start_times, log.end_times]) // _HOUR)
+    hours = np.concatenate([log.start_times, log.end_times]) // HOUR
+    return hours if len(log) < 1000 else factorize(hours)[0]
 
 
 def _is_open(hours: Ints) -> Bools:

@@ -42,6 +42,11 @@ class Ragged:
     def take(self, rows: NDArray[Any]) -> Ragged:
         return self._from_bytes(self._as_bytes().take(to_arrow(rows)))
 
+    def between(self, start: int, end: int) -> Ragged:
+        """A range of rows, which shares their values."""
+        offsets = self.offsets[start : end + 1]
+        return Ragged(self.values[offsets[0] : offsets[-1]], offsets - offsets[0])
+
     def flat(self, start: int, end: int) -> NDArray[Any]:
         """The values of a range of rows."""
         return self.values[self.offsets[start] : self.offsets[end]]

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, partial
 from time import perf_counter
 from typing import Any
 from uuid import uuid4
@@ -24,6 +24,7 @@ from drift_tasks.log.eventlog import Attribute, EventLog, Ragged, Span, View
 from drift_tasks.log.reused_ids import Reuse
 from drift_tasks.pipeline.shuffle.case_table import to_log
 from drift_tasks.pipeline.shuffle.rowfile import read_rows, read_tables, write_tables
+from drift_tasks.pipeline.shuffle.stream_logs import to_logs
 from drift_tasks.settings import PartitionSettings, Settings
 from drift_tasks.tables import TABLES
 
@@ -84,17 +85,27 @@ class Partitions:
             parts.append(read_rows(self.file(index), max(start, first) - first, min(end, last) - first))
         return pa.concat_tables(parts)
 
-    def as_log(self, cases: pa.Table, stream: Stream) -> EventLog:
-        def of_texts(name: str, hashes: Ragged) -> Attribute:
-            return Attribute.named(hashes, stream.attribute_names[name] or (), name == self.resource)
-
-        log = to_log(cases, self.activities, self.view, of_texts)
-        log = log.narrowed(np.array(stream.activities, np.int64))
-        return without_repeats(log) if stream.drops_repeats else log
+    def logs(self, streams: Sequence[Stream]) -> Iterator[EventLog]:
+        """Of whole streams that lie in one file."""
+        first = streams[0].first_row
+        cases = self.read(first, streams[-1].first_row + streams[-1].n_cases)
+        if len(cases) > sum(stream.n_cases for stream in streams):  # Some are set aside.
+            cases = pa.concat_tables(cases.slice(each.first_row - first, each.n_cases) for each in streams)
+        sizes = [stream.n_cases for stream in streams]
+        logs = to_logs(
+            cases, sizes, self.activities, self.view, lambda i, *rest: self._named(streams[i], *rest)
+        )
+        for stream, log in zip(streams, logs, strict=True):
+            yield without_repeats(log) if stream.drops_repeats else log
 
     def slice(self, stream: Stream, span: Span) -> EventLog:
         cases = self.read(stream.first_row + span.start, stream.first_row + span.end)
-        return replace(self.as_log(cases, stream), first_position=span.start)
+        log = to_log(cases, self.activities, self.view, partial(self._named, stream))
+        log = replace(log.narrowed(np.array(stream.activities, np.int64)), first_position=span.start)
+        return without_repeats(log) if stream.drops_repeats else log
+
+    def _named(self, stream: Stream, name: str, hashes: Ragged) -> Attribute:
+        return Attribute.named(hashes, stream.attribute_names[name] or (), name == self.resource)
 
 
 class _Layout(BaseModel, defer_build=True):

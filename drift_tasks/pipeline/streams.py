@@ -74,13 +74,8 @@ class _Work(Generic[Result, Packed]):
     pack: Callable[[list[tuple[Stream, Result]]], Packed]
 
     def on_small(self, streams: list[Stream]) -> Packed:
-        first_row = streams[0].first_row
-        cases = self.partitions.read(first_row, streams[-1].first_row + streams[-1].n_cases)
-        results = []
-        for stream in streams:
-            log = self.partitions.as_log(cases.slice(stream.first_row - first_row, stream.n_cases), stream)
-            results.append((stream, self.function(stream, log)))
-        return self.pack(results)
+        logs = zip(streams, self.partitions.logs(streams), strict=True)
+        return self.pack([(stream, self.function(stream, log)) for stream, log in logs])
 
     def on_huge(self, stream: Stream, runner: Runner | None = None) -> Packed:
         return self.pack([(stream, self.function(stream, StagedCases(self.partitions, stream, runner)))])

@@ -11,10 +11,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from drift_tasks.log import hashing
-from drift_tasks.log.eventlog import Ragged
+from drift_tasks.log.eventlog import Attribute, Ragged, View
 from drift_tasks.log.hashing import factorize_texts, hash_texts
+from drift_tasks.pipeline.shuffle.case_table import stream_spans
 from drift_tasks.pipeline.shuffle.dealing import deal
 from drift_tasks.pipeline.shuffle.grouping import Grouping
+from drift_tasks.pipeline.shuffle.stream_logs import to_logs
 from drift_tasks.settings import ReadSettings
 
 SECOND = 1_000_000
@@ -132,6 +134,38 @@ def test_factorizing_texts_is_exact_whatever_their_hashes(collide, texts):
         distinct, codes = factorize_texts(pa.array(texts))
     assert distinct.to_pylist() == list(dict.fromkeys(texts))
     assert distinct.take(codes).to_pylist() == texts
+
+
+@given(events)
+def test_streams_become_the_same_logs_together_as_alone(rows):
+    table = as_table(rows)
+    table = table.append_column("attribute:a", table["sequence"]).append_column(
+        "attribute:b", pa.array(np.arange(len(rows)) / 2)
+    )
+    cases, _ = Grouping(ReadSettings(order="end"), True, keeps_ranks=True).cases_of(table)
+
+    def facts(cases, sizes):
+        for log in to_logs(
+            cases, sizes, ("a", "b", "c"), View(), lambda _, name, hashes: Attribute(hashes, (name,))
+        ):
+            lists = (
+                log.variants,
+                log.event_times,
+                log.event_ranks,
+                *(a.values for a in log.attributes.values()),
+            )
+            arrays = (
+                log.case_ids,
+                log.case_variants,
+                log.start_times,
+                log.end_times,
+                *(x.to_arrow() for x in lists),
+            )
+            yield log.activities, log.attribute_names, [(pa.array(x).type, x.tolist()) for x in arrays]
+
+    spans = stream_spans(cases).values()
+    alone = [next(facts(cases.slice(span.start, span.size), [span.size])) for span in spans]
+    assert list(facts(cases, [span.size for span in spans])) == alone
 
 
 def test_a_session_is_named_by_its_key_and_first_time():

@@ -11,10 +11,11 @@ from drift_tasks.errors import InputError
 from drift_tasks.log.arrays import to_arrow, to_numpy
 from drift_tasks.log.eventlog import Attribute, EventLog, Ragged
 from drift_tasks.log.lexicon import WORDINGS, Wordings
-from drift_tasks.pipeline.shuffle.case_table import sort_cases, stream_spans, to_log
+from drift_tasks.pipeline.shuffle.case_table import sort_cases, stream_spans
 from drift_tasks.pipeline.shuffle.encoding import Census, PieceReader, Recoder, require_times
 from drift_tasks.pipeline.shuffle.fragments import require_whole_cases, sample_fragments
 from drift_tasks.pipeline.shuffle.grouping import Grouping
+from drift_tasks.pipeline.shuffle.stream_logs import to_logs
 from drift_tasks.pipeline.shuffle.window import Excerpt, excerpt_of
 from drift_tasks.settings import ReadSettings
 from drift_tasks.sources import Source, open_source
@@ -35,14 +36,12 @@ def read_streams(place: object, settings: ReadSettings, by: str | None = None) -
     found = [reader.hasher.collected() for reader in census.readers if reader.hasher]
     wordings = Wordings(pa.concat_tables([pa.Table.from_batches([], WORDINGS), *found]).combine_chunks())
 
-    def of_texts(name: str, hashes: Ragged) -> Attribute:
+    def of_texts(_: int, name: str, hashes: Ragged) -> Attribute:
         return Attribute.of_stream(hashes, wordings, name == source.resource)
 
-    logs = {}
-    for stream, span in stream_spans(cases).items():
-        log = to_log(cases.slice(span.start, span.size), census.activities, census.view, of_texts)
-        logs[census.streams[stream]] = log.narrowed(log.used_activities())
-    return logs
+    spans = stream_spans(cases)
+    logs = to_logs(cases, [span.size for span in spans.values()], census.activities, census.view, of_texts)
+    return {census.streams[stream]: log for stream, log in zip(spans, logs, strict=True)}
 
 
 def _readers(source: Source, excerpt: Excerpt) -> list[PieceReader]:
