@@ -79,7 +79,7 @@ def check(arguments: Namespace) -> bool:
         tables, used = _unpublished(specification, arguments)
     if settings.mask_case_ids:
         tables = masked(tables, used)
-    has_finding = any(tables[name] for name in ("violations", "shifts"))
+    has_finding = any(run.n_unheeded(kind) if run else tables[f"{kind}s"] for kind in ("violation", "shift"))
     if arguments.siem:
         from drift_tasks.pipeline.stages.screening_siem import siem_lines
 
@@ -107,8 +107,10 @@ def _unpublished(
     from drift_tasks.pipeline import jobs
     from drift_tasks.pipeline.stages.check import check_rules
     from drift_tasks.pipeline.staging import Staging
+    from drift_tasks.store.masking import masked_errors
 
-    with jobs.staged(arguments.source, settings_of(StagingSettings, arguments), True) as (staging, runner):
+    settings = settings_of(StagingSettings, arguments)
+    with masked_errors(vars(arguments)), jobs.staged(arguments.source, settings, True) as (staging, runner):
         check_rules(staging, specification, runner)
         staged = Staging(staging)
         return {name: staged.table(name) for name in _TABLES}, staged.manifest.settings

@@ -103,5 +103,6 @@ def screen_log(log: EventLog, specification: Specification, patience: Patience |
     if patience is not None:
         closing = patience.closing_times(log)[reasons.case]
         reasons = reasons._replace(deadline=np.where(is_open[reasons.case], AT_ONCE, closing))
-    scores[np.setdiff1d(flagged, reasons.case)] = norm.threshold  # All their reasons are silenced.
+    is_silent = np.bincount(by_kind.case, minlength=len(variants))[kinds] == 0
+    scores[flagged[is_silent]] = norm.threshold
     return Screened(log, positions, reasons, charges, scores)

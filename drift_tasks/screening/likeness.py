@@ -181,12 +181,13 @@ def _compare(
     out: Codes,
 ) -> int:
     """One bag against all prototypes, in loops that compile to vector instructions."""
-    shared[:], total, totals = 0, np.float32(0), table[-1]
-    for entry in range(len(terms)):
-        term, theirs = terms[entry], table[activities[entry]]
-        total += term
+    shared[:], total, totals, last = 0, terms.sum(), table[-1], len(terms) - 1
+    for i in range(0, len(terms), 4):  # Four at a time, since storing the sums is what costs.
+        k, m, n = min(i + 1, last), min(i + 2, last), min(i + 3, last)
+        a, b, c, d = terms[i], terms[k] * (k > i), terms[m] * (m > k), terms[n] * (n > m)
+        p, q, r, s = table[activities[i]], table[activities[k]], table[activities[m]], table[activities[n]]
         for j in range(len(shared)):
-            shared[j] += min(term, theirs[j])
+            shared[j] += (min(a, p[j]) + min(b, q[j])) + (min(c, r[j]) + min(d, s[j]))
     least, kept = np.int32(2**31 - 1), totals if unfinished else shared
     for j in range(len(shared)):
         union = total + totals[j] - shared[j]

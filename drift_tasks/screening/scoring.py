@@ -96,7 +96,7 @@ class Scorer:
 
     @cached_property
     def _log_codes(self) -> Codes:
-        codes = np.zeros(len(self.norm.activities) + len(self.activities), np.int32)
+        codes = np.zeros(max(len(self.norm.activities), self._codes.max(initial=0) + 1), np.int32)
         codes[self._codes] = np.arange(len(self.activities))
         return codes
 

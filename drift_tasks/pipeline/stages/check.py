@@ -61,7 +61,7 @@ def check_rules(
         )
     require_testable(specification, staged.partitions.activities)
     record = _CheckRecord(specification=specification.origin or specification.digest())
-    coverage = coverage_of(manifest, out)
+    coverage = coverage_of(manifest, record.specification, out)
     with staged.stage("check", record) as results, runner.step("Checking rules"):
         runner.start(staging, manifest.n_events, len(staged.streams))
         rows = partial(_rows, specification, manifest.read.max_case_duration, coverage)

@@ -12,8 +12,8 @@ from drift_tasks.pipeline.staging import Manifest
 from drift_tasks.screening.checking import Breaches
 from drift_tasks.screening.overdue import LATENESS, Patience
 from drift_tasks.store.history import History
-from drift_tasks.store.names import audit_key
 from drift_tasks.store.publishing import Home
+from drift_tasks.store.succession import Job
 
 
 class Coverage(NamedTuple):
@@ -43,16 +43,17 @@ class Coverage(NamedTuple):
         return is_due, is_due | (2 * latest - log.end_times >= self.reach)
 
 
-def coverage_of(manifest: Manifest, out: Location | None) -> Coverage | None:
+def coverage_of(manifest: Manifest, specification: str, out: Location | None) -> Coverage | None:
     """None if every case is covered."""
     as_of, lookback = manifest.as_of, manifest.read.lookback
     if as_of is None or lookback is None:
         return None
-    previous = None if out is None else _previous_as_of(out, manifest.audit, as_of)
+    job = Job(manifest.audit, True, as_of, None, manifest.settings | {"specification": specification})
+    previous = None if out is None else _previous_as_of(job.home(out, job.audit_in(out)), as_of)
     return Coverage(to_micros(as_of - lookback), None if previous is None else to_micros(previous - LATENESS))
 
 
-def _previous_as_of(out: Location, audit: str, as_of: datetime) -> datetime | None:
-    history = History.read(Home(out, audit_key(audit, True)))
+def _previous_as_of(home: Home, as_of: datetime) -> datetime | None:
+    history = History.read(home)
     runs = history.runs.values() if history else ()
     return max((run.as_of for run in runs if run.as_of and run.as_of < as_of), default=None)
