@@ -34,7 +34,7 @@ def measure(process: str, noise: float, transition: str, seeds: range) -> Counte
         log = dt.EventLog.from_traces(simulated.log.traces())
         found = detection.detect(log, DetectSettings())
         began = time.process_time()
-        drifts = explain(log, found).drifts
+        drifts = explain(log, found, DetectSettings(method="c2d2")).drifts
         tally["microseconds"] += round(1e6 * (time.process_time() - began))
         for drift in drifts:
             named = {name for change in drift.changes[:1] for name in (change.a, change.b)}

@@ -1,5 +1,7 @@
 """The numbers that were set by trial, each with its reason. Evidence is a log-likelihood ratio."""
 
+from typing import NamedTuple
+
 # What counts as a drift, unless the settings say otherwise.
 
 LEAST_SHARE = 0.001
@@ -75,5 +77,63 @@ MOST_NOISE = 0.05
 """Steps rarer than the first are taken for noise, which gives one feature at most the second share."""
 ABSENT = 0.1
 """Behaviour can count as absent only at this part of its share on the other side, or less."""
+MOST_LINES = 8
 RULE_OUTWEIGHS = 2.5
 """A rule is harder to read than a step, so it leads only if it moved this many times as far."""
+
+
+# Calendar time.
+
+
+class Demand(NamedTuple):
+    """What a change in one kind of measure must show."""
+
+    bar: float
+    """The evidence, for a kind with one measure. It rises with the logarithm of their number."""
+    share: float = 0.0
+    cohens_h: float = 0.0
+    ratio: float = 1.0
+    periods: int = 1
+
+
+ROUTES = Demand(9.5, share=0.02, cohens_h=0.25)
+"""Smaller changes of flow can wait for their cases to finish, and be found in the order of cases."""
+OCCURRENCES = Demand(9.5, ratio=8)
+"""The mix of events also follows arrivals and queues, so only a step that comes or goes counts."""
+WAITS = Demand(9.0, share=0.1, cohens_h=0.3, periods=2)
+LEVELS = Demand(9.0, share=0.08, cohens_h=0.2, periods=3)
+VALUES = Demand(9.0, share=0.08, cohens_h=0.2, periods=2)
+RESOURCES = Demand(9.5, share=0.15, cohens_h=0.4)
+"""People take turns and holidays, so only a large part of an activity counts."""
+ARRIVALS = Demand(8.0, ratio=1.35, periods=3)
+"""Busy spells reach a fifth or so, and a load that is late empties a day or two."""
+WITHIN_SEGMENT = 2.0
+"""Added to the bar in a search within segments, beside the logarithm of their number."""
+LEAST_HISTORY = 14
+"""The periods before a change. With fewer it cannot be told from the week's rhythm, or is old news."""
+USUAL_HISTORY = 56
+"""A longer log is searched with this much history too, so that it bears out what nightly audits saw."""
+PRIOR_PERIODS = 5
+"""A measure's swings are drawn towards those usual for its kind, as if seen in this many more periods."""
+MOST_PERSISTENCE = 0.9
+"""A window holds too few periods to measure a higher correlation from one to the next."""
+LONGEST_EXCURSION = 45
+"""A level that returns within this many periods has ended. After more, its return is news of its own."""
+SETTLED_QUESTION = 3.0
+"""The evidence that decides between two readings of a change that is already certain."""
+LEAST_STRETCH = 1.3
+"""Waits that move by a smaller factor are not worth a call."""
+LEAST_SERVICE_STRETCH = 1.15
+"""Work is steadier than waits, and a little more of it can fill a queue."""
+RHYTHM_F = 2.5
+"""By how much more a measure's weekdays must differ than its days do, about one time in twenty by chance."""
+SEGMENT_PRICE = 5.0
+"""The evidence that each value in a segment must earn, since it is the best of dozens."""
+MOST_SEARCHED = 24
+"""The commonest values within which the search is repeated."""
+SAME_MOMENT = 3
+"""Changes within this many periods cannot be told apart, and are told together."""
+AFTERMATH = 10
+"""The periods for which queues are put down to a drift or a change in volume."""
+FEWEST_JUDGED = 30
+"""With fewer cases, not even a step that all of them take up or drop could be seen."""

@@ -3,24 +3,33 @@
 from dataclasses import replace
 from importlib import import_module
 
-import numpy as np
-
 from drift_tasks.detection import multiscale
-from drift_tasks.detection.result import Conformance, Detection
+from drift_tasks.detection.result import Detection
 from drift_tasks.detection.survey import Survey
-from drift_tasks.log.eventlog import Cases
+from drift_tasks.log.eventlog import Cases, Span
 from drift_tasks.settings import DetectSettings
 
 
 def detect(cases: Cases, settings: DetectSettings, pending_since: int | None = None) -> Detection:
     """Search the order of cases. Those that started at or after `pending_since` may be unfinished."""
     if not len(cases):
-        none = np.empty(0, np.int64)
-        return Detection((), Conformance(none, none, np.empty(0), np.empty(0)), enough_cases=False)
+        return Detection((), enough_cases=False)
     survey = Survey.of(cases, settings, pending_since)
     if settings.method == "multiscale":
         return replace(multiscale.detect(cases, survey), survey=survey)
     # Imported on use, so that the default detector never loads pm4py.
     detector = import_module(f"{__name__}.thesis.{settings.method.replace('-', '_')}")
-    detection: Detection = detector.detect(cases, settings, pending_since)
-    return replace(detection, survey=survey)
+    # Of the cases that began before `lookback` only the slow ones are here, which would mislead a model.
+    first = (
+        survey.timeline.position_at(cases.view.since)
+        if cases.view.since and cases.view.order == "start" and survey.timeline.follows_time
+        else 0
+    )
+    first = min(first, len(cases) - 1)
+    found: Detection = detector.detect(cases.slice(Span(first, len(cases))), settings, pending_since)
+    return replace(
+        found,
+        drifts=tuple(Span(first + start, first + end) for start, end in found.drifts),
+        conformance=replace(found.conformance, positions=first + found.conformance.positions),
+        survey=survey,
+    )

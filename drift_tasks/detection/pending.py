@@ -17,27 +17,20 @@ _FEWEST_WITNESSES = 50
 _SAMPLES, _SAMPLE_SIZE = 8, 8192
 
 
-def pending_since(
-    cases: Cases, as_of: int | None, longest: timedelta | None, *, cautious: bool = False
-) -> int | None:
-    """The time from which cases are pending, in microseconds. `as_of` is by default the last event's time.
-
-    Be `cautious` where a single unfinished case would mislead, as in checking rules.
-    """
+def pending_since(cases: Cases, as_of: int | None, longest: timedelta | None) -> int | None:
+    """The time from which cases are pending, in microseconds. `as_of` is by default the last event's time."""
     if not cases.has_times or not len(cases):
         return None
-    if as_of is None:
-        as_of = max(cases.map(_last_event, cases.split(Span(0, len(cases)))))
-    if longest is not None:
+    if as_of is not None and longest is not None:
         return as_of - longest // MICROSECOND
     pieces = [piece for sample in _samples(len(cases)) for piece in cases.split(sample)]
     starts, ends = np.concatenate(cases.map(_times, pieces), axis=1)
+    # Cases do not age while the feed is dead.
+    now = int(ends.max())
+    if longest is not None:
+        return now - longest // MICROSECOND
     oldest_first = np.argsort(starts, kind="stable")
-    ages, durations = as_of - starts[oldest_first], (ends - starts)[oldest_first]
-    horizon = _horizon(ages, durations)
-    if cautious:
-        horizon = max(horizon, min(_beyond_all(durations), int(ages[len(ages) // 2])))
-    return as_of - horizon + 1
+    return now - _horizon(now - starts[oldest_first], (ends - starts)[oldest_first]) + 1
 
 
 def _horizon(ages: Ints, durations: Ints) -> int:
@@ -52,11 +45,6 @@ def _horizon(ages: Ints, durations: Ints) -> int:
         if has_drained
         else max(large_cohort, _duration_quantile(ages, durations, _MOSTLY_FINISHED))
     )
-
-
-def _beyond_all(durations: Ints) -> int:
-    """Past the longest duration by as much again as it is past the median, for tails not yet seen."""
-    return int(2 * durations.max() - np.median(durations))
 
 
 def _duration_quantile(ages: Ints, durations: Ints, share: float) -> int:
@@ -75,13 +63,9 @@ def _duration_quantile(ages: Ints, durations: Ints, share: float) -> int:
 def _samples(n_cases: int) -> list[Span]:
     if n_cases <= _SAMPLES * _SAMPLE_SIZE:
         return [Span(0, n_cases)]
-    middles = [n_cases * (2 * sample + 1) // (2 * _SAMPLES) for sample in range(_SAMPLES)]
-    return [Span(middle - _SAMPLE_SIZE // 2, middle + _SAMPLE_SIZE // 2) for middle in middles]
+    firsts = [(n_cases - _SAMPLE_SIZE) * sample // (_SAMPLES - 1) for sample in range(_SAMPLES)]
+    return [Span(first, first + _SAMPLE_SIZE) for first in firsts]
 
 
 def _times(log: EventLog) -> Ints:
     return np.array([log.start_times, log.end_times])
-
-
-def _last_event(log: EventLog) -> int:
-    return int(_times(log)[1].max())

@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from drift_tasks.log.arrays import Floats, Ints
 from drift_tasks.log.eventlog import Span
 
@@ -25,11 +27,14 @@ class Conformance:
     precision: Floats
 
 
+NO_CONFORMANCE = Conformance(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0), np.empty(0))
+
+
 @dataclass(frozen=True, eq=False)
 class Detection:
     drifts: tuple[Span, ...]
     """In order and apart. Each runs from the first new case to where the old behaviour is gone."""
-    conformance: Conformance
+    conformance: Conformance = NO_CONFORMANCE
     episodes: tuple[Span, ...] = ()
     enough_cases: bool = True
     """False if the stream is too short for the detector to have found anything."""

@@ -8,7 +8,9 @@ from drift_tasks.detection.blocks import Blocks, count_blocks
 from drift_tasks.detection.calibration import calibrated_points
 from drift_tasks.detection.search import Point
 from drift_tasks.detection.timeline import Timeline
+from drift_tasks.detection.watching import steps_of
 from drift_tasks.log.eventlog import Cases, Span
+from drift_tasks.measures.steps import Steps
 from drift_tasks.settings import DetectSettings
 from drift_tasks.statistics.comparison import Floor
 from drift_tasks.statistics.counts import Sums
@@ -24,14 +26,26 @@ class Survey:
     timeline: Timeline
     evidence: Evidence
     points: list[Point]
+    steps: Steps | None
+    """For calendar time, if the stream has times."""
 
     @classmethod
     def of(cls, cases: Cases, settings: DetectSettings, pending_since: int | None) -> Self:
         blocks = count_blocks(cases, pending_since)
-        timeline = Timeline.of(blocks, settings.min_duration)
+        clock, steps, fair_from = blocks.clock, None, None
+        if clock is not None and cases.n_events:
+            steps = steps_of(cases, int(clock.first_start.min()), int(clock.last_end.max()))
+            # Of the cases that began before `lookback`, only the slow ones are here.
+            fair_from = max(steps.periods.seen_from, steps.true_starts_from)
+        timeline = Timeline.of(blocks, settings.min_duration, fair_from)
         share = settings.min_share
         floor = Floor(share) if share else Floor(tuning.LEAST_SHARE, tuning.LEAST_COHENS_H)
-        return cls(blocks, timeline, *calibrated_points(blocks.counts, timeline, floor))
+        return cls(blocks, timeline, *calibrated_points(blocks.counts, timeline, floor), steps)
+
+    @property
+    def can_watch(self) -> bool:
+        has_history = self.steps is not None and self.steps.periods.n > tuning.LEAST_HISTORY
+        return has_history and self.timeline.n_cases >= tuning.FEWEST_JUDGED
 
     def sums(self, positions: Span) -> Sums:
         """Of the settled blocks that lie within these positions."""

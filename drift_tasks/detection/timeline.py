@@ -12,6 +12,9 @@ from drift_tasks.errors import InputError
 from drift_tasks.log.arrays import MICROSECOND, Floats, Ints
 from drift_tasks.log.eventlog import Span
 
+_SLACK = 0.02
+"""A file's order follows time if at most this share of it is late by this share of its span."""
+
 
 @dataclass(frozen=True, eq=False)
 class Timeline:
@@ -23,9 +26,11 @@ class Timeline:
     settled: Span
     """The blocks whose cases have finished and were not chosen by their length."""
     min_duration: int | timedelta
+    starts: Floats | None = None
+    """Where positions follow time: when the cases at each block edge usually began."""
 
     @classmethod
-    def of(cls, blocks: Blocks, min_duration: int | timedelta | None) -> Self:
+    def of(cls, blocks: Blocks, min_duration: int | timedelta | None, fair_from: int | None = None) -> Self:
         lasting = min_duration or _default_duration(int(blocks.edges[-1]))
         clock = blocks.clock
         if clock is None:
@@ -44,7 +49,20 @@ class Timeline:
         else:
             times = np.maximum.accumulate(np.append(clock.first_start, clock.last_start[-1]))
         durations = np.append(0, np.cumsum(clock.total_duration))
-        return cls(blocks.edges, times, durations, settled, lasting)
+        starts = times - durations[-1] / blocks.edges[-1] * by_end
+        if not by_end and np.mean(times[:-1] - clock.first_start > _SLACK * np.ptp(times)) > _SLACK:
+            return cls(blocks.edges, times, durations, settled, lasting)
+        if fair_from is not None and not by_end:
+            settled = Span(min(int(np.searchsorted(times, fair_from)), settled.end), settled.end)
+        return cls(blocks.edges, times, durations, settled, lasting, starts)
+
+    @property
+    def follows_time(self) -> bool:
+        return self.starts is not None
+
+    def position_at(self, start_time: int) -> int:
+        assert self.starts is not None
+        return int(np.interp(start_time, self.starts, self.edges))
 
     @property
     def n_cases(self) -> int:

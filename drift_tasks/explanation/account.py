@@ -17,6 +17,7 @@ from drift_tasks.log.arrays import Bools, Ints
 from drift_tasks.measures.relations import EDGE, PRESENT, endpoints
 from drift_tasks.statistics.comparison import Differences
 
+_NEARLY_ALL = 0.9
 _USUAL = 0.7
 """An activity's neighbour is named if it stands next to it in this share of its cases."""
 
@@ -28,6 +29,10 @@ class Account(NamedTuple):
     summary: str
     is_clear: bool
     """Whether anything moved by more than chance."""
+    showing: Bools
+    """The variants that show the leading change."""
+    only_ends_sooner: bool
+    """Whether no step became more common, as when cases are still running."""
 
 
 def account_of(sides: Sides) -> Account:
@@ -40,6 +45,12 @@ def account_of(sides: Sides) -> Account:
         chosen = [int((features.moves.evidence * (1 + features.is_activity)).argmax())]
     lines = [_change(features, feature) for feature in chosen]
     leading = _outweighing(rules, lines) + lines
+    is_led_by_rule = len(leading) > len(lines)
+    showing = (
+        moved[rules.index(leading[0])].broken_by
+        if is_led_by_rule
+        else features.variants_with(np.array(chosen[:1], int))
+    )
     ranked = dict.fromkeys([*leading, *rules])
     changes = tuple(replace(line, rank=rank) for rank, line in enumerate(ranked, 1))
     return Account(
@@ -48,6 +59,8 @@ def account_of(sides: Sides) -> Account:
         max([_joint_shift(features, chosen), *map(_size, changes)]),
         wording.summary(leading, clear=clear),
         clear,
+        showing,
+        _only_ends_sooner(features.moves, features.targets),
     )
 
 
@@ -55,18 +68,28 @@ def account_from_counts(sides: Sides, counted: Differences) -> Account | None:
     """For a change too faint for the sample: the detector's strongest measure, if possible an activity."""
     keys = sides.calibration.keys
     sources, targets = endpoints(keys)
-    # The counts take cases as they are, so young ones lack their last steps and seem to end early.
-    is_youth = np.where(counted.rose, targets == EDGE, counted.high) * 2 * sides.cut_share >= counted.size
-    weights = counted.evidence * (1 + (targets == PRESENT)) * (significant(counted) & ~is_youth)
+    weights = counted.evidence * (1 + (targets == PRESENT)) * significant(counted)
     if not weights.any():
         return None
     best, features = weights.argmax(), Features(sides)
     before, after = float(counted.before[best]), float(counted.after[best])
     structural = min(before, after) <= tuning.ABSENT * max(before, after)
     showing = features.variants_with(features.relations.keys == keys[best])
-    change = _line(sides, (sources[best], targets[best]), (before, after), structural, showing)
+    change = _line(features, (sources[best], targets[best]), (before, after), structural, showing)
     kind: Kind = "structure" if structural else "frequency"
-    return Account((replace(change, rank=1),), kind, _size(change), change.description, True)
+    return Account(
+        (replace(change, rank=1),),
+        kind,
+        _size(change),
+        change.description,
+        True,
+        showing,
+        _only_ends_sooner(counted, targets),
+    )
+
+
+def _only_ends_sooner(moves: Differences, targets: Ints) -> bool:
+    return not (significant(moves) & moves.rose & (targets != EDGE)).any()
 
 
 def _kind(features: Features, chosen: list[int], rules: list[MovedRule]) -> Kind:
@@ -99,7 +122,7 @@ def _rule_change(sides: Sides, moved: MovedRule) -> Change:
         n=rule.n,
         share_before=moved.share_before,
         share_after=moved.share_after,
-        example_case_ids=sides.examples(moved.broken_by, after=moved.stopped),
+        example_case_ids=sides.examples(moved.broken_by == moved.stopped),
         description=wording.with_shares(
             wording.rule_clause(change, rule.sentence), moved.share_before, moved.share_after
         ),
@@ -112,18 +135,18 @@ def _change(features: Features, feature: int) -> Change:
     is_new = structural and moves.rose[feature] and features.is_activity[feature]
     place = _neighbours(features, feature) if is_new else (None, None)
     shares = float(moves.before[feature]), float(moves.after[feature])
-    return _line(features.sides, ends, shares, structural, features.variants_with(feature), place)
+    return _line(features, ends, shares, structural, features.variants_with(feature), place)
 
 
 def _line(
-    sides: Sides,
+    features: Features,
     ends: tuple[int, int],
     shares: tuple[float, float],
     structural: bool,
     showing: Bools,
     place: tuple[str | None, str | None] = (None, None),
 ) -> Change:
-    rose, is_activity = shares[1] > shares[0], ends[1] == PRESENT
+    sides, rose, is_activity = features.sides, shares[1] > shares[0], ends[1] == PRESENT
     change = ("appeared" if rose else "vanished") if structural else ("rose" if rose else "fell")
     a, b = (sides.log.activities[code] if code >= 0 else None for code in ends)
     clause = (
@@ -131,6 +154,11 @@ def _line(
         if is_activity
         else wording.relation_clause(change, a, b)
     )
+    among, stated, reaching = None, shares, np.ones_like(showing)
+    if (feature := _among(features, ends, shares)) is not None:
+        among, reaching = sides.log.activities[features.sources[feature]], features.variants_with(feature)
+        reach = features.moves.before[feature], features.moves.after[feature]
+        stated = min(float(shares[0] / reach[0]), 1.0), min(float(shares[1] / reach[1]), 1.0)
     return Change(
         rank=0,
         subject="activity" if is_activity else "relation",
@@ -141,9 +169,27 @@ def _line(
         n=None,
         share_before=shares[0],
         share_after=shares[1],
-        example_case_ids=sides.examples(showing, after=rose),
-        description=wording.with_shares(clause, *shares),
+        example_case_ids=sides.examples(showing if rose else reaching & ~showing),
+        description=wording.with_shares(clause, *stated, among),
+        among=among,
+        among_before=stated[0] if among else None,
+        among_after=stated[1] if among else None,
     )
+
+
+def _among(features: Features, ends: tuple[int, int], shares: tuple[float, float]) -> int | None:
+    """The activity before a step, as a feature, if a good part of the cases never come to it."""
+    moves, (source, target) = features.moves, ends
+    if target == PRESENT:
+        ways = (
+            (features.targets == source) & (features.sources != source) & (moves.high >= _USUAL * max(shares))
+        )
+        source = features.sources[ways][0] if ways.sum() == 1 else EDGE
+    found = np.flatnonzero(features.is_activity & (features.sources == source))
+    if not len(found):
+        return None
+    reach = moves.before[found[0]], moves.after[found[0]]
+    return int(found[0]) if _USUAL * max(reach) < min(reach) and max(reach) < _NEARLY_ALL else None
 
 
 def _neighbours(features: Features, feature: int) -> tuple[str | None, str | None]:

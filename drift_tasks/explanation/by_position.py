@@ -1,15 +1,19 @@
-"""Which cases of a stream are compared for each drift and episode in their order."""
+"""The drifts and episodes in the order of cases: which cases are compared for each, and what they show."""
 
 from bisect import bisect_right
-from datetime import datetime
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from drift_tasks.detection.result import Detection
+from drift_tasks.detection.segments import Outcomes, Segment, Segments
 from drift_tasks.explanation.account import Account, account_from_counts, account_of
+from drift_tasks.explanation.curves import Curve, Frame
 from drift_tasks.explanation.sides import MIN_SAMPLE, Sides
-from drift_tasks.log.arrays import to_datetime
+from drift_tasks.explanation.wording import without_shares
 from drift_tasks.log.eventlog import Cases, Span, cases_holding
+from drift_tasks.measures.periods import Periods, Window
 from drift_tasks.statistics.comparison import compare
 
 _MOST_CASES, _MOST_EVENTS = 10_000, 250_000
@@ -20,6 +24,36 @@ _PIECES = 14
 """A longer side is read in pieces from all over it, so that it holds every part of the week."""
 
 
+@dataclass(frozen=True, eq=False)
+class Compared:
+    account: Account
+    sides: Sides
+    n_later: int
+    """The cases on the new side, sampled or not."""
+
+    @cached_property
+    def segment(self) -> Segment | None:
+        sides, segments = self.sides, Segments.of(self.sides.log)
+        if segments is None:
+            return None
+        is_hit, dispersion = self.account.showing[sides.log.case_variants], sides.calibration.dispersion
+        outcomes = Outcomes(
+            np.arange(len(is_hit)), sides.is_after, is_hit, float(np.median([*dispersion, 1]))
+        )
+        return segments.carrying(outcomes)
+
+    def curve(self, periods: Periods, *, has_ended: bool) -> Curve | None:
+        """The cases behind the leading change, by their start."""
+        sides, times = self.sides, self.sides.log.start_times
+        if times is None or not self.account.changes:
+            return None
+        is_hit, later = self.account.showing[sides.log.case_variants], times[sides.is_after]
+        window = Window(int(times.min()), int(later.min()), int(later.max()) + 1)
+        levels = float(is_hit[~sides.is_after].mean()), float(is_hit[sides.is_after].mean())
+        label = f"{without_shares(self.account.changes[0].description)}: the cases behind it, by their start"
+        return Frame(periods, window, levels, has_ended).shares(times[is_hit], times, label)
+
+
 class Comparer:
     def __init__(self, cases: Cases, detection: Detection) -> None:
         assert detection.survey is not None
@@ -27,7 +61,7 @@ class Comparer:
         self._cuts = sorted({0, len(cases), *(position for drift in detection.drifts for position in drift)})
         self._reach = min(_MOST_CASES, max(cases_holding(cases, _MOST_EVENTS), MIN_SAMPLE))
 
-    def drift(self, span: Span) -> Account:
+    def drift(self, span: Span) -> Compared:
         old, new = self._stretch_at(span.start - 1), self._stretch_at(span.end)
         sides = Sides.read(self._cases, self._usual(old), self._usual(new), self._survey)
         account = account_of(sides)
@@ -35,12 +69,14 @@ class Comparer:
         if is_faint and max(old.size, new.size) > self._reach:
             survey = self._survey
             counted = compare(survey.sums(old), survey.sums(new), dispersion=survey.evidence.dispersion)
-            return account_from_counts(sides, counted) or account
-        return account
+            account = account_from_counts(sides, counted) or account
+        return Compared(account, sides, new.size + span.size // 2)
 
-    def episode(self, span: Span) -> Account:
-        around, inside = self._usual(self._stretch_at(span.start)), self._pieces(span)
-        return account_of(Sides.read(self._cases, around, inside, self._survey))
+    def episode(self, span: Span) -> Compared:
+        sides = Sides.read(
+            self._cases, self._usual(self._stretch_at(span.start)), self._pieces(span), self._survey
+        )
+        return Compared(account_of(sides), sides, span.size)
 
     def _stretch_at(self, position: int) -> Span:
         """The regime or gradual drift that holds a position, or the nearest; if possible its settled part."""
@@ -64,17 +100,3 @@ class Comparer:
         size = self._reach // _PIECES
         starts = np.linspace(span.start, span.end - size, _PIECES).astype(np.int64).tolist()
         return [Span(start, start + size) for start in starts]
-
-
-def place_of(cases: Cases, span: Span) -> tuple[int, int, datetime | None, datetime | None, str]:
-    """A finding's positions, their times, and its first case."""
-    start_time, case_id = _case_at(cases, span.start)
-    end_time = _case_at(cases, span.end)[0] if span.size else start_time
-    return span.start, span.end, start_time, end_time, case_id
-
-
-def _case_at(cases: Cases, position: int) -> tuple[datetime | None, str]:
-    position = min(position, len(cases) - 1)
-    case = cases.slice(Span(position, position + 1))
-    times = case.end_times if cases.view.order == "end" else case.start_times
-    return None if times is None else to_datetime(times[0]), case.case_ids[0].as_py()

@@ -9,13 +9,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from drift_tasks import tuning
 from drift_tasks.explanation.features import Features
 from drift_tasks.explanation.sides import mostly_within, significant
 from drift_tasks.log.arrays import Bools, Floats, Ints
 from drift_tasks.measures.relations import EDGE
 
-MAX_LINES = 8
 _MAX_SUSPECTS = 16
+_SAME = 0.85
 
 
 def select(features: Features) -> list[int]:
@@ -28,14 +29,14 @@ def select(features: Features) -> list[int]:
         chosen += _one_per_branch(features, activities)
         named[features.sources[activities]] = True
         left = group & ~features.is_activity
-        while len(chosen) < MAX_LINES and (left := _unexplained(features, left, named)).any():
+        while len(chosen) < tuning.MOST_LINES and (left := _unexplained(features, left, named)).any():
             blame = _blame(features, left)
             culprit = int(blame[:EDGE].argmax()) if blame[:EDGE].any() else EDGE
             own = left & features.touching(culprit)
             chosen += _gain_and_loss(features, own, blame, culprit)
             left &= ~own
             named[culprit] |= culprit != EDGE
-    return _ranked(features, chosen)[:MAX_LINES]
+    return _ranked(features, chosen)[: tuning.MOST_LINES]
 
 
 def _ranked(features: Features, chosen: list[int]) -> list[int]:
@@ -49,15 +50,29 @@ def _ranked(features: Features, chosen: list[int]) -> list[int]:
 
 def _one_per_branch(features: Features, activities: Ints) -> list[int]:
     """Every activity that appeared or vanished is news. One that shifted with its whole branch is not."""
-    left = activities[np.argsort(-features.moves.evidence[activities], kind="stable")][: 4 * MAX_LINES]
+    left = activities[np.argsort(-features.moves.evidence[activities], kind="stable")][
+        : 4 * tuning.MOST_LINES
+    ]
     variants = np.array([features.variants_with(activity) for activity in left])
     kept: list[int] = []
-    while len(left) and len(kept) < MAX_LINES:
-        kept.append(int(left[0]))
+    while len(left) and len(kept) < tuning.MOST_LINES:
         alike = features.moves.rose[left] == features.moves.rose[left[0]]
         echoes = alike & mostly_within(variants, variants[0], features.sides.log) & ~features.structural[left]
-        left, variants = left[1:][~echoes[1:]], variants[1:][~echoes[1:]]
+        echoes[0] = True
+        kept.append(
+            _first_of(
+                features, left[echoes & (features.moves.size[left] >= _SAME * features.moves.size[left[0]])]
+            )
+        )
+        left, variants = left[~echoes], variants[~echoes]
     return kept
+
+
+def _first_of(features: Features, activities: Ints) -> int:
+    """A branch is named by the step with which it begins."""
+    variants = features.sides.log.variants
+    places = np.arange(len(variants.values)) - np.repeat(variants.offsets[:-1], variants.lengths)
+    return int(min(activities, key=lambda a: places[variants.values == features.sources[a]].mean()))
 
 
 def _unexplained(features: Features, relations: Bools, named: Bools) -> Bools:

@@ -70,11 +70,10 @@ class Sides:
         before, after = (self.weights(_core(cases)) for cases in (~self.is_after, self.is_after))
         return count(before) / max(before.sum(), 1), count(after) / max(after.sum(), 1)
 
-    def examples(self, variants: Bools, *, after: bool) -> tuple[str, ...]:
-        """The ids of a few cases of these variants on one side, next to the change."""
-        found = np.flatnonzero(variants[self.log.case_variants] & (self.is_after == after))
-        nearest = found[:N_EXAMPLES] if after else found[-N_EXAMPLES:]
-        return tuple(self.log.case_ids[index].as_py() for index in nearest.tolist())
+    def examples(self, variants: Bools) -> tuple[str, ...]:
+        """The ids of the first few cases of these variants after the change."""
+        found = np.flatnonzero(variants[self.log.case_variants] & self.is_after)[:N_EXAMPLES]
+        return tuple(self.log.case_ids[index].as_py() for index in found.tolist())
 
 
 def significant(differences: Differences) -> Bools:

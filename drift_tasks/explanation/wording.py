@@ -41,8 +41,9 @@ def rule_clause(change: str, sentence: str) -> str:
     return f"A rule {'now' if change == 'started' else 'no longer'} holds: {_inside(sentence)}"
 
 
-def with_shares(clause: str, before: float, after: float) -> str:
-    return f"{clause} (from {percent(before)} to {percent(after)} of cases)."
+def with_shares(clause: str, before: float, after: float, among: str | None = None) -> str:
+    cases = "cases" if among is None else f"the cases that reached “{among}”"
+    return f"{clause} (from {percent(before)} to {percent(after)} of {cases})."
 
 
 def without_shares(description: str) -> str:

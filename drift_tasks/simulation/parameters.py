@@ -5,7 +5,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
-from drift_tasks.settings import Duration, Moment, Settings
+from drift_tasks.setting_types import Duration, Moment
+from drift_tasks.settings import Settings
 
 Simple = Literal["cb", "cd", "cf", "cm", "cp", "lp", "pl", "pm", "re", "rp", "sw"]
 Pattern = Literal[Simple, "IOR", "IRO", "OIR", "ORI", "RIO", "ROI"]

@@ -1,22 +1,20 @@
-"""Knowing a drift, an episode or a silence again when the window has slid and its position has moved."""
+"""Knowing a finding again on a later night: it is the same change, at the same time."""
 
+import json
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Self
 
 import pyarrow as pa
 
 from drift_tasks.store.ledger import LEDGER, Row, Viewpoint
-from drift_tasks.store.names import digest
 
 _NEAR_CASES = 200
-"""How far a position may move between runs, besides the cases in flight, without other evidence."""
-_FAR_SHARE = 0.25
-"""The same, as a share of the stream, for a drift at which the same things changed."""
-_OPPOSITE = {"+": "-", "-": "+"}
-
-_Candidate = tuple[float, float, int, int]
-"""Two measures of how far a sighting is from an entry that it may be, then the index of each."""
+_NEAR_SHARE, _FAR_SHARE = 0.07, 0.25
+"""How far an estimate moves between runs, as parts of the window: commonly, and at the most."""
+_BLIND_SHARE = 0.4
+"""A change in this first part of a sliding window has too little before it to be seen for sure."""
 
 
 @dataclass(frozen=True)
@@ -28,22 +26,33 @@ class _Ruler:
     length: float
     near: float
 
-    @staticmethod
-    def of(stream: Row, view: Viewpoint) -> "_Ruler":
-        if stream["first_time"] is None or (view.order == "file" and view.lookback is None):
-            return _Ruler(False, 0, stream["n_cases"], _NEAR_CASES)
-        length = (stream["last_time"] - stream["first_time"]).total_seconds()
-        share = (_NEAR_CASES + (stream["n_pending"] or 0)) / stream["n_cases"]
-        return _Ruler(True, stream["first_time"].timestamp(), length, length * min(share, _FAR_SHARE))
+    @classmethod
+    def of(cls, kind: str, stream: Row, view: Viewpoint) -> Self:
+        if stream["first_time"] is None or (
+            kind != "shift" and view.order == "file" and view.lookback is None
+        ):
+            return cls(False, 0, stream["n_cases"], _NEAR_CASES)
+        start = max(stream["first_time"], view.window_start or stream["first_time"])
+        length = (stream["last_time"] - start).total_seconds()
+        share = _NEAR_SHARE if view.lookback else min(_NEAR_SHARE, _NEAR_CASES / stream["n_cases"])
+        return cls(True, start.timestamp(), length, length * share)
 
     def extent(self, finding: Row) -> tuple[float, float]:
-        if self.by_time and finding["earliest"]:
-            return finding["earliest"].timestamp(), finding["latest"].timestamp()
-        return finding["start_position"], finding["end_position"]
+        if not (self.by_time and finding["earliest"]):
+            return finding["start_position"] or 0, finding["end_position"] or 0
+        return finding["earliest"].timestamp(), (finding["ended_at"] or finding["latest"]).timestamp()
+
+    def distance(self, sighting: Row, entry: Row) -> float:
+        """Positive if the sighting lies after the entry, and negative if before."""
+        (start, end), (known_start, known_end) = self.extent(sighting), self.extent(entry)
+        if self.by_time and entry["changed_at"] is None and sighting["start_time"]:
+            # Format 1 knew a drift by when its cases started.
+            start = min(start, sighting["start_time"].timestamp())
+        return max(start - known_end, 0) or min(end - known_start, 0)
 
 
 class Register:
-    """The ledger's entries other than violations, while one run brings them up to date."""
+    """The ledger's drifts, episodes and shifts, while one run brings them up to date."""
 
     def __init__(self, entries: pa.Table, view: Viewpoint) -> None:
         self._view = view
@@ -57,86 +66,123 @@ class Register:
     def recognise(self, kind: str, stream: Row, sightings: list[Row]) -> list[Row]:
         """The entry of each of one stream's sightings. Known findings that are missing are withdrawn."""
         known = self._entries[kind, stream["stream"]]
-        if not known and not sightings:
+        if not (known or sightings) or not stream["n_cases"]:
             return []
-        matches: dict[int, int] = {}
-        taken: set[int] = set()
-        candidates = self._same_silences if kind == "silence" else self._same_changes
-        for *_, seen, index in sorted(candidates(stream, sightings, known)) if sightings else ():
-            if seen not in matches and index not in taken:
+        ruler, matches = _Ruler.of(kind, stream, self._view), dict[int, int]()
+        for *_, seen, index in sorted(_candidates(ruler, sightings, known)):
+            if seen not in matches and index not in matches.values():
                 matches[seen] = index
-                taken.add(index)
         for index, entry in enumerate(known):
-            if index not in taken and self._refutes(entry, stream):
+            if index not in matches.values() and self._refutes(entry, stream, ruler):
                 entry.update(
                     withdrawn_by=entry["withdrawn_by"] or self._view.run_id, judged_at=self._view.as_of
                 )
-        entries = [
-            known[matches[seen]] if seen in matches else self._enter(kind, stream["stream"])
-            for seen in range(len(sightings))
-        ]
-        for entry, sighting in zip(entries, sightings, strict=True):
-            self._refine(entry, sighting)
+        entries = []
+        for seen, sighting in enumerate(sightings):
+            entry = known[matches[seen]] if seen in matches else self._enter(kind, stream, sighting, ruler)
+            if self._view.supersedes(entry):
+                entry.update(
+                    sighting, last_run=self._view.run_id, judged_at=self._view.as_of, withdrawn_by=None
+                )
+            entries.append(entry)
         return entries
 
-    def _same_silences(self, stream: Row, sightings: list[Row], known: list[Row]) -> Iterator[_Candidate]:
-        """A silence runs from the last event to `as_of`, so the nights of one outage overlap."""
-        (sighting,) = sightings
-        for index, entry in enumerate(known):
-            times = (sighting["earliest"], sighting["latest"], entry["earliest"], entry["latest"])
-            overlaps = all(times) and times[0] <= times[3] and times[2] <= times[1]
-            if overlaps or entry["first_run"] == self._view.run_id:
-                yield 0, 0, 0, index
-            elif stream["is_new"] is False:
-                yield 1, -index, 0, index
-
-    def _same_changes(self, stream: Row, sightings: list[Row], known: list[Row]) -> Iterator[_Candidate]:
-        ruler = _Ruler.of(stream, self._view)
-        for seen, sighting in enumerate(sightings):
-            start, end = ruler.extent(sighting)
-            for index, entry in enumerate(known):
-                known_start, known_end = ruler.extent(entry)
-                distance = max(start - known_end, known_start - end, 0)
-                if (
-                    distance > max(ruler.near, ruler.length * _FAR_SHARE)
-                    and sighting["case_id"] != entry["case_id"]
-                ):
-                    continue
-                likeness = _likeness(sighting, entry)
-                if likeness > 0 or (likeness == 0 and distance <= ruler.near):
-                    yield distance, abs(start - known_start), seen, index
-
-    def _refutes(self, entry: Row, stream: Row) -> bool:
+    def _refutes(self, entry: Row, stream: Row, ruler: _Ruler) -> bool:
         """Whether this run would have seen the finding if it were real."""
         if not self._view.supersedes(entry):
             return False
         if entry["last_run"] == self._view.run_id:
             return True
-        if entry["kind"] == "silence" or stream["verdict"] not in ("stable", "drifted"):
+        if entry["ended_by"] or stream["verdict"] not in ("stable", "drifted", "shifted"):
             return False
-        ruler = _Ruler.of(stream, self._view)
-        # A drift near the start of a sliding window has too few cases before it to be seen.
-        return ruler.extent(entry)[0] >= ruler.start + ruler.length * _FAR_SHARE * bool(self._view.lookback)
+        return ruler.extent(entry)[0] >= ruler.start + ruler.length * _BLIND_SHARE * bool(self._view.lookback)
 
-    def _enter(self, kind: str, stream: str) -> Row:
-        known = self._entries[kind, stream]
-        # Numbered, not derived from the position, which depends on the run that happens to come first.
-        finding_id = f"{kind}-{digest(f'{self._view.key}/{stream}', 12)}-{len(known) + 1}"
-        entry: Row = dict.fromkeys(LEDGER.schema.names)
-        entry.update(kind=kind, stream=stream, finding_id=finding_id, first_run=self._view.run_id)
-        entry.update(sent=False, sent_to=0)
+    def _enter(self, kind: str, stream: Row, sighting: Row, ruler: _Ruler) -> Row:
+        """Another reading of what has been told, such as a drift that proves an episode, is no news."""
+        known = self._entries[kind, stream["stream"]]
+        entry = self._view.new_entry(kind, stream["stream"], len(known) + 1)
+        for other_kind in ("drift", "episode", "shift"):
+            for other in self._entries[other_kind, stream["stream"]]:
+                if other["sent"] and _retells(kind, sighting, other, ruler, self._view.run_id):
+                    entry.update(is_inherited=True, sent=True)
+                    if (kind, other_kind) == ("episode", "drift") and other["last_run"] != self._view.run_id:
+                        other.update(
+                            withdrawn_by=None, ended_at=sighting["ended_at"], ended_by=self._view.run_id
+                        )
         known.append(entry)
         return entry
 
-    def _refine(self, entry: Row, sighting: Row) -> None:
-        earliest = min(filter(None, (entry["earliest"], sighting["earliest"])), default=None)
-        latest = max(filter(None, (entry["latest"], sighting["latest"])), default=None)
-        if self._view.supersedes(entry):
-            entry.update(sighting, last_run=self._view.run_id, judged_at=self._view.as_of, withdrawn_by=None)
-        entry.update(earliest=earliest, latest=latest)
+
+def _candidates(
+    ruler: _Ruler, sightings: list[Row], known: list[Row]
+) -> Iterator[tuple[float, float, int, int]]:
+    """Two measures of how far a sighting is from an entry that it may be, then the index of each."""
+    for seen, sighting in enumerate(sightings):
+        for index, entry in enumerate(known):
+            distance, far = ruler.distance(sighting, entry), max(ruler.near, ruler.length * _FAR_SHARE)
+            if sighting["case_id"] is not None and sighting["case_id"] == entry["case_id"]:
+                distance = 0
+            if sighting["perspective"] != (entry["perspective"] or "flow") or abs(distance) > far:
+                continue
+            likeness = _likeness(sighting, entry)
+            reach = far if likeness > 0 else ruler.near if _is_akin(sighting, entry, likeness) else -1
+            # What begins after a finding was over is another change, however alike.
+            later = 0 if entry["ended_at"] else ruler.near if entry["withdrawn_by"] else reach
+            earlier = 0 if entry["ended_at"] and sighting["ended_at"] else reach
+            if reach >= 0 and -earlier <= distance <= later:
+                yield abs(distance), abs(ruler.extent(sighting)[0] - ruler.extent(entry)[0]), seen, index
+
+
+def _retells(kind: str, sighting: Row, entry: Row, ruler: _Ruler, run_id: str) -> bool:
+    """Whether it is an entry in another form, or the entry's end once its start has left the window."""
+    if not ruler.by_time or entry["earliest"] is None or entry["withdrawn_by"] not in (None, run_id):
+        return False
+    start, (known_start, known_end) = ruler.extent(sighting)[0], ruler.extent(entry)
+    is_related = "episode" in (kind, entry["kind"]) or _shares_a_subject(sighting, entry)
+    if entry["ended_at"] and abs(start - known_end) <= ruler.near and known_start < ruler.start + ruler.near:
+        return (
+            is_related
+            and sighting["perspective"] == (entry["perspective"] or "flow")
+            and _likeness(sighting, entry) <= 0
+        )
+    has_given_way = entry["last_run"] != run_id and (kind, entry["kind"]) in (
+        ("episode", "drift"),
+        ("shift", "drift"),
+    )
+    return has_given_way and is_related and abs(start - known_start) <= ruler.near
 
 
 def _likeness(sighting: Row, entry: Row) -> int:
     """The changes that two sightings share, less those in which they are opposite."""
-    ours, theirs = sighting["signature"], set(entry["signature"])
-    return sum((mark in theirs) - (_OPPOSITE[mark[0]] + mark[1:] in theirs) for mark in ours)
+    theirs = _marks(entry)
+    return sum(((rose, what) in theirs) - ((not rose, what) in theirs) for rose, what in _marks(sighting))
+
+
+def _marks(finding: Row) -> set[tuple[bool, tuple[str | None, ...]]]:
+    """A step counts as its target, so that a new activity and the way into it are the same."""
+    subjects = ((mark[0] == "+", json.loads(mark[1:])) for mark in finding["signature"] or ())
+    return {
+        (
+            rose,
+            tuple(what)
+            if len(what) > 3
+            else (what[2] or None, what[1] if what[2] is None else None)
+            if what[0] == "relation"
+            else (what[1], None),
+        )
+        for rose, what in subjects
+    }
+
+
+def _is_akin(sighting: Row, entry: Row, likeness: int) -> bool:
+    """One change can be told by another of its steps or values. An episode lists none."""
+    has_steps = sighting["signature"] and entry["signature"]
+    return likeness == 0 and (not has_steps or _shares_a_subject(sighting, entry))
+
+
+def _shares_a_subject(sighting: Row, entry: Row) -> bool:
+    ours, theirs = (
+        {name for mark in finding["signature"] or () for name in json.loads(mark[1:])[1:3] if name} or {None}
+        for finding in (sighting, entry)
+    )
+    return not ours.isdisjoint(theirs)

@@ -28,14 +28,13 @@ def draw(traces, n, seed=0, noise=0.0):
 
 
 def hourly(traces):
-    """A case starts each hour, and takes ten minutes."""
-    starts = np.arange(len(traces)) * HOUR
-    return replace(EventLog.from_traces(traces), start_times=starts, end_times=starts + HOUR // 6)
+    """A case starts each hour, and takes minutes."""
+    return stepwise(traces, HOUR // 60)
 
 
 def stepwise(traces, gap):
     """A case starts each hour, and its events lie `gap` apart."""
-    log = hourly(traces)
+    log = replace(EventLog.from_traces(traces), start_times=np.arange(len(traces)) * HOUR)
     rows = log.variants.take(log.case_variants)
     steps = np.arange(len(rows.values)) - np.repeat(rows.offsets[:-1], rows.lengths)
     times = np.repeat(log.start_times, rows.lengths) + gap * steps
@@ -43,11 +42,12 @@ def stepwise(traces, gap):
 
 
 def explained(log, *drifts, episodes=()):
+    """As for a detector whose findings are all kept."""
     spans = tuple(Span(drift, drift) if isinstance(drift, int) else Span(*drift) for drift in drifts)
     detection = replace(
         detect(log, DetectSettings()), drifts=spans, episodes=tuple(Span(*s) for s in episodes)
     )
-    return Drifts(explain(log, detection))
+    return Drifts(explain(log, detection, DetectSettings(method="c2d2")))
 
 
 def between(old, new, n=600, noise=0.0):

@@ -1,3 +1,4 @@
+import functools
 import pickle
 from dataclasses import dataclass
 
@@ -50,6 +51,9 @@ class Scattered:
 
     def slice(self, span):
         raise AssertionError("cases were loaded outside map")
+
+    def reduce(self, chunk, combine, span=None):
+        return functools.reduce(combine, self.map(chunk, self.split(span or Span(0, len(self)))))
 
     def split(self, span):
         return [Span(start, min(start + self.piece, span.end)) for start in range(*span, self.piece)]

@@ -27,7 +27,7 @@ def test_a_log_without_times_has_no_pending_cases():
 
 def test_a_stated_duration_wins():
     log = timed(stretches((10, EVEN)), HOUR, 1)
-    assert pending_since(log, 5 * DAY, timedelta(days=2), cautious=True) == 3 * DAY
+    assert pending_since(log, 5 * DAY, timedelta(days=2)) == 3 * DAY
 
 
 @pytest.mark.parametrize("duration", [0, HOUR, 1000 * HOUR])
@@ -41,15 +41,14 @@ def test_a_finished_log_of_long_cases_is_not_swallowed():
     assert log.pending(pending_since(log, None, None)).mean() < 0.05
 
 
-@pytest.mark.parametrize(("cautious", "share_missed"), [(False, 0.02), (True, 0)])
-def test_the_running_cases_of_an_extraction_are_pending(cautious, share_missed):
+def test_the_running_cases_of_an_extraction_are_pending():
     log = slowed(simulated(0, cases=20_000, in_flight=300), 0.5, 0)
     as_of = int(log.start_times[15_000])
     seen = log.seen_at(as_of)
-    pending = seen.pending(pending_since(seen, as_of, None, cautious=cautious))
+    pending = seen.pending(pending_since(seen, as_of, None))
     running = log.end_times[: len(seen)] > as_of
-    assert (running & ~pending).sum() <= share_missed * running.sum()
-    assert pending.mean() <= (0.5 if cautious else 0.1)
+    assert (running & ~pending).sum() <= 0.02 * running.sum()
+    assert pending.mean() <= 0.1
 
 
 def half_run(*parts):

@@ -2,16 +2,15 @@
 
 from functools import partial
 
-import numpy as np
-
-from drift_tasks.explanation.findings import Drift, Episode
-from drift_tasks.explanation.judging import judge
+from drift_tasks.detection import detect
+from drift_tasks.explanation.judging import explain, judge
+from drift_tasks.explanation.timings import timings
 from drift_tasks.location import Location
-from drift_tasks.log.arrays import Ints
-from drift_tasks.log.eventlog import Cases, EventLog, Span
+from drift_tasks.log.eventlog import Cases
 from drift_tasks.pipeline.runtime.runner import Runner
-from drift_tasks.pipeline.stages.parts import StreamRows, columns, stream_row, write_parts
+from drift_tasks.pipeline.stages.parts import StreamRows, write_parts
 from drift_tasks.pipeline.staging import Staging, Stream
+from drift_tasks.pipeline.stream_tables import chart_rows, finding_rows
 from drift_tasks.pipeline.streams import collect, map_streams
 from drift_tasks.report.drifts import Drifts
 from drift_tasks.settings import DetectSettings
@@ -46,61 +45,10 @@ def _drifts(settings: DetectSettings, stream: Stream, cases: Cases) -> Drifts:
 
 
 def _rows(settings: DetectSettings, stream: Stream, cases: Cases) -> StreamRows:
-    found = judge(cases, settings, stream.pending_since)
-    drifts, regimes, conformance = found.drifts, found.regimes, found.conformance
-    firsts, lasts = np.array(regimes).T - [[0], [1]]
-    window_times, start_times, end_times = _times_at(cases, conformance.positions, firsts, lasts)
+    detection = detect(cases, settings, stream.pending_since)
+    found, steps = explain(cases, detection, settings), detection.survey and detection.survey.steps
     return {
-        "streams": stream_row(stream, found.verdict),
-        "drifts": columns(
-            _place(drift)
-            | {name: getattr(drift, name) for name in ("shape", "kind", "affected_share")}
-            | {"drift_id": str(number), "regime": number + 1}
-            for number, drift in enumerate(drifts)
-        ),
-        "changes": columns(
-            vars(change) | {"drift_id": str(number)}
-            for number, drift in enumerate(drifts)
-            for change in drift.changes
-        ),
-        "episodes": columns(
-            _place(episode) | {"episode_id": str(number)} for number, episode in enumerate(found.episodes)
-        ),
-        "regimes": {
-            "regime": range(len(regimes)),
-            "start_position": [regime.start for regime in regimes],
-            "end_position": [regime.end for regime in regimes],
-            "start_time": start_times,
-            "end_time": end_times,
-            "n_cases": [regime.size for regime in regimes],
-            "repeats": found.repeats,
-        },
-        "conformance": {
-            "position": conformance.positions.tolist(),
-            "time": window_times,
-            "window": conformance.windows.tolist(),
-            "fitness": conformance.fitness.tolist(),
-            "precision": conformance.precision.tolist(),
-        },
+        "waits": timings(steps, found.regimes, stream.pending_since) if steps else {},
+        **finding_rows(stream, found),
+        **chart_rows(found, cases),
     }
-
-
-def _place(finding: Drift | Episode) -> dict[str, object]:
-    facts = {name: getattr(finding, name) for name in ("start_time", "end_time", "start_case_id", "summary")}
-    return {"start_position": finding.start, "end_position": finding.end} | facts
-
-
-def _times_at(cases: Cases, *groups: Ints) -> list[list[int | None]]:
-    """The times of the cases at each group of ascending positions, from one pass over the stream."""
-    if not cases.has_times:
-        return [[None] * len(positions) for positions in groups]
-    groups = tuple(np.clip(positions, 0, len(cases) - 1) for positions in groups)
-    parts = cases.map(partial(_times_within, groups), cases.split(Span(0, len(cases))))
-    return [np.concatenate(times).tolist() for times in zip(*parts, strict=True)]
-
-
-def _times_within(groups: tuple[Ints, ...], log: EventLog) -> list[Ints]:
-    times = log.end_times if log.view.order == "end" else log.start_times
-    assert times is not None
-    indices = (positions - log.first_position for positions in groups)
-    return [times[index[(index >= 0) & (index < len(log))]] for index in indices]

@@ -1,0 +1,221 @@
+"""The search in calendar time: the periods at which some measure moves, and perhaps moves back."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+
+from drift_tasks import tuning
+from drift_tasks.detection.search import scales
+from drift_tasks.log.arrays import Floats, Ints
+from drift_tasks.log.compiled import kernel
+from drift_tasks.measures.kinds import Key, Measures
+from drift_tasks.measures.periods import Window
+from drift_tasks.statistics.series import Series
+
+_SHORTEST_SIDE = 2
+_ROUNDS = 40
+_FEWEST = tuning.FEWEST_SHOWING
+_SCREEN = 0.7
+"""Strata can add to the evidence, so a window is compared if its plain totals reach this part of the bar."""
+
+
+@dataclass(frozen=True, eq=False)
+class Move:
+    series: Series
+    measure: int
+    window: Window
+    """In periods."""
+    margin: float
+    shares: tuple[float, float]
+    dispersion: float
+    has_ended: bool = False
+    """Whether the earlier level resumes at the window's end."""
+    is_given: bool = False
+    """Whether the user chose the split."""
+
+    @property
+    def kind(self) -> Measures:
+        return self.series.source.kind
+
+    @property
+    def key(self) -> Key:
+        return self.series.source.key(self.measure)
+
+    @property
+    def is_news(self) -> bool:
+        """A change near the window's old edge is still found, so that its effects are not taken for news."""
+        first = np.argmax(self.series.counts.trials[:, self.measure] > 0)
+        return self.is_given or bool(self.window.split - first + 1 >= tuning.LEAST_HISTORY)
+
+    def among(self, series: Series) -> Move | None:
+        """The same move in other cases' counts. None if it is too small there."""
+        window = self.window if self.is_given else _placed(series, self.measure, self.window)
+        found, dispersion = series.compare(np.array([self.measure]), np.array([window]))
+        if not found.evidence[0] or found.rose[0] != self.rose:
+            return None
+        shares = float(found.before[0]), float(found.after[0])
+        return replace(self, series=series, window=window, shares=shares, dispersion=float(dispersion[0]))
+
+    @property
+    def rose(self) -> bool:
+        return self.shares[1] > self.shares[0]
+
+
+def find_moves(series: Series, extra: float = 0.0) -> list[Move]:
+    """Accept each measure's strongest window, then search on both sides of it."""
+    (n_periods, n_measures), kind = series.counts.hits.shape, series.source.kind
+    bar = kind.demand.bar + math.log(max(n_measures, 1)) + extra
+    totals = np.zeros((2, n_measures, n_periods + 1))
+    np.cumsum([series.counts.hits.T, series.counts.trials.T], axis=2, out=totals[:, :, 1:])
+    stretches = [(measure, 0, n_periods) for measure in range(n_measures)]
+    found: dict[int, list[Move]] = {}
+    for _ in range(_ROUNDS):
+        if not stretches:
+            break
+        demands = (
+            _SCREEN * bar,
+            series.floor.share,
+            series.floor.ratio,
+            kind.demand.periods,
+            kind.only_rises,
+        )
+        rows = _promising(totals, np.array(stretches), _lengths(n_periods), demands)
+        if not len(rows):
+            break
+        differences, dispersions = series.compare(rows[:, 1], rows[:, 2:])
+        evidence = differences.evidence * (differences.rose | (not kind.only_rises))
+        passing = np.flatnonzero(evidence > bar)
+        passing = passing[np.argsort(-evidence[passing], kind="stable")]
+        searched, stretches = stretches, []
+        for row in passing[np.unique(rows[passing, 0], return_index=True)[1]].tolist():
+            measure, first, last = searched[rows[row, 0]]
+            window = _placed(series, measure, Window(*rows[row, 2:].tolist()))
+            shares = float(differences.before[row]), float(differences.after[row])
+            move = Move(series, measure, window, evidence[row] - bar, shares, float(dispersions[row]))
+            found.setdefault(measure, []).append(move)
+            stretches += [(measure, first, window.split), (measure, window.split, last)]
+    return [move for moves in found.values() for move in _history(moves, kind)]
+
+
+def _placed(series: Series, measure: int, window: Window) -> Window:
+    splits = np.arange(window.start + 1, window.end)
+    splits = splits[np.abs(splits - window.split) <= tuning.USUAL_HISTORY]
+    windows = np.stack(np.broadcast_arrays(window.start, splits, window.end), axis=1)
+    return window._replace(split=int(splits[series.likelihoods(measure, windows).argmax()]))
+
+
+def _history(moves: list[Move], kind: Measures) -> list[Move]:
+    """One measure's moves in order, each with its whole level. A return ends a move, and a ramp is one."""
+    moves.sort(key=lambda move: move.window.split)
+    kept: list[Move] = []
+    for move in moves:
+        last = kept[-1] if kept and not kept[-1].has_ended else None
+        if last and move.window.split - last.window.split <= tuning.LONGEST_EXCURSION:
+            if _is_nearer(move.shares[1], *last.shares):
+                kept[-1] = replace(last, window=last.window._replace(end=move.window.split), has_ended=True)
+                continue
+            if move.rose == last.rose and move.window.split - last.window.split <= tuning.LEAST_HISTORY:
+                shares, margin = (last.shares[0], move.shares[1]), max(last.margin, move.margin)
+                kept[-1] = replace(
+                    last, window=last.window._replace(end=move.window.end), shares=shares, margin=margin
+                )
+                continue
+        kept.append(move)
+    limits = [*(move.window.split for move in kept[1:]), len(moves[0].series.counts)]
+    return [
+        move if move.has_ended else _followed(move, limit, kind)
+        for move, limit in zip(kept, limits, strict=True)
+    ]
+
+
+def _followed(move: Move, limit: int, kind: Measures) -> Move:
+    """The level lasts until the next move, unless it fades before, which takes less evidence."""
+    start, split, end = move.window
+    limit = min(limit, max(end, split + tuning.USUAL_HISTORY))
+    series, measure, ends = (
+        move.series,
+        move.measure,
+        np.arange(split + 1, min(limit - 1, split + tuning.LONGEST_EXCURSION)),
+    )
+    if len(ends):
+        windows = np.stack(np.broadcast_arrays(split, ends, limit), axis=1)
+        window = windows[[series.likelihoods(measure, windows).argmax()]]
+        found, _ = series.compare(np.array([measure]), window)
+        if found.evidence[0] > tuning.SETTLED_QUESTION and _is_nearer(
+            found.after[0], move.shares[0], found.before[0]
+        ):
+            # The newest cases of a route have yet to take it, which is no return.
+            has_ended = not kind.only_rises or limit < len(series.counts)
+            return replace(move, window=Window(start, split, int(window[0, 1])), has_ended=has_ended)
+    whole, _ = series.compare(np.array([measure]), np.array([[start, split, limit]]))
+    if not whole.evidence[0] or whole.rose[0] != move.rose:
+        return move
+    shares = float(whole.before[0]), float(whole.after[0])
+    return replace(move, window=Window(start, split, limit), shares=shares)
+
+
+def _is_nearer(share: float, old: float, new: float) -> bool:
+    return abs(share - old) < abs(new - old) / 2 and abs(share - old) < abs(share - new)
+
+
+@lru_cache(maxsize=16)
+def _lengths(n_periods: int) -> Ints:
+    """Of the sides before and after a split. Both are cut to the stretch that is searched."""
+    usual = tuning.USUAL_HISTORY
+    pairs = [(max(usual, 2 * after), after) for after in scales(n_periods)]
+    if n_periods > 2 * usual:
+        pairs += [(usual // 2, after) for after in scales(usual // 2)]
+    return np.array(pairs)
+
+
+@kernel
+def _promising(
+    totals: Floats,
+    stretches: Ints,
+    lengths: Ints,
+    demands: tuple[float, float, float, int, bool],
+) -> Ints:
+    """Rows of (stretch, measure, start, split, end) whose totals could pass, by Pearson's bound."""
+    least, share, ratio, shortest, only_rises = demands
+    rows = [(0, 0, 0, 0, 0)]
+    for stretch in range(len(stretches)):
+        measure, first, last = stretches[stretch, 0], stretches[stretch, 1], stretches[stretch, 2]
+        hits, trials = totals[0][measure], totals[1][measure]
+        for split in range(first + _SHORTEST_SIDE, last):
+            if trials[split + 1] == trials[split]:
+                continue
+            for pair in range(len(lengths)):
+                before, after = lengths[pair, 0], lengths[pair, 1]
+                start, end = max(split - before, first), min(split + after, last)
+                if (
+                    split % (min(after, last - split) // 8 + 1)
+                    or end - split < shortest
+                    or trials[end] == trials[split + shortest - 1]
+                ):
+                    continue
+                if (
+                    end == last
+                    and start == first
+                    and pair
+                    and split + lengths[pair - 1, 1] >= last
+                    and lengths[pair - 1, 1] < after
+                ):
+                    continue
+                k, m = hits[split] - hits[start], trials[split] - trials[start]
+                j, n = hits[end] - hits[split], trials[end] - trials[split]
+                rise = j * m - k * n
+                if rise * rise <= least * m * n * (k + j) * (m + n - k - j) / (m + n) or (
+                    only_rises and rise < 0
+                ):
+                    continue
+                p, q = k / m, j / n
+                is_shown = (
+                    min(max(k, j), max(m - k, n - j)) >= _FEWEST and (j if rise > 0 else n - j) >= _FEWEST
+                )
+                if is_shown and abs(p - q) >= _SCREEN * share and max(p, q) >= ratio**_SCREEN * min(p, q):
+                    rows.append((stretch, measure, start, split, end))
+    return np.array(rows)[1:]

@@ -1,0 +1,85 @@
+"""Every measure compared across one given moment: the seam between two logs."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from drift_tasks import tuning
+from drift_tasks.detection.moments import Move
+from drift_tasks.detection.segments import Segment, Segments
+from drift_tasks.detection.watching import MOST_EVENTS, Watch
+from drift_tasks.log.eventlog import EventLog
+from drift_tasks.log.sampling import end_to_end, thinned
+from drift_tasks.measures.catalogue import KINDS
+from drift_tasks.measures.kinds import Measures, Observations
+from drift_tasks.measures.periods import DAY, Periods, Window
+from drift_tasks.measures.relations import EDGE
+from drift_tasks.measures.steps import Steps
+from drift_tasks.measures.volume import Arrivals
+from drift_tasks.statistics.series import Trials
+
+
+def watch_seam(before: EventLog, after: EventLog) -> Watch | None:
+    """None unless both have times."""
+    if not (before.has_times and after.has_times and before.n_events and after.n_events):
+        return None
+    share = min(MOST_EVENTS / max(before.n_events, after.n_events), 1.0)
+    before, after = thinned(before, share), thinned(after, share)
+    own = [Periods.of(log, *_extent(log)) for log in (before, after)]
+    length = max(periods.length for periods in own)
+    # Weekdays stay weekdays.
+    turn = 7 * DAY if max(periods.span for periods in own) > DAY else length
+    delay = ((own[0].last_time + length - own[1].first_time) // turn + 1) * turn
+    both, first = end_to_end(before, after, delay), own[0].start // length * length
+    last_time = own[1].last_time + delay
+    periods = Periods(
+        first, length, (last_time - first) // length + 1, own[0].first_time, last_time, own[0].seen_from
+    )
+    steps = Steps.of(both, periods, share)
+    is_later = steps.case >= len(before)
+    cut_short = ~is_later & (steps.following == EDGE)
+    steps = replace(steps, wait=steps.wait - cut_short * (last_time - own[0].last_time))
+    later = replace(periods, first_time=own[1].first_time + delay, seen_from=own[1].seen_from + delay)
+    sides = [
+        replace(steps.only(~is_later), periods=replace(periods, last_time=own[0].last_time)),
+        replace(steps.only(is_later), periods=later),
+    ]
+    window = Window(0, int(periods.index(later.first_time)), periods.n)
+    moves = [
+        move for kind in KINDS if kind.perspective != "flow" for move in _moves(kind, steps, sides, window)
+    ]
+    return Watch(
+        steps, Segments.of(both), [(move, Segment()) for move in sorted(moves, key=lambda m: -m.margin)]
+    )
+
+
+def _moves(kind_of: type[Measures], steps: Steps, sides: list[Steps], window: Window) -> list[Move]:
+    kind = kind_of.fit(steps)
+    if kind is None:
+        return []
+    if isinstance(kind, Arrivals):
+        kind = Arrivals(Arrivals.fit(sides[0]).whole | Arrivals.fit(sides[1]).whole)
+    first, second = (kind.observe(side) for side in sides)
+    seen = Observations.joined([first, second._replace(step=second.step + len(sides[0].case))])
+    series = Trials.of(kind, steps, seen).count()
+    measures = np.arange(len(series.counts.keys))
+    found, dispersions = series.compare(measures, np.tile(window, (len(measures), 1)))
+    margins = found.evidence - math.log(max(len(measures), 1) * len(KINDS) / tuning.FALSE_LINES)
+    return [
+        Move(
+            series,
+            m,
+            window,
+            margins[m],
+            (float(found.before[m]), float(found.after[m])),
+            dispersions[m],
+            is_given=True,
+        )
+        for m in np.flatnonzero(margins > 0).tolist()
+    ]
+
+
+def _extent(log: EventLog) -> tuple[int, int]:
+    assert log.start_times is not None and log.end_times is not None
+    return int(log.start_times.min()), int(log.end_times.max())

@@ -1,0 +1,144 @@
+"""Changes of flow that calendar time shows, each told once and by the step that it concerns."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from drift_tasks import tuning
+from drift_tasks.detection.moments import Move
+from drift_tasks.detection.segments import Segment
+from drift_tasks.detection.watching import Watch
+from drift_tasks.explanation.curves import Curve, Frame
+from drift_tasks.explanation.findings import Change
+from drift_tasks.explanation.passages import DONE, Passage, usual
+from drift_tasks.explanation.step_lines import StepLines, curve_of
+from drift_tasks.measures.flow import Occurrences
+from drift_tasks.measures.kinds import Moved
+from drift_tasks.measures.periods import Window
+from drift_tasks.measures.relations import EDGE
+from drift_tasks.measures.waits import Waits, pace_between
+from drift_tasks.statistics.comparison import Floor, compare
+from drift_tasks.statistics.counts import Sums
+from drift_tasks.statistics.series import EXPOSURE
+
+
+@dataclass(frozen=True, eq=False)
+class Reroute:
+    changed_at: int
+    ended_at: int | None
+    changes: tuple[Change, ...]
+    summary: str
+    segment: Segment
+    n_cases: int
+    age: int
+    """How long a case has usually been running when it comes to the step."""
+    activities: frozenset[int]
+    """The step and its neighbours."""
+    blur: int
+    """How far from `changed_at` their measures may seem to move, since cases take time between them."""
+    curve: Curve
+    is_news: bool
+    is_bypass: bool
+    """Whether cases skip the step or stall before it, which the order of cases tells by its side effects."""
+
+    def covers(self, activities: tuple[int, ...], moment: int) -> bool:
+        """Whether a move of these activities is one of its effects."""
+        first, last = self.changed_at - self.blur, (self.ended_at or self.changed_at) + self.blur
+        return first <= moment <= last and not self.activities.isdisjoint(activities)
+
+
+def reroutes_of(watch: Watch) -> list[Reroute]:
+    """A step that comes or goes is the plainest account, so those are tried first."""
+    found: list[Reroute] = []
+    tried: list[tuple[object, int]] = []
+    periods = watch.steps.periods
+    leads = [
+        pair for pair in watch.moves if pair[0].kind.perspective == "flow" or isinstance(pair[0].kind, Waits)
+    ]
+    for move, found_in in sorted(leads, key=lambda pair: (_precedence(pair[0]), -pair[0].margin)):
+        activities, split = move.kind.activities(move.key), move.window.split
+        subject = type(move.kind), activities, move.rose
+        if any(known.covers(activities, periods.moment(split)) for known in found) or any(
+            subject == other and abs(split - at) <= tuning.LEAST_HISTORY for other, at in tried
+        ):
+            continue
+        tried.append((subject, split))
+        move, segment = watch.confined(move, found_in)
+        if reroute := _reroute(move, watch.moved(move), segment):
+            _add(found, reroute, tuning.SAME_MOMENT * periods.length)
+    return sorted(found, key=lambda reroute: reroute.changed_at)
+
+
+def _precedence(move: Move) -> int:
+    return 0 if isinstance(move.kind, Occurrences) else 1 + isinstance(move.kind, Waits)
+
+
+def _add(found: list[Reroute], new: Reroute, near: int) -> None:
+    """Changes at one moment are one drift."""
+    for index, known in enumerate(found):
+        if (
+            known.covers(tuple(new.activities), new.changed_at)
+            or abs(known.changed_at - new.changed_at) <= near
+        ):
+            said = {(change.a, change.b) for change in known.changes}
+            more = [change for change in new.changes[:1] if (change.a, change.b) not in said]
+            changes = (*known.changes, *(replace(change, rank=len(said) + 1) for change in more))
+            found[index] = replace(
+                known, changes=changes[: tuning.MOST_LINES], activities=known.activities | new.activities
+            )
+            return
+    found.append(new)
+
+
+def _reroute(move: Move, moved: Moved, segment: Segment) -> Reroute | None:
+    kind, steps, window = move.kind, moved.steps, moved.window
+    if isinstance(kind, Occurrences):
+        lead = Passage.to(steps, move.key.outcome, window, steady=not move.rose)
+        if not _moved_on_its_own(lead, moved, move.rose):
+            return None
+    else:
+        source, target = kind.activities(move.key)
+        pace = None if source == EDGE else pace_between(moved, source, target)
+        # A route that is taken more often needs no waits to prove it, unless they account for it.
+        if (
+            (pace is None or pace.reading != "flow")
+            if isinstance(kind, Waits)
+            else pace and pace.reading == "time"
+        ):
+            return None
+        lead = Passage.between(steps, source, target, steady=not move.rose)
+    lines = StepLines.around(steps, lead, window, move.rose, is_proven=isinstance(kind, Occurrences))
+    if not lines.changes:
+        return None
+    near = [lines.subject.source, *(passage.target for passage in lines.passages)]
+    events = np.flatnonzero(steps.activity == lines.subject.target)
+    neighbours = usual(steps.following[events]), usual(steps.activity[events - 1])
+    wait = max(passage.wait for passage in lines.passages)
+    frame = Frame(steps.periods, lines.window, lines.shares, move.has_ended)
+    return Reroute(
+        changed_at=lines.window.split,
+        ended_at=window.end if move.has_ended else None,
+        changes=lines.changes,
+        summary=segment.qualify(lines.summary),
+        segment=segment,
+        n_cases=lines.n_cases,
+        age=lines.age,
+        activities=frozenset(a for a in (*near, *neighbours) if a is not None and a != EDGE),
+        blur=3 * wait + tuning.AFTERMATH * steps.periods.length,
+        curve=curve_of(steps, lines.subject, lines.clock, frame),
+        is_bypass=lines.is_skipped or lines.is_stalled,
+        is_news=move.is_news and int(steps.periods.index(lines.window.split)) + 1 >= tuning.LEAST_HISTORY,
+    )
+
+
+def _moved_on_its_own(passage: Passage, moved: Moved, rose: bool) -> bool:
+    """An activity also comes and goes with the cases that are sent to it, as when a log begins or drains."""
+    window: Window = moved.window
+    before, after = (
+        Sums(*np.array([[[taken]], [[(chances + 1e-6) * EXPOSURE]]]))
+        for taken, chances in (passage.sums(*window[:2], DONE), passage.sums(*window[1:], DONE))
+    )
+    found = compare(before, after, Floor(ratio=tuning.OCCURRENCES.ratio / 2), moved.dispersion)
+    return bool(found.rose[0] == rose and found.evidence[0] > 2 * tuning.SETTLED_QUESTION)

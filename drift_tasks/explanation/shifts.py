@@ -1,0 +1,204 @@
+"""Moves in time, volume, resources and data as shifts, each told once and with its cause."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from drift_tasks import tuning
+from drift_tasks.detection.dating import moment_of
+from drift_tasks.detection.moments import Move
+from drift_tasks.detection.segments import Segment
+from drift_tasks.detection.watching import Watch
+from drift_tasks.explanation.curves import Curve, Frame
+from drift_tasks.explanation.findings import Shift
+from drift_tasks.explanation.reroutes import Reroute
+from drift_tasks.log.arrays import to_datetime
+from drift_tasks.measures.kinds import Moved, Reading
+from drift_tasks.measures.periods import SECOND
+from drift_tasks.measures.waits import Durations
+
+
+@dataclass(frozen=True, eq=False)
+class _Told:
+    move: Move
+    moved: Moved
+    reading: Reading
+    segment: Segment
+    changed_at: int
+
+    @property
+    def subject(self) -> tuple[str, str | None, str | None]:
+        is_work = self.reading.measure == "service"
+        return (
+            "service" if is_work else self.move.kind.perspective,
+            self.reading.activity,
+            self.reading.attribute,
+        )
+
+    @property
+    def rose(self) -> bool:
+        return self.reading.after > self.reading.before
+
+    @property
+    def lag(self) -> int:
+        """A wait is counted when it begins, so it moves this long before what holds it up."""
+        return int(2 * self.reading.before * SECOND) if self.reading.unit == "seconds" else 0
+
+
+def shifts_of(watch: Watch, causes: Sequence[tuple[str | None, Reroute]]) -> list[tuple[Shift, Curve]]:
+    """`causes` are the changes of flow, each with the id of its finding if it has one."""
+    length, told = watch.steps.periods.length, _distinct(watch, [reroute for _, reroute in causes])
+    parents = {shift: _cause(shift, told, causes, length) for shift in told}
+
+    def root(shift: _Told) -> _Told | str | None:
+        parent = parents[shift]
+        return root(parent) if isinstance(parent, _Told) else shift if parent is False else parent
+
+    # A case's duration only sums up its steps, and the effects of old news are old news.
+    kept = [
+        shift
+        for shift in sorted(told, key=lambda shift: shift.changed_at)
+        if (first := root(shift)) is not None
+        and (first.move.is_news if isinstance(first, _Told) else True)
+        and (first is shift or (shift.move.is_news and not isinstance(shift.move.kind, Durations)))
+    ]
+    ids: dict[object, str] = {shift: f"shift-{number}" for number, shift in enumerate(kept)}
+    found = []
+    for shift in kept:
+        first = root(shift)
+        cause_id = first if isinstance(first, str) else None if first is shift else ids[first]
+        segment = None if watch.segments is None else shift.segment
+        record = shift_of(shift.move, shift.moved, shift.reading, segment)
+        moment = to_datetime(shift.changed_at)
+        found.append(
+            (replace(record, changed_at=moment, shift_id=ids[shift], cause_id=cause_id), _curve(shift))
+        )
+    return found
+
+
+def shift_of(move: Move, moved: Moved, reading: Reading, segment: Segment | None) -> Shift:
+    after = moved.sides()[1]
+    part = abs(reading.after - reading.before) if reading.unit == "share" else 1.0
+    if move.kind.perspective == "volume":
+        n_cases = (
+            abs(reading.after - reading.before)
+            * (moved.window.end - moved.window.split)
+            / after.periods.length
+        )
+    else:
+        n_cases = part * len(np.unique(after.case)) / after.coverage
+    return Shift(
+        changed_at=to_datetime(moved.window.split),
+        ended_at=to_datetime(moved.window.end) if move.has_ended else None,
+        perspective=move.kind.perspective,
+        measure=reading.measure,
+        activity=reading.activity,
+        attribute=reading.attribute,
+        value=reading.value,
+        before=reading.before,
+        after=reading.after,
+        unit=reading.unit,
+        segment=None if segment is None else segment.to_json(),
+        n_cases=max(round(n_cases), 1),
+        summary=segment.qualify(reading.sentence) if segment else reading.sentence,
+    )
+
+
+def _distinct(watch: Watch, reroutes: list[Reroute]) -> list[_Told]:
+    """One account of each subject and time: its strongest move that is no part of a change of flow."""
+    periods, told = watch.steps.periods, list[_Told]()
+    tried: list[Move] = []
+    for move, found_in in watch.moves:
+        kind, moment = move.kind, periods.moment(move.window.split)
+        activities = kind.activities(move.key)
+        is_flow = kind.perspective == "time" and any(r.covers(activities[:1], moment) for r in reroutes)
+        if kind.perspective == "flow" or is_flow or any(_are_alike(move, other) for other in tried):
+            continue
+        tried.append(move)
+        move, segment = watch.confined(move, found_in)
+        source = move.series.source
+        companions = [m for m in range(len(source.keys)) if kind.are_alike(source.key(m), move.key)]
+        changed_at = moment_of(move, companions)
+        moved = watch.moved(replace(move, window=move.window._replace(split=int(periods.index(changed_at)))))
+        if all(len(side.case) for side in moved.sides()[: 1 + (kind.perspective != "volume")]) and (
+            reading := kind.describe(moved)
+        ):
+            new = _Told(move, moved, reading, segment, changed_at)
+            if not any(new.subject == other.subject and _overlap(move, other.move) for other in told):
+                told.append(new)
+    return told
+
+
+def _are_alike(move: Move, other: Move) -> bool:
+    return move.kind is other.kind and move.kind.are_alike(move.key, other.key) and _overlap(move, other)
+
+
+def _overlap(move: Move, other: Move) -> bool:
+    """A move near another, or at its end, is the same change seen through other trials."""
+    first, second = sorted((move, other), key=lambda one: one.window.split)
+    last = first.window.end if first.has_ended else first.window.split
+    return second.window.split <= last + tuning.AFTERMATH
+
+
+def _cause(
+    shift: _Told, told: list[_Told], causes: Sequence[tuple[str | None, Reroute]], length: int
+) -> _Told | str | Literal[False] | None:
+    """Another shift, or a change of flow by its id. False if it stands alone."""
+
+    def follows(start: int, end: int | None = None, periods: int = tuning.AFTERMATH) -> bool:
+        return (
+            start - tuning.SAME_MOMENT * length - shift.lag
+            <= shift.changed_at
+            <= (end or start) + periods * length
+        )
+
+    perspective, is_duration = shift.move.kind.perspective, isinstance(shift.move.kind, Durations)
+    for finding_id, reroute in causes:
+        is_there = not reroute.activities.isdisjoint(shift.move.kind.activities(shift.move.key))
+        if (perspective == "time" or is_there) and follows(reroute.changed_at, reroute.ended_at):
+            return finding_id
+    rank = _rank(shift, told)
+    for other in sorted((o for o in told if _rank(o, told) < rank), key=lambda o: _rank(o, told)):
+        kind, reading = other.move.kind.perspective, other.reading
+        if perspective == "time":
+            is_plausible = kind != "data" or reading.attribute == shift.segment.mix_of
+            is_plausible &= kind != "volume" or other.rose == shift.rose or other.move.has_ended
+            spreads = kind != "time" or reading.measure == "service" or is_duration
+            end = other.moved.window.end if other.move.has_ended else None
+            if is_plausible and follows(
+                other.changed_at, end, tuning.AFTERMATH if spreads else tuning.SAME_MOMENT
+            ):
+                return other
+        elif follows(other.changed_at, periods=tuning.SAME_MOMENT) and (
+            kind == perspective
+            or shift.segment.mix_of
+            or reading.attribute == other.segment.mix_of
+            or any(column == shift.reading.attribute for column, _ in other.segment.values)
+        ):
+            return other
+    return False
+
+
+def _rank(shift: _Told, told: list[_Told]) -> tuple[int, int]:
+    """What comes in can change what is done and by whom, and both can change how long it takes."""
+    order = ("arrivals", "value", "blank", "level", "resource", "service", "wait", "duration")
+    return order.index(shift.reading.measure) if shift.reading.measure in order else 0, told.index(shift)
+
+
+def _curve(shift: _Told) -> Curve:
+    move, moved, reading = shift.move, shift.moved, shift.reading
+    steps, seen, cases = move.series.source.steps, move.series.source.seen, move.series.cases
+    frame = Frame(steps.periods, moved.window, (reading.before, reading.after), move.has_ended)
+    label = move.kind.label(move.key, steps)
+    if reading.points:
+        return frame.medians(*reading.points, label, reading.unit)
+    own = seen.only(seen.group == move.key.group)
+    own = own if cases is None else own.only(cases[steps.case[own.step]])
+    times = steps.time[own.step]
+    if reading.unit == "share":
+        return frame.shares(times[own.outcome == move.key.outcome], times, label)
+    return frame.rates(times, steps.coverage, label, reading.unit)

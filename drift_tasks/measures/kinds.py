@@ -1,0 +1,116 @@
+"""What a kind of measure must provide. The counting, the search and the ledger are the same for all."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Literal, NamedTuple, Protocol, Self
+
+import numpy as np
+
+from drift_tasks.log.arrays import Bools, Floats, Ints
+from drift_tasks.measures.periods import Window
+from drift_tasks.measures.steps import Steps
+from drift_tasks.tuning import Demand
+
+Perspective = Literal["flow", "time", "volume", "resource", "data"]
+MISS = -1
+"""The outcome of a trial that is a hit for no measure."""
+
+
+class Key(NamedTuple):
+    """A measure: the share of a group's trials that have this outcome."""
+
+    group: int
+    outcome: int
+
+
+class Observations(NamedTuple):
+    """Per trial. It belongs to a step, which gives its case and its moment."""
+
+    step: Ints
+    group: Ints
+    outcome: Ints
+
+    @classmethod
+    def of(cls, is_trial: Bools, group: Ints | int, outcome: Ints | int) -> Self:
+        """From values per step."""
+        steps = np.flatnonzero(is_trial)
+        return cls(steps, *(np.broadcast_to(values, len(is_trial))[steps] for values in (group, outcome)))
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        return cls(*(np.concatenate([np.empty(0, np.int64), *(p[i] for p in parts)]) for i in range(3)))
+
+    def only(self, wanted: Bools) -> Self:
+        return type(self)(*(values[wanted] for values in self))
+
+
+class Reading(NamedTuple):
+    """A shift in its own units, and as a sentence."""
+
+    measure: str
+    before: float
+    after: float
+    unit: str
+    sentence: str
+    activity: str | None = None
+    attribute: str | None = None
+    value: str | None = None
+    points: tuple[Ints, Floats] | None = None
+    """For a chart of something other than the measure's share: moments, and numbers in `unit`."""
+
+
+@dataclass(frozen=True, eq=False)
+class Moved:
+    """A measure that changed, for its kind to describe."""
+
+    key: Key
+    window: Window
+    """In microseconds."""
+    shares: tuple[float, float]
+    dispersion: float
+    steps: Steps
+    trials: Steps
+    """Those that the measure's group has in the window."""
+    is_given: bool = False
+    """Whether the user chose the split, so that it need not be a step."""
+
+    def sides(self) -> tuple[Steps, Steps]:
+        is_after = self.trials.time >= self.window.split
+        return self.trials.only(~is_after), self.trials.only(is_after)
+
+
+class Measures(Protocol):
+    perspective: ClassVar[Perspective]
+    demand: ClassVar[Demand]
+    only_rises: ClassVar[bool] = False
+    """Whether recent trials may yet turn into hits, so that a fall proves nothing."""
+    by_segment: ClassVar[bool] = True
+    """Whether it is also searched within segments."""
+
+    @classmethod
+    def fit(cls, steps: Steps) -> Self | None:
+        """Choose horizons, bins or common values from a sample. None if the log has nothing of this kind."""
+
+    def observe(self, steps: Steps) -> Observations: ...
+
+    def label(self, key: Key, steps: Steps) -> str:
+        """What is counted, for a chart."""
+
+    def describe(self, moved: Moved) -> Reading | None:
+        """None if it is no shift after all."""
+
+    def activities(self, key: Key) -> tuple[int, ...]:
+        """Those at which the measure is taken."""
+        return ()
+
+    def column(self, key: Key) -> str | None:
+        """The attribute that is measured, which cannot also be the segment."""
+        return None
+
+    def are_alike(self, one: Key, other: Key) -> bool:
+        """Whether two measures tell of the same thing, as the quartiles of one number do."""
+        return one == other
+
+    def exposure(self, steps: Steps) -> Bools | None:
+        """For a count rather than a share: the periods that were seen whole."""
+        return None

@@ -1,0 +1,72 @@
+"""How many cases arrive."""
+
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+import numpy as np
+
+from drift_tasks import tuning
+from drift_tasks.log.arrays import Bools, Floats
+from drift_tasks.measures.formats import rounded
+from drift_tasks.measures.kinds import Key, Measures, Moved, Observations, Perspective, Reading
+from drift_tasks.measures.steps import Steps
+
+
+@dataclass(frozen=True, eq=False)
+class Arrivals(Measures):
+    perspective: ClassVar[Perspective] = "volume"
+    demand: ClassVar = tuning.ARRIVALS
+    by_segment: ClassVar[bool] = False
+    """More arrivals in one segment and fewer in another are a change in the mix of values."""
+    whole: Bools
+    """The periods that were seen from their start to their end."""
+
+    @classmethod
+    def fit(cls, steps: Steps) -> Self:
+        periods, as_of = steps.periods, steps.log.view.as_of
+        # An export often takes in no new cases while it waits for the others to finish.
+        is_export = as_of is None or as_of <= periods.last_time
+        end = int(steps.time[steps.is_start].max()) if is_export else periods.last_time
+        starts = periods.start + np.arange(periods.n) * periods.length
+        return cls(
+            (starts >= max(periods.seen_from, steps.true_starts_from)) & (starts < periods.whole_until(end))
+        )
+
+    def observe(self, steps: Steps) -> Observations:
+        is_whole = self.exposure(steps)[np.maximum(steps.period, 0)]
+        return Observations.of(steps.counts & steps.is_start & is_whole, 0, 0)
+
+    def exposure(self, steps: Steps) -> Bools:
+        return self.whole
+
+    def label(self, key: Key, steps: Steps) -> str:
+        return "New cases"
+
+    def describe(self, moved: Moved) -> Reading | None:
+        periods = moved.steps.periods
+        start, split, end = periods.index(np.array(moved.window))
+        seen = np.flatnonzero(self.exposure(moved.steps)[start:end]) + start
+        counts = np.bincount(periods.index(moved.trials.time), minlength=periods.n)[seen]
+        strata = periods.strata[seen]
+        usual = (np.bincount(strata, counts) / np.maximum(np.bincount(strata), 1))[strata]
+        stepped, growing = (_misfit(counts, usual, x) for x in ((seen >= split) * 1.0, seen / len(seen)))
+        if not moved.is_given and len(seen) / 2 * np.log(growing / stepped) < tuning.SETTLED_QUESTION:
+            return None
+        before = float(counts[seen < split].mean()) / moved.steps.coverage
+        after = (
+            before * moved.shares[1] / moved.shares[0] if moved.shares[0] else counts[seen >= split].mean()
+        )
+        verb = "rose" if after > before else "fell"
+        sentence = f"Arrivals {verb} from {rounded(before)} to {rounded(after)} cases {periods.each}."
+        return Reading("arrivals", before, float(after), f"cases {periods.each}", sentence)
+
+
+def _misfit(counts: Floats, usual: Floats, x: Floats) -> float:
+    """The squares that a line in `x` leaves, at best of three scales: growth may be linear or compound."""
+    weights, ratios = np.sqrt(usual), (counts + 0.5) / (usual + 0.5)
+    terms = np.column_stack([weights, weights * x])
+    misfits = []
+    for scale, back in ((np.log, np.exp), (np.sqrt, np.square), (np.positive, np.abs)):
+        intercept, slope = np.linalg.lstsq(terms, weights * scale(ratios))[0]
+        misfits.append(usual @ (np.sqrt(ratios) - np.sqrt(back(intercept + slope * x))) ** 2)
+    return float(min(misfits)) + 1e-9
