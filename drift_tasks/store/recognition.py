@@ -93,7 +93,7 @@ class Register:
             return False
         if entry["last_run"] == self._view.run_id:
             return True
-        if entry["ended_by"] or stream["verdict"] not in ("stable", "drifted", "shifted"):
+        if entry["ended_by"] or stream["reason"] or stream["verdict"] not in ("stable", "drifted", "shifted"):
             return False
         return ruler.extent(entry)[0] >= ruler.start + ruler.length * _BLIND_SHARE * bool(self._view.lookback)
 

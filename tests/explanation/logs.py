@@ -38,7 +38,8 @@ def stepwise(traces, gap):
     rows = log.variants.take(log.case_variants)
     steps = np.arange(len(rows.values)) - np.repeat(rows.offsets[:-1], rows.lengths)
     times = np.repeat(log.start_times, rows.lengths) + gap * steps
-    return replace(log, event_times=Ragged(times, rows.offsets), end_times=times[rows.offsets[1:] - 1])
+    ends = log.start_times + gap * np.maximum(rows.lengths - 1, 0)
+    return replace(log, event_times=Ragged(times, rows.offsets), end_times=ends)
 
 
 def explained(log, *drifts, episodes=()):

@@ -36,7 +36,7 @@ def test_each_drift_is_judged_by_the_regimes_next_to_it():
     assert gradual.start_time == datetime(1970, 1, 5, 4, tzinfo=UTC)
     assert gradual.end_time == datetime(1970, 1, 7, 6, tzinfo=UTC)
     assert explained(replace(log, view=View("end")), 250)[0].start_time == datetime(
-        1970, 1, 11, 10, 10, tzinfo=UTC
+        1970, 1, 11, 10, 3, tzinfo=UTC
     )
 
 

@@ -1,12 +1,20 @@
 """What counts as a drift, an episode or nothing."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from pytest import approx
 
-from benchmarks.multiscale_logs import EVEN, HOUR, NEW_PATH, ONLY_NEW, of_choices, simulated, stretches, timed
+from benchmarks.multiscale_logs import (
+    EVEN,
+    HOUR,
+    NEW_PATH,
+    ONLY_NEW,
+    of_choices,
+    retimed,
+    simulated,
+    stretches,
+    timed,
+)
 from drift_tasks.detection import blocks
 from drift_tasks.detection.pending import pending_since
 from drift_tasks.detection.result import MAX_CONFORMANCE_POINTS
@@ -99,7 +107,7 @@ def test_a_change_that_meets_cases_in_flight_is_one_sudden_drift():
     durations = (rng.gamma(4, 40, 3000) * HOUR).astype(np.int64)
     early, late = (arrivals + stage * durations > 1500 * HOUR for stage in (0.1, 0.9))
     log = of_choices(["abcde", "abcye", "axcye"], early * 1 + late)
-    (drift,) = findings(replace(log, start_times=arrivals, end_times=arrivals + durations))
+    (drift,) = findings(retimed(log, arrivals, durations))
     assert drift.size == 0
     assert 1300 < drift.start <= 1500
 
