@@ -25,11 +25,12 @@ _MARK, _BLANK = ord(MARK), ord(" ")
 
 _BETWEEN = rf"[ \-{re.escape(PUNCTUATION)}]"
 _CALENDAR = "Mon|Tue|Wed|Thu|Fri|Sat|Sun|Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec"
+_OCTET = rf"(?:[A-Fa-f]{{2}}\b|{MARK})"
 _UNITS = r"[kKMGT]i?B|B|bytes?|[mnu]?s|(?:milli)?sec(?:ond)?s?|UTC|GMT|[A-Z]{1,2}[SD]T|[AP]M"
 _VALUES = re.compile(
-    rf"<{MARK}>|<{MARK}|{MARK} (?:{_UNITS})\b|{MARK}(?::[A-Fa-f]{{2}}\b)+|(?<= )(?:\(\)|\[\])"
+    rf"<{MARK}>|<{MARK}|{MARK} (?:{_UNITS})\b|(?<= )(?:\(\)|\[\])"
     r"|(?<![\w.-])(?:"
-    rf"(?:(?:{_CALENDAR}),? )+{MARK}|(?:[A-Fa-f]{{2}}:)+{MARK}|null\b|(?<=for user )[\w.-]+|[a-f]{{8,}}\b"
+    rf"(?:(?:{_CALENDAR}),? )+{MARK}|{_OCTET}(?::{_OCTET})+|null\b|(?<=for user )[\w.-]+|[a-f]{{8,}}\b"
     r"|(?:[a-z-]+\.){2,}[a-z]+\b(?![.(]\w)|[a-z-]+\.(?:com|net|org)\b(?!\.\w)"  # Hosts, but no Java classes.
     r")"
 )
