@@ -1,13 +1,18 @@
 """Names the messages of a log in memory by templates, perhaps those of another night."""
 
+import fnmatch
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 
 from drift_tasks.log.eventlog import Attribute, EventLog, Ragged
 from drift_tasks.sources.limits import require_few_activities
-from drift_tasks.sources.templates import name_shapes
+from drift_tasks.sources.shapes import MASK
+from drift_tasks.sources.templates import AFTER_ACTIVITY, name_shapes
+from drift_tasks.sources.vectors import recoded
 
 
 def with_shapes(log: EventLog) -> EventLog:
@@ -30,4 +35,15 @@ def with_templates(log: EventLog, known: Sequence[str]) -> EventLog:
     variants, case_variants = Ragged(codes[events.values], events.offsets).factorize()
     return replace(
         log, activities=activities, variants=variants, case_variants=case_variants, templates=templates
+    )
+
+
+def named_like(shapes: pa.DictionaryArray, activities: Sequence[str]) -> pa.DictionaryArray:
+    """Without the templates at hand: for each shape, the most specific of these activities that spells it."""
+    by_length = sorted(activities, key=lambda name: -len(name.replace(MASK, "")))
+    globs = (re.sub(r"([\[?])", r"[\1]", name).replace(MASK, "*") for name in by_length)
+    patterns = dict(zip(by_length, (re.compile(fnmatch.translate(glob)) for glob in globs), strict=True))
+    texts = (shape.replace(AFTER_ACTIVITY, ": ") for shape in shapes.dictionary.to_pylist())
+    return recoded(
+        shapes, [next((name for name, glob in patterns.items() if glob.match(text)), text) for text in texts]
     )
