@@ -7,7 +7,7 @@ from drift_tasks.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from drift_tasks.api import audit, compare, contrast, detect, mine, read_log, read_logs, replay, screen
-    from drift_tasks.explanation.findings import Change, Drift, Episode
+    from drift_tasks.explanation.findings import Change, Drift, Episode, Shift
     from drift_tasks.log.eventlog import EventLog
     from drift_tasks.mining import Rule, Specification
     from drift_tasks.screening.verbs import baseline, check, score
@@ -25,6 +25,7 @@ __all__ = [
     "EventLog",
     "InputError",
     "Rule",
+    "Shift",
     "Specification",
     "acknowledge",
     "audit",
@@ -62,7 +63,7 @@ __getattr__ = lazy_exports(
             "screen",
         ),
         "log.eventlog": ("EventLog",),
-        "explanation.findings": ("Change", "Drift", "Episode"),
+        "explanation.findings": ("Change", "Drift", "Episode", "Shift"),
         "mining": ("Rule", "Specification"),
         "screening.verbs": ("baseline", "check", "score"),
         "sources.suite_draft": ("draft_suite",),

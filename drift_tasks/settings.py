@@ -31,7 +31,6 @@ from drift_tasks.setting_types import (
     Zone,
 )
 
-__all__ = ["Duration", "Moment"]
 Group = TypeVar("Group", bound="Settings")
 
 
