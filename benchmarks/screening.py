@@ -20,13 +20,15 @@ TRIALS = [
     ("mining/hdfs", HALF, 0.001, 0.01, 30),
     ("mining/hdfs", HALF, 0.005, 0.01, 30),
     ("mining/hdfs", HALF, 0.02, 0.01, 10),
+    ("mining/hdfs", HALF, 0.02, 0.03, 10),
     ("mining/hdfs", HALF, 0, 0.002, 30),
     ("mining/hdfs", 500, 0, 0.01, 30),
     ("screening/openstack", 50, 0, 0.01, 200),
     ("screening/openstack", 500, 0, 0.01, 30),
-    ("screening/adfa", HALF, 0, 0.01, 10),
+    ("screening/adfa", HALF, 0, 0.01, 40),
     ("screening/adfa", 500, 0, 0.01, 20),
     ("screening/bgl", HALF, 0, 0.01, 20),
+    ("screening/bgl", HALF, 0, 0.03, 20),
 ]
 BGL_FIRST, BGL_STEP = 215, 24
 

@@ -24,11 +24,16 @@ Less lets attacks in the learned period vouch for their like. More flags rare no
 _ORDERED = 256
 _ROOM_FOR_ORDER = 10
 """Steps are expected to add one false alarm per sample, so the budget must allow this many."""
+_ROOM_FOR_RARITY = 0.5
+"""The part of the budget that may go to cases with rare activities."""
 _GOLDEN = 0.6180339887498949
 
 
 def learn_norm(log: EventLog, also_known: Ints, false_alarms: float) -> Norm:
     """Each case is scored against a norm that was learned without it, and the budget cuts those scores."""
+    n_cases = len(log)
+    log, distrusted = _without_rare_activities(log, int(_ROOM_FOR_RARITY * false_alarms * n_cases))
+    n_distrusted, also_known = n_cases - len(log), np.setdiff1d(also_known, distrusted)
     bags, index = Bags.of_traces(log.variants, len(log.activities)).distinct()
     case_bags = index[log.case_variants]
     cases_with = _cases_with(bags, np.bincount(case_bags), len(log.activities))
@@ -38,19 +43,18 @@ def learn_norm(log: EventLog, also_known: Ints, false_alarms: float) -> Norm:
     recoded[codes] = np.arange(len(codes))
     bags = bags._replace(activities=recoded[bags.activities])
 
-    rarity = false_alarms / 2  # What a norm distrusts counts against its budget.
-    novelties, distances = _held_out(bags, case_bags, len(codes), rarity)
+    novelties, distances = _held_out(bags, case_bags, len(codes))
     tails = _tail(novelties), _tail(distances)
     scores = np.sort(surprise(novelties, tails[0], len(log)) + surprise(distances, tails[1], len(log)))
-    allowed = max(1, int(false_alarms * (len(log) + 1)))
+    allowed = max(1, int(false_alarms * (n_cases + 1)) - n_distrusted)
     threshold = float(scores[-allowed])
-    whole = _neighbourhood(bags, np.bincount(case_bags), len(codes), rarity)
+    whole = _neighbourhood(bags, np.bincount(case_bags), len(codes))
     successors, n_odd_steps = _successors(log, recoded, whole.cases_with, allowed >= _ROOM_FOR_ORDER)
-    own = whole.prototypes
+    own, n_flagged = whole.prototypes, np.count_nonzero(scores > threshold) + n_odd_steps + n_distrusted
     return Norm(
         n_cases=len(log),
         false_alarms=false_alarms,
-        expected_false_alarms=(np.count_nonzero(scores > threshold) + 1 + n_odd_steps) / (len(log) + 1),
+        expected_false_alarms=(n_flagged + 1) / (n_cases + 1),
         set_aside=(),
         threshold=threshold,
         novelties=tails[0],
@@ -67,6 +71,20 @@ def learn_norm(log: EventLog, also_known: Ints, false_alarms: float) -> Norm:
     )
 
 
+def _without_rare_activities(log: EventLog, room: int) -> tuple[EventLog, Ints]:
+    """An attack in the period must not make its own activities known. Also returns those that were left out.
+
+    Where more than `room` cases have some rare activity, that is normal, and all stay.
+    """
+    bags = Bags.of_traces(log.variants, len(log.activities))
+    cases_with = _cases_with(bags, log.variant_counts, len(log.activities))
+    is_rare = (cases_with > 0) & (cases_with <= room)
+    has_rare = bags.count_of(is_rare)[log.case_variants] > 0
+    if 0 < np.count_nonzero(has_rare) <= room:
+        return log.take(np.flatnonzero(~has_rare)), np.flatnonzero(is_rare)
+    return log, np.empty(0, np.int64)
+
+
 def surprise(values: Ints | Codes, tail: Tail, n_cases: int) -> Floats:
     """Minus the decimal logarithm of the share of held-out cases that went as far, this one included."""
     levels, reached = np.array(tail, np.int64).reshape(-1, 2).T
@@ -80,16 +98,14 @@ def _tail(values: Ints) -> Tail:
     return tuple(zip(levels.tolist(), np.cumsum(counts[::-1])[::-1].tolist(), strict=True))
 
 
-def _held_out(bags: Bags, case_bags: Codes, n_activities: int, rarity: float) -> tuple[Ints, Ints]:
+def _held_out(bags: Bags, case_bags: Codes, n_activities: int) -> tuple[Ints, Ints]:
     """Per case, its unknown activities and its distance. The folds follow no period that a log may have."""
     runs = np.arange(len(case_bags)) // np.clip(len(case_bags) // (5 * _FOLDS), 1, _LONGEST_RUN)
     folds = (runs * _GOLDEN % 1 * _FOLDS).astype(np.int64)
     novelties, distances = np.zeros((2, len(case_bags)), np.int64)
     for fold in np.unique(folds) if len(case_bags) > 1 else ():
         is_held = folds == fold
-        others = _neighbourhood(
-            bags, np.bincount(case_bags[~is_held], minlength=bags.n_rows), n_activities, rarity
-        )
+        others = _neighbourhood(bags, np.bincount(case_bags[~is_held], minlength=bags.n_rows), n_activities)
         rows, index = np.unique_inverse(case_bags[is_held])
         held = bags.take(rows)
         novelties[is_held] = held.count_of(others.cases_with == 0)[index]
@@ -101,7 +117,7 @@ def _cases_with(bags: Bags, weights: Ints, n_activities: int) -> Ints:
     return np.bincount(bags.activities, weights[bags.rows], n_activities).astype(np.int64)
 
 
-def _neighbourhood(bags: Bags, weights: Ints, n_activities: int, rarity: float) -> Neighbourhood:
+def _neighbourhood(bags: Bags, weights: Ints, n_activities: int) -> Neighbourhood:
     """The commonest bags are the prototypes. Among equally common ones, they are spread over the period."""
     n_events, work = weights[bags.rows] @ bags.counts, weights @ (np.diff(bags.offsets) + _OVERHEAD)
     n_prototypes = np.clip(
@@ -110,13 +126,10 @@ def _neighbourhood(bags: Bags, weights: Ints, n_activities: int, rarity: float) 
     chosen = np.lexsort((np.arange(len(weights)) * _GOLDEN % 1, -weights))[:n_prototypes]
     chosen = chosen[weights[chosen] > 0]
     prototypes, facts = bags.take(chosen), (_cases_with(bags, weights, n_activities), int(weights.sum()))
-    plain = Neighbourhood(prototypes, np.zeros(len(chosen), np.int32), *facts)
-    terms, is_rare = plain.terms(prototypes), plain.cases_with[prototypes.activities] < rarity * plain.n_cases
-    rare, total = (np.bincount(prototypes.rows, part, len(chosen)) for part in (terms * is_rare, terms))
-    # An attack in the period brings its own activities, and must not make them ordinary.
-    factors = np.maximum(rare / np.maximum(total, 1), _PENALTY)
-    penalties = factors * _remoteness(plain.between_prototypes(), weights[chosen])
-    return Neighbourhood(prototypes, penalties.astype(np.int32), *facts)
+    between = Neighbourhood(prototypes, np.zeros(len(chosen), np.int32), *facts).between_prototypes()
+    return Neighbourhood(
+        prototypes, (_PENALTY * _remoteness(between, weights[chosen])).astype(np.int32), *facts
+    )
 
 
 def _remoteness(between: Codes, weights: Ints) -> Floats:

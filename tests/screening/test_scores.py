@@ -95,8 +95,8 @@ def test_the_budget_holds_and_exactly_the_flagged_have_rows(budget):
     assert 0.4 * budget < np.mean(rates) < 1.5 * budget
 
 
-def test_attacks_in_the_period_are_set_aside_and_still_flagged():
-    attack = "SXYXYXE"
+@pytest.mark.parametrize("attack", ["SXYXYXE", "SABXE"])
+def test_attacks_in_the_period_are_set_aside_and_still_flagged(attack):
     baseline = dt.baseline(EventLog.from_traces([*sessions(2000, 0), *[attack] * 4]))
     assert {"2000", "2001", "2002", "2003"} <= set(baseline.set_aside)
     assert "“X” is not a known activity." in reasons([attack], baseline)[0]
