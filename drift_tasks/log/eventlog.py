@@ -115,6 +115,10 @@ class EventLog:
     """By column."""
     event_ranks: Ragged | None = None
     """Where `seen_at` can change the order: cases that tie are ordered by the least rank of their events."""
+    shapes: Attribute | None = None
+    """Of a log of messages in memory: each event's own wording, so that other templates can name it."""
+    templates: tuple[str, ...] = ()
+    """Those that named its messages."""
 
     @classmethod
     def from_traces(cls, traces: Iterable[Sequence[str]]) -> EventLog:
@@ -206,6 +210,8 @@ class EventLog:
             event_begins=None if self.event_begins is None else self.event_begins.take(indices),
             attributes={column: attribute.take(indices) for column, attribute in self.attributes.items()},
             event_ranks=None if self.event_ranks is None else self.event_ranks.take(indices),
+            shapes=None if self.shapes is None else self.shapes.take(indices),
+            templates=self.templates,
         )
 
     def at(self, rows: Ints, events: Ragged, traces: Ragged) -> EventLog:
@@ -224,6 +230,8 @@ class EventLog:
             view=self.view,
             event_begins=None if self.event_begins is None else self.event_begins.at(events),
             attributes={column: attribute.at(events) for column, attribute in self.attributes.items()},
+            shapes=None if self.shapes is None else self.shapes.at(events),
+            templates=self.templates,
         )
 
     def seen_at(self, as_of: int, since: int | None = None) -> EventLog:

@@ -136,6 +136,8 @@ class Manifest(BaseModel, defer_build=True):
     n_cases: int
     unread_columns: tuple[str, ...] = ()
     """Those that could have been watched."""
+    templates: tuple[str, ...] = ()
+    """Of messages: those that were known, then the new ones."""
     why_empty: str | None = None
     settings: dict[str, Any] = {}
     timings: dict[str, float] = {}

@@ -1,6 +1,6 @@
 """Turns a source's batches into events with integer activities and streams."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,7 +18,8 @@ from drift_tasks.pipeline.shuffle.window import Excerpt
 from drift_tasks.settings import ReadSettings
 from drift_tasks.sources import ATTRIBUTE_PREFIX, Piece, Profile, Source
 from drift_tasks.sources.gate import require_usable
-from drift_tasks.sources.limits import require_few_activities
+from drift_tasks.sources.limits import require_few_activities, require_few_shapes
+from drift_tasks.sources.templates import name_shapes
 from drift_tasks.tables import WHOLE_LOG
 
 MAX_STREAMS = 100_000
@@ -68,8 +69,10 @@ class PieceReader:
         """Chunks of events in source order, large enough to be worth a spill."""
         batches: list[pa.RecordBatch] = []
         n_bytes = 0
+        require_few = require_few_shapes if piece.interpretation.columns.message else require_few_activities
         for batch in filter(len, piece.read(self.profile)):
             batches.append(self._encode(batch))
+            require_few(len(self.activities), self.source_name)
             if (n_bytes := n_bytes + batches[-1].nbytes) >= chunk_bytes:
                 yield pa.Table.from_batches(batches)
                 batches, n_bytes = [], 0
@@ -81,7 +84,7 @@ class PieceReader:
         columns["activity"] = to_arrow(self.activities.encode(columns["activity"]))
         if "stream" in columns:
             columns["stream"] = to_arrow(self.streams.encode(columns["stream"]))
-        _require_few(len(self.activities), len(self.streams), self.source_name)
+        _require_few_streams(len(self.streams), self.source_name)
         if "begin" in columns:
             columns["begin"] = to_arrow(filled_with(columns["begin"], to_numpy(columns["time"])))
         for name, column in columns.items():
@@ -121,22 +124,40 @@ class Census:
     """What reading all pieces found. Names are sorted, so their codes do not depend on the pieces."""
 
     def __init__(
-        self, readers: list[PieceReader], source: Source, settings: ReadSettings, excerpt: Excerpt
+        self,
+        readers: list[PieceReader],
+        source: Source,
+        settings: ReadSettings,
+        excerpt: Excerpt,
+        templates: Sequence[str] = (),
+        keeps_shapes: bool = False,
     ) -> None:
+        """Messages are named by the known `templates` and by new ones, unless the caller `keeps_shapes`."""
         skipped = Profile(n_rows=excerpt.n_skipped, n_left_out=excerpt.n_skipped)
         self.profile = sum((reader.profile for reader in readers), skipped)
         require_usable(self.profile, source, settings)
         self.readers = readers
         self.n_events = sum(reader.n_events for reader in readers)
-        self.activities = _sorted_union(reader.activities for reader in readers)
+        read = _sorted_union(reader.activities for reader in readers)
+        names, self.templates = dict(zip(read, read, strict=True)), tuple(templates)
+        if source.has_messages:
+            require_few_shapes(len(read), source.name)
+            fitted, self.templates = name_shapes(read, templates)
+            require_few_activities(len(set(fitted.values())), source.name)
+            names = names if keeps_shapes else fitted
+        else:
+            require_few_activities(len(read), source.name)
+        self.activities = tuple(sorted(set(names.values())))
         self.streams = _sorted_union(reader.streams for reader in readers) or (WHOLE_LOG,)
-        _require_few(len(self.activities), len(self.streams), source.name)
+        _require_few_streams(len(self.streams), source.name)
         activity_codes = {name: code for code, name in enumerate(self.activities)}
         stream_codes = {name: code for code, name in enumerate(self.streams)}
         self.recoders = [
             # The appended code is the one that index -1, an event without an activity, picks.
             Recoder(
-                np.array([*map(activity_codes.get, reader.activities), NO_ACTIVITY], np.int32),
+                np.array(
+                    [*(activity_codes[names[name]] for name in reader.activities), NO_ACTIVITY], np.int32
+                ),
                 np.array([*map(stream_codes.get, reader.streams)], np.int32),
             )
             for reader in readers
@@ -186,8 +207,7 @@ def _sorted_union(vocabularies: Iterable[Vocabulary]) -> tuple[str, ...]:
     return tuple(sorted(set().union(*vocabularies)))
 
 
-def _require_few(n_activities: int, n_streams: int, source_name: str) -> None:
-    require_few_activities(n_activities, source_name)
+def _require_few_streams(n_streams: int, source_name: str) -> None:
     if n_streams > MAX_STREAMS:
         raise InputError(
             f"{source_name} splits into more than {MAX_STREAMS:,} streams. Give as `by` a column with fewer "

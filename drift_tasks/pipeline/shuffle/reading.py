@@ -19,6 +19,7 @@ from drift_tasks.pipeline.shuffle.stream_logs import to_logs
 from drift_tasks.pipeline.shuffle.window import Excerpt, excerpt_of
 from drift_tasks.settings import ReadSettings
 from drift_tasks.sources import Source, open_source
+from drift_tasks.sources.renaming import with_shapes, with_templates
 
 
 def read_streams(place: object, settings: ReadSettings, by: str | None = None) -> dict[str, EventLog]:
@@ -41,6 +42,8 @@ def read_streams(place: object, settings: ReadSettings, by: str | None = None) -
 
     spans = stream_spans(cases)
     logs = to_logs(cases, [span.size for span in spans.values()], census.activities, census.view, of_texts)
+    if source.has_messages:
+        logs = (with_templates(with_shapes(log), census.templates) for log in logs)
     return {census.streams[stream]: log for stream, log in zip(spans, logs, strict=True)}
 
 
@@ -53,7 +56,7 @@ def _group_at_once(
 ) -> tuple[Census, pa.Table | None]:
     readers = _readers(source, excerpt)
     chunks = [list(reader.read(piece)) for reader, piece in zip(readers, excerpt.pieces, strict=True)]
-    census = Census(readers, source, settings, excerpt)
+    census = Census(readers, source, settings, excerpt, keeps_shapes=True)
     events = [recode(chunk) for recode, piece in zip(census.recoders, chunks, strict=True) for chunk in piece]
     del chunks
     grouping = replace(census.grouping(), keeps_ranks=True)
@@ -70,7 +73,7 @@ def _group_as_read(
         [grouping.cases_of(events)[0] for events in _whole_cases(reader.read(piece))]
         for reader, piece in zip(readers, excerpt.pieces, strict=True)
     ]
-    census = Census(readers, source, settings, excerpt)
+    census = Census(readers, source, settings, excerpt, keeps_shapes=True)
     cases = [
         _recoded(part, recoder)
         for recoder, piece in zip(census.recoders, parts, strict=True)

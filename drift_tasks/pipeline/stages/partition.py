@@ -1,6 +1,6 @@
 """The first stage: read and validate a source, and stage its cases in ordered partitions."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
@@ -37,6 +37,7 @@ def partition_log(
     *,
     for_check: bool = False,
     out: Location | None = None,
+    templates: Sequence[str] = (),
 ) -> None:
     """Stage a log. `out` is where the results will be published; without it, no quality tables are made."""
     settings = settings.only(PartitionSettings)
@@ -52,7 +53,7 @@ def partition_log(
         runner.start(staging, source.estimated_rows)
 
         folder = spilled.enter_context(_spill_folder(results.folder, runner))
-        spill, scattered, census = _read(source, settings, folder, runner, for_check)
+        spill, scattered, census = _read(source, settings, folder, runner, for_check, templates)
         buckets = _group(spill, scattered, census, runner, for_check)
         if buckets and settings.by and not settings.session_keys:
             samples = [bucket.fragments for bucket in buckets if bucket.fragments is not None]
@@ -96,6 +97,7 @@ def partition_log(
             n_events=n_events,
             n_cases=partitions.bounds[-1],
             unread_columns=source.unread_columns,
+            templates=census.templates,
             why_empty=None if streams else census.describe_empty(),
         )
         staged.describe(manifest, partitions, streams)
@@ -122,7 +124,12 @@ def _spill_folder(stage: Location, runner: Runner) -> Iterator[Location]:
 
 
 def _read(
-    source: Source, settings: PartitionSettings, folder: Location, runner: Runner, for_check: bool
+    source: Source,
+    settings: PartitionSettings,
+    folder: Location,
+    runner: Runner,
+    for_check: bool,
+    templates: Sequence[str],
 ) -> tuple[Spill, list[Scattered], Census]:
     whole = Excerpt(source.pieces)
     with runner.step("Reading events"):
@@ -130,7 +137,7 @@ def _read(
         for excerpt in (whole if for_check else excerpt_of(source, settings, runner.map), whole):
             spill = Spill.of(folder, excerpt.estimated_rows, runner.n_workers)
             scattered = runner.map(partial(spill.scatter, source.name), enumerate(excerpt.pieces))
-            census = Census([piece.reader for piece in scattered], source, settings, excerpt)
+            census = Census([piece.reader for piece in scattered], source, settings, excerpt, templates)
             if excerpt.covers(census.view.since):
                 break
     return spill, scattered, census
