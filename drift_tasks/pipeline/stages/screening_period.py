@@ -1,6 +1,6 @@
 """Which cases a check with `lookback` covers: those of its period, and what earlier runs missed."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 import numpy as np
@@ -11,8 +11,9 @@ from drift_tasks.log.eventlog import EventLog
 from drift_tasks.pipeline.staging import Manifest
 from drift_tasks.screening.checking import Breaches
 from drift_tasks.screening.overdue import LATENESS, Patience
-from drift_tasks.store.history import History
-from drift_tasks.store.publishing import Home
+from drift_tasks.settings import PartitionSettings
+from drift_tasks.store.history import History, histories_in
+from drift_tasks.store.names import audit_key
 from drift_tasks.store.succession import Job
 
 
@@ -49,11 +50,24 @@ def coverage_of(manifest: Manifest, specification: str, out: Location | None) ->
     if as_of is None or lookback is None:
         return None
     job = Job(manifest.audit, True, as_of, None, manifest.settings | {"specification": specification})
-    previous = None if out is None else _previous_as_of(job.home(out, job.audit_in(out)), as_of)
+    previous = None if out is None else _previous_as_of(History.read(job.home(out, job.audit_in(out))), as_of)
     return Coverage(to_micros(as_of - lookback), None if previous is None else to_micros(previous - LATENESS))
 
 
-def _previous_as_of(home: Home, as_of: datetime) -> datetime | None:
-    history = History.read(home)
+def making_up(settings: PartitionSettings, source: str, out: Location) -> PartitionSettings:
+    """With a `lookback` that reaches what any earlier check of this source may have missed."""
+    as_of = settings.as_of or datetime.now(UTC)
+    checks = (
+        history
+        for home, history in histories_in(out)
+        if history.source == source and home.key == audit_key(history.audit, True)
+    )
+    gaps = [
+        as_of - previous + LATENESS for history in checks if (previous := _previous_as_of(history, as_of))
+    ]
+    return settings.model_copy(update={"lookback": settings.lookback and max([settings.lookback, *gaps])})
+
+
+def _previous_as_of(history: History | None, as_of: datetime) -> datetime | None:
     runs = history.runs.values() if history else ()
     return max((run.as_of for run in runs if run.as_of and run.as_of < as_of), default=None)
