@@ -11,6 +11,9 @@ from typing import TYPE_CHECKING, Any, cast
 from airflow.sdk import Context
 from airflow.sdk.exceptions import AirflowFailException
 
+from drift_tasks.settings import PagingSettings
+
+from .options import parse_rendered
 from .report_link import ReportLink, offer_report, report_url
 from .results import PublishedRunOperator
 
@@ -25,9 +28,11 @@ class AlertOperator(PublishedRunOperator):
 
     :param notifiers: Airflow notifiers, or functions of the context. Their templates see `drift_alert`.
     :param fail_on_drift: Fail, without retries, if the run was the first to see a drift.
+    :param fail_on_shift: The same for a shift.
     :param fail_on_violation: The same for a violation.
     """
 
+    setting_groups = (PagingSettings,)
     operator_extra_links = (ReportLink(),)
 
     def __init__(
@@ -35,12 +40,14 @@ class AlertOperator(PublishedRunOperator):
         *,
         notifiers: Notifier | Sequence[Notifier] = (),
         fail_on_drift: bool = False,
+        fail_on_shift: bool = False,
         fail_on_violation: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         self.notifiers = list(notifiers) if isinstance(notifiers, Sequence) else [notifiers]
         self.fail_on_drift = fail_on_drift
+        self.fail_on_shift = fail_on_shift
         self.fail_on_violation = fail_on_violation
 
     def perform(self, context: Context) -> None:
@@ -48,9 +55,17 @@ class AlertOperator(PublishedRunOperator):
 
         run = self.open_run()
         offer_report(run, self.out_conn_id, context)
-        sent = alerts.send(run, [partial(_notify, notifier, context) for notifier in self.notifiers])
+        paging = parse_rendered(PagingSettings, self.settings)
+        sent = alerts.send(
+            run, [partial(_notify, notifier, context) for notifier in self.notifiers], **dict(paging)
+        )
         self.log.info("Alert: %s", sent.subject if sent else "nothing to send.")
-        for kind, is_gate in (("drift", self.fail_on_drift), ("violation", self.fail_on_violation)):
+        gates = {
+            "drift": self.fail_on_drift,
+            "shift": self.fail_on_shift,
+            "violation": self.fail_on_violation,
+        }
+        for kind, is_gate in gates.items():
             if is_gate and run.n_new[kind]:
                 raise AirflowFailException(
                     f"The run {run.run_id} found {run.n_new[kind]} new {kind}(s). See {run.report}, then "

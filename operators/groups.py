@@ -55,6 +55,10 @@ class JobGroup(TaskGroup):
         last.outlets = [*last.outlets, self.asset]  # So that a triggered DAG finds the warehouse loaded.
         if (notifiers := take("notifiers", None) or ()) or any(gates.values()):
             self.add_step(AlertOperator, "alert", run=run, notifiers=notifiers, **gates)
+        elif paging := [name for name in AlertOperator.setting_names() if take(name, None)]:
+            raise InputError(
+                f"{paging[0]} chooses what notifiers hear of. Give `notifiers` too, or leave it out."
+            )
         self.refuse_unknown_options()
 
     def refuse_unknown_options(self) -> None:
@@ -76,13 +80,21 @@ class DriftAuditTaskGroup(JobGroup):
     :param dask_conn_id: An existing Dask cluster, instead of the task's own machine.
     :param notifiers: Who hears of new findings. Their templates see `drift_alert`.
     :param fail_on_drift: Fail in the run that first sees a drift.
+    :param fail_on_shift: The same for a shift in time, volume, resources or data.
     :param warehouse_conn_id: A database to load the tables into.
     :param warehouse_schema: The schema of those tables.
     :param asset: What to emit once the results are in place. By default, `Asset(out)`.
     """
 
-    def __init__(self, group_id: str = "drift_audit", *, fail_on_drift: bool = False, **options: Any) -> None:
+    def __init__(
+        self,
+        group_id: str = "drift_audit",
+        *,
+        fail_on_drift: bool = False,
+        fail_on_shift: bool = False,
+        **options: Any,
+    ) -> None:
         super().__init__(group_id, options)
         detect = self.add_step(DetectDriftOperator, "detect", staging=self.partition.output)
         mine = self.add_step(MineRulesOperator, "mine", staging=self.partition.output)
-        self.publish(detect, mine, fail_on_drift=fail_on_drift)
+        self.publish(detect, mine, fail_on_drift=fail_on_drift, fail_on_shift=fail_on_shift)

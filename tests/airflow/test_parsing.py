@@ -100,6 +100,8 @@ def test_settings_may_come_from_default_args():
         ({"windw": "{{ params.window }}"}, "no setting 'windw'"),
         ({"scheduler": "tcp://127.0.0.1:1", "dask_conn_id": "cluster"}, "Leave one"),
         ({"fail_on_violation": True}, "no setting 'fail_on_violation'"),
+        ({"alert_min_cases": 50}, "Give `notifiers` too"),
+        ({"notifiers": print, "alert_perspectives": "speed"}, "alert_perspectives"),
         ({"source": ""}, "no log to read"),
     ],
 )
