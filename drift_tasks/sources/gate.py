@@ -39,10 +39,6 @@ def require_usable(profile: Profile, source: Source, settings: ReadSettings) -> 
         )
 
 
-def preload() -> None:
-    """Nothing is left to load."""
-
-
 def judge(
     profile: Profile, source: Source, settings: ReadSettings, n_duplicates: int, n_ties: int
 ) -> pa.Table:

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from drift_tasks.errors import InputError
 from drift_tasks.location import Location
-from drift_tasks.sources.columns import Columns
+from drift_tasks.sources.columns import Columns, kept
 from drift_tasks.sources.expectations import condition_of, is_row_wise, parse_suite, validate
 from drift_tasks.sources.profile import N_EXAMPLES, CheckResult
 from drift_tasks.sources.rows import Reader, Rows
@@ -23,16 +23,19 @@ _VALUE_OPTIONS = ("min_value", "max_value", "value_set")
 _ROLES = ("$case", "$activity")
 
 
-def run_suite(path: str, readers: Sequence[Reader], columns: Columns | None = None) -> list[CheckResult]:
+def run_suite(path: str, readers: Sequence[Reader], columns: Columns) -> list[CheckResult]:
     """Expectations about single rows run batch by batch. The others need their columns whole, in memory."""
     suite = _load(path)
     tallies = [_Tally(expectation) for expectation in suite]
     whole = [tally for tally in tallies if not is_row_wise(tally.expectation)]
     held, names = [], list(readers[0].sample().columns)
-    for rows in (rows for reader in readers for rows in reader.read(partial(_select, suite, columns))):
+    for batch in (batch for reader in readers for batch in reader.read(partial(_select, suite, columns))):
+        rows = kept(batch, columns.keep)
         frame = _frame(rows, columns)
         # In JSON and XES, a batch lacks the columns for which none of its rows has a value.
-        frame = frame.assign(**{name: None for name in _needed(suite, names) if name not in frame})
+        frame = frame.assign(
+            **{name: None for name in _needed(suite, [*names, *_ROLES]) if name not in frame}
+        )
         for tally in tallies:
             if tally not in whole:
                 tally.add(frame, rows, path)
@@ -53,15 +56,20 @@ class _Tally:
     n_unexpected: int = 0
     success: bool = True
     examples: list[str] = field(default_factory=list)
+    error: str | None = None
 
     def add(self, frame: pd.DataFrame, rows: Rows | None, path: str) -> None:
         if rows is not None and not len(rows):
             return
         (outcome,) = validate(_with_numbers(frame, self.expectation), [self.expectation])
         if not outcome.success and not outcome.result and (causes := _errors(outcome.exception_info)):
-            raise InputError(
-                f"In the suite {path}, {self.description} cannot run: {causes[0]} Mend the suite or the log."
-            )
+            if self.is_critical:
+                raise InputError(
+                    f"In the suite {path}, {self.description} cannot run: {causes[0]} "
+                    "Mend the suite or the log."
+                )
+            self.error = f"It cannot run: {causes[0]}"
+            return
         result = outcome.result
         self.n_judged += result.get("element_count", 0) - (result.get("missing_count") or 0)
         self.n_unexpected += result.get("unexpected_count", 0)
@@ -84,10 +92,15 @@ class _Tally:
             expectation.description or f"{expectation.expectation_type}({', '.join(_names(expectation))})"
         )
 
+    @property
+    def is_critical(self) -> bool:
+        return bool(self.expectation.severity.value == "critical")
+
     def verdict(self) -> CheckResult:
         count = self.n_unexpected if self.n_judged else None
-        is_critical = self.expectation.severity.value == "critical"
-        return CheckResult(self.description, bool(self.success), count, self.examples, is_critical)
+        if self.error:
+            return CheckResult(self.description, False, None, [self.error], self.is_critical)
+        return CheckResult(self.description, bool(self.success), count, self.examples, self.is_critical)
 
 
 def _load(path: str) -> list[Any]:
@@ -102,8 +115,8 @@ def _load(path: str) -> list[Any]:
         ) from None
 
 
-def _select(suite: Sequence[Any], columns: Columns | None, names: Sequence[str]) -> dict[str, bool]:
-    own = list(columns.spellings(names, "the source").values()) if columns else names[:1]
+def _select(suite: Sequence[Any], columns: Columns, names: Sequence[str]) -> dict[str, bool]:
+    own = list(columns.spellings(names, "the source").values())
     return dict.fromkeys([*_needed(suite, names), *own], False)
 
 
@@ -111,9 +124,7 @@ def _needed(suite: Sequence[Any], names: Sequence[str]) -> list[str]:
     return [name for name in names if any(name in _names(e) or name in condition_of(e) for e in suite)]
 
 
-def _roles(columns: Columns | None, names: Sequence[str]) -> dict[str, str]:
-    if columns is None:
-        return {}
+def _roles(columns: Columns, names: Sequence[str]) -> dict[str, str]:
     own = columns.spellings(names, "the source")
     wanted = columns.keys[0], (*columns.activity, columns.message)[0]
     return {role: own[name] for role, name in zip(_ROLES, wanted, strict=True) if name in own}
@@ -124,7 +135,7 @@ def _names(expectation: Any) -> list[str]:
     return [name for names in given for name in ([names] if isinstance(names, str) else names)]
 
 
-def _frame(rows: Rows, roles: Columns | None) -> pd.DataFrame:
+def _frame(rows: Rows, roles: Columns) -> pd.DataFrame:
     columns = {name: decoded(values) for name, values in rows.columns.items()}
     columns |= {role: as_text(columns[name]) for role, name in _roles(roles, list(columns)).items()}
     for name, values in columns.items():
