@@ -16,8 +16,7 @@ from distributed import Client, LocalCluster, Security, WorkerPlugin
 
 import drift_tasks as dt
 from drift_tasks.location import Location
-from drift_tasks.pipeline.runtime import clusters, remote
-from drift_tasks.pipeline.runtime import runner as runners
+from drift_tasks.pipeline.runtime import capacity, remote
 from drift_tasks.pipeline.runtime.runner import open_runner
 from drift_tasks.pipeline.stages.detect import detect_drifts
 from drift_tasks.pipeline.stages.merge import merge_results
@@ -203,9 +202,9 @@ def test_a_run_stops_with_what_it_has_lost(tmp_path, monkeypatch, lost):
 
 
 def test_a_small_container_on_a_large_machine_gets_few_workers(tmp_path, monkeypatch):
-    for module in (clusters, runners):
-        monkeypatch.setattr(module, "CPU_COUNT", 32)
-    monkeypatch.setattr(clusters, "MEMORY_LIMIT", 4 << 30)
+    (tmp_path / "memory.max").write_text(f"{4 << 30}\n")
+    monkeypatch.setattr(capacity, "_CGROUP_LIMITS", [tmp_path / "memory.max"])
+    monkeypatch.setattr("dask.system.CPU_COUNT", 32)
     with open_runner(ClusterSettings()) as runner:
         runner.start(Location.of(tmp_path), 10**9)
         threads = runner.map(lambda _: time.sleep(0.01) or threading.get_ident(), range(40))

@@ -10,15 +10,12 @@ from types import ModuleType
 from typing import Any
 
 import dask
-from dask.system import CPU_COUNT
 from dask.utils import parse_bytes
 from distributed import Client, LocalCluster, Security
-from distributed.system import MEMORY_LIMIT
 
 from drift_tasks.errors import DriftTasksError, InputError
+from drift_tasks.pipeline.runtime.capacity import count_workers, memory_bytes
 from drift_tasks.settings import ClusterSettings
-
-_WORKER_BYTES = 1 << 30
 
 _EMBEDDED_CONFIG = {
     # Tasks return little, so there is nothing to spill, and a paused worker would never resume.
@@ -37,11 +34,6 @@ _EMBEDDED_CONFIG = {
 }
 
 
-def count_workers() -> int:
-    """As many as there are cores and memory for. Dask's figures follow a container's limits."""
-    return int(max(min(CPU_COUNT, MEMORY_LIMIT // _WORKER_BYTES), 1))
-
-
 @contextmanager
 def open_client(settings: ClusterSettings) -> Iterator[Client]:
     with _existing(settings) if settings.scheduler else _embedded(settings) as client:
@@ -52,7 +44,7 @@ def open_client(settings: ClusterSettings) -> Iterator[Client]:
 def _embedded(settings: ClusterSettings) -> Iterator[Client]:
     n_workers = settings.workers or count_workers()
     try:
-        memory_limit = parse_bytes(settings.memory_limit or MEMORY_LIMIT // n_workers)
+        memory_limit = parse_bytes(settings.memory_limit or memory_bytes() // n_workers)
     except ValueError:
         raise InputError(
             f"Cannot use memory_limit={settings.memory_limit!r}: give a size, such as 2GB."

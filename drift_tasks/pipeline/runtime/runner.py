@@ -10,12 +10,11 @@ from threading import Event
 from typing import TYPE_CHECKING, Any, TypeVar
 from uuid import uuid4
 
-import dask.threaded
 import pyarrow as pa
-from dask.system import CPU_COUNT
 
 from drift_tasks.errors import DriftTasksError
 from drift_tasks.location import BoundToProcessError, Location
+from drift_tasks.pipeline.runtime.capacity import count_cores, count_workers
 from drift_tasks.pipeline.runtime.progress import Progress
 from drift_tasks.settings import ClusterSettings
 
@@ -27,7 +26,9 @@ Result = TypeVar("Result")
 
 # Work on events releases the GIL. Work per stream holds it, and this many streams repay starting processes.
 _MOST_STREAMS_ON_THREADS = 2000
-_SMALL_LOG_EVENTS = 4_000_000  # These fit in memory on any number of threads.
+# Up to these, a second thread saves less time than importing Dask takes.
+_TINY_LOG_EVENTS = 100_000
+_FEW_STREAMS = 20
 _MOST_ITEMS_A_TASK = 8
 
 
@@ -37,10 +38,9 @@ class Runner:
         self._resources = resources
         self._cancelled = Event()
         self._progress = Progress("Working")
-        self._threads = resources.enter_context(ThreadPoolExecutor(CPU_COUNT))
-        self._n_threads: int = CPU_COUNT
+        self._threads: ThreadPoolExecutor | None = None
+        self._n_threads = 1
         self._remote: Remote | None = None
-        pa.set_cpu_count(min(pa.cpu_count(), CPU_COUNT))  # Arrow does not see a container's quota.
 
     @property
     def n_workers(self) -> int:
@@ -54,19 +54,19 @@ class Runner:
         """Get workers that suit the log, unless an earlier stage did."""
         settings = self._settings
         is_asked_for = settings.scheduler or settings.workers or settings.memory_limit
-        has_many_streams = n_streams > _MOST_STREAMS_ON_THREADS
-        if self._remote or not (is_asked_for or has_many_streams or n_events > _SMALL_LOG_EVENTS):
+        if self._remote or not (is_asked_for or n_events > _TINY_LOG_EVENTS or n_streams > _FEW_STREAMS):
             return
-        from drift_tasks.pipeline.runtime.clusters import count_workers, open_client
-        from drift_tasks.pipeline.runtime.remote import Remote
+        if self._threads is None:
+            self._n_threads = count_workers()
+            self._threads = self._resources.enter_context(ThreadPoolExecutor(self._n_threads))
+            pa.set_cpu_count(min(pa.cpu_count(), count_cores()))  # Arrow does not see a container's quota.
+        if is_asked_for or (n_streams > _MOST_STREAMS_ON_THREADS and self._n_threads > 1):
+            from drift_tasks.pipeline.runtime.clusters import open_client
+            from drift_tasks.pipeline.runtime.remote import Remote
 
-        if is_asked_for or (has_many_streams and count_workers() > 1):
             client = self._resources.enter_context(open_client(settings))
             self._remote = Remote(client, staging if settings.scheduler else None)
             self._remote.await_workers(lambda _: self._advance())
-        elif count_workers() < self._n_threads:
-            self._n_threads = count_workers()
-            self._threads = self._resources.enter_context(ThreadPoolExecutor(self._n_threads))
 
     @contextmanager
     def step(self, label: str) -> Iterator[None]:
@@ -103,9 +103,18 @@ class Runner:
         if self._remote:
             with suppress(BoundToProcessError):
                 return self._remote.compute(tasks, self._advance, homes)
+        if self._threads is None:
+            return [self._run_here(task) for task in tasks.values()]
+        import dask.threaded
+
         after_task = (None, None, None, lambda *_: self._advance(done=1), None)
         graph = {key: (task,) for key, task in tasks.items()}
         return dask.threaded.get(graph, list(graph), pool=self._threads, callbacks=[after_task])
+
+    def _run_here(self, task: Callable[[], Any]) -> Any:
+        result = task()
+        self._advance(done=1)
+        return result
 
     def cancel(self) -> None:
         """From any thread: drop the tasks that wait, and make the running stage raise."""
