@@ -12,7 +12,13 @@ if TYPE_CHECKING:
     from .groups import DriftAuditTaskGroup
     from .hook import DaskHook
     from .results import LoadWarehouseOperator, MergeResultsOperator
-    from .screening import BaselineTaskGroup, CheckRulesOperator, LearnBaselineOperator, ScreeningTaskGroup
+    from .screening import (
+        BaselineTaskGroup,
+        CheckRulesOperator,
+        ExportFlaggedOperator,
+        LearnBaselineOperator,
+        ScreeningTaskGroup,
+    )
     from .stages import DetectDriftOperator, MineRulesOperator, PartitionLogOperator
 
 __all__ = [
@@ -22,6 +28,7 @@ __all__ = [
     "DaskHook",
     "DetectDriftOperator",
     "DriftAuditTaskGroup",
+    "ExportFlaggedOperator",
     "LearnBaselineOperator",
     "LoadWarehouseOperator",
     "MergeResultsOperator",
@@ -40,6 +47,7 @@ __getattr__ = lazy_exports(
         "screening": (
             "BaselineTaskGroup",
             "CheckRulesOperator",
+            "ExportFlaggedOperator",
             "LearnBaselineOperator",
             "ScreeningTaskGroup",
         ),

@@ -266,14 +266,16 @@ def test_the_audit_example_runs_as_it_is(stack):
     assert (summary["n_drifts"], summary["n_silent"]) == (3, 0)
 
 
-def test_the_screening_example_learns_once_and_screens_each_night(stack):
+def test_the_screening_example_screens_each_night_and_rolls_forward(stack):
     stack.unpause("rule_screening")
     first = stack.runs("rule_screening", "scheduled")[0].finish()
     second = stack.trigger("rule_screening").finish()
-    assert {task["task_id"]: task["state"] for task in second.tasks()}["baseline.learn"] == "skipped"
+    states = {task["task_id"]: task["state"] for task in second.tasks()}
+    assert (states["baseline.learn"], states["upkeep.learn"]) == ("skipped", "success")
+    assert len(list((stack.folder / "flagged").iterdir())) == 2
     for run in (first, second):
         found = open_run(stack.folder / "screening", run.xcom("screening.merge")["run_id"])
-        # Of a day's 300 sessions, about 15 are tampered with.
+        # Of a day's 1,500 sessions, about 7 are tampered with, and the budget allows 15.
         assert 3 <= len(found.table("violations")["case_id"].unique()) <= 40
 
 
