@@ -3,12 +3,14 @@ import subprocess
 import sys
 from importlib import resources
 
+import pandas as pd
 import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import drift_tasks as dt
+from drift_tasks.cli import main
 from drift_tasks.settings import ReadSettings
 from drift_tasks.sources import gate, memory, open_source
 from tests.sources.helpers import read_events, refusal, write
@@ -164,7 +166,8 @@ def test_the_shipped_suite_finds_the_faults_of_exports_under_any_column_names():
 
 def test_a_suite_that_cannot_run_is_refused(tmp_path):
     assert "absent" in refusal(
-        AMOUNTS, suite=suite(tmp_path, expect("column_values_to_not_be_null", column="absent"))
+        AMOUNTS,
+        suite=suite(tmp_path, expect("column_values_to_not_be_null", column="absent", severity="critical")),
     )
     assert "as a suite" in refusal(AMOUNTS, suite=suite(tmp_path, expect("wonders")))
     assert "as a suite" in refusal(AMOUNTS, suite=str(tmp_path / "absent.json"))
@@ -183,3 +186,47 @@ assert "great_expectations" in sys.modules
     command = [sys.executable, "-c", script, write(tmp_path, "log.csv", DIRTY), SHIPPED]
     done = subprocess.run(command, capture_output=True)
     assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"")
+
+
+def test_a_suite_sees_only_the_rows_to_keep_and_fits_milestones():
+    log = pa.table({"case": ["NULL", "1"], "activity": ["a", "b"], "placed": ["2024-01-01"] * 2})
+    settings = ReadSettings.parse(suite=SHIPPED, keep="activity=b", timestamp="placed")
+    assert all(check.success for check in open_source(log, settings).suite_verdicts)
+    orders = pa.table({"case": ["1"], "placed": ["2024-01-01"], "paid": ["2024-01-02"]})
+    assert len(dt.read_log(orders, milestones="placed,paid", suite=SHIPPED)) == 1
+
+
+def orders(month, n=200):
+    return pd.DataFrame(
+        {
+            "case": [f"{month}-{i // 2}" for i in range(n)],
+            "activity": ["order", "pay"] * (n // 2),
+            "time": pd.date_range(f"2024-{month}-01", periods=n, freq="h", tz="UTC"),
+            "row": range(month * n, month * n + n),
+            "amount": [10.5 + i * 37 % 90 for i in range(n)],
+            "region": ["north"] * (n - 10) + [None] * 10,
+        }
+    )
+
+
+@pytest.mark.parametrize("save", [pd.DataFrame.to_parquet, pd.DataFrame.to_csv], ids=["parquet", "csv"])
+def test_a_drafted_suite_passes_a_like_period_and_names_each_fault(tmp_path, save):
+    log, path = tmp_path / f"log.{save.__name__[3:]}", str(tmp_path / "suite.json")
+
+    def failures(frame):
+        save(frame, log, index=False)
+        return [check.expectation for check in verdicts(log, path) if not check.success]
+
+    faulty = orders(3).assign(activity=["order", "refund"] * 100, amount=-5.0, region=["north", None] * 100)
+    save(pd.concat([orders(1), faulty]), log, index=False)
+    assert main(["suite", str(log), "--as-of", "2024-02-01", "--lookback", "40d", "--out", path]) == 0
+    assert failures(orders(2)) == []
+    assert failures(faulty) == [
+        "region is filled in 89% of the rows",
+        "activity holds only the 2 known activities",
+        "amount is from 0 to 144",
+    ]
+    assert failures(orders(2).drop(columns="row")) == [
+        "No column is missing",
+        "row is filled in 99% of the rows",
+    ]
