@@ -18,34 +18,38 @@ $(INSTALLED): pyproject.toml constraints.txt
 demo: install
 	$(BIN)/drift-tasks demo
 
+# These would take CI past its time, and `test-platforms` runs them.
+PLATFORM_TESTS := tests/airflow/test_celery.py tests/airflow/test_clouds.py tests/platforms/test_stores.py \
+	tests/platforms/test_dialects.py
+
 test: install
-	$(BIN)/pytest --numprocesses 2 --dist loadscope
+	$(BIN)/pytest --numprocesses 2 --dist loadscope $(addprefix --ignore=,$(PLATFORM_TESTS))
 
 # Airflow 3.2.1 and every floor of pyproject.toml, with what else was newest on the day of that release.
 test-lowest: .venv/lowest/.installed
-	.venv/lowest/bin/pytest tests/airflow --ignore tests/airflow/test_platforms.py
-
-.venv/lowest/.installed: $(INSTALLED)
-	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
-	$(BIN)/uv pip install --quiet --python $(@D) --exclude-newer 2026-04-23 --editable '.[postgres,s3]' \
-		$$($(BIN)/python -c "$(FLOORS)") apache-airflow-providers-celery[redis] \
-		apache-airflow-providers-openlineage duckdb hypothesis pytest
-	touch $@
+	.venv/lowest/bin/pytest tests/airflow $(addprefix --ignore=,$(PLATFORM_TESTS))
 
 FLOORS := import re, tomllib; project = tomllib.load(open('pyproject.toml', 'rb'))['project']; \
 	print(*(re.sub(',.*', '', d).replace('>=', '==') for d in project['dependencies']))
 
-# The newest providers of the cloud platforms, with their real hooks and SQL dialects.
-test-platforms: .venv/platforms/.installed
-	.venv/platforms/bin/pytest tests/airflow/test_platforms.py
-
-.venv/platforms/.installed: $(INSTALLED)
+.venv/lowest/.installed: $(INSTALLED)
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
-	$(BIN)/uv pip install --quiet --python $(@D) --editable '.[postgres,s3]' hypothesis pytest \
-		'apache-airflow-providers-snowflake>=6.20' apache-airflow-providers-google \
-		'apache-airflow-providers-databricks[sqlalchemy]' apache-airflow-providers-celery \
-		apache-airflow-providers-microsoft-azure gcp-storage-emulator
+	$(BIN)/uv pip install --quiet --python $(@D) --compile-bytecode --exclude-newer 2026-04-23 \
+		--editable '.[postgres,s3]' $$($(BIN)/python -c "$(FLOORS)") \
+		apache-airflow-providers-openlineage duckdb hypothesis pytest
 	touch $@
+
+# Celery, GCS, Azure and the cloud warehouses, beside their newest providers. It needs npm and Redis too.
+test-platforms: .venv/platforms/.installed .venv/azurite/node_modules/.bin/azurite-blob
+	.venv/platforms/bin/pytest $(PLATFORM_TESTS)
+
+.venv/platforms/.installed: $(INSTALLED) tests/platforms/requirements.txt
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
+	$(BIN)/uv pip install --quiet --python $(@D) --editable '.[delta,postgres,s3]' -r tests/platforms/requirements.txt
+	touch $@
+
+.venv/azurite/node_modules/.bin/azurite-blob:
+	npm install --silent --prefix .venv/azurite azurite@3.37.0
 
 lint: install
 	$(BIN)/ruff check .

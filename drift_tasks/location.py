@@ -132,8 +132,11 @@ class Location:
             self.filesystem.create_dir(self.path)
 
     def remove_folder(self) -> None:
-        with suppress(FileNotFoundError):  # On GCS also after success, if the folder had no marker object.
+        try:
             self.filesystem.delete_dir(self.path)
+        except OSError as error:  # On GCS also after success, if the folder had no marker object.
+            if not isinstance(error, FileNotFoundError) and self.exists():
+                raise
 
     def move_to(self, target: Location) -> None:
         """Readers see the old target or the new. An object store may keep the source if this is cut short."""

@@ -5,7 +5,7 @@ from datetime import UTC
 from functools import lru_cache
 from importlib import import_module
 from time import monotonic
-from typing import Any
+from typing import Any, cast
 from urllib.parse import urlsplit
 
 import sqlalchemy as sa
@@ -59,15 +59,10 @@ def locate(address: str, conn_id: str | None = None) -> Location:
 def database(conn_id: str) -> str | sa.Engine:
     """The hook's engine. PostgreSQL's URL says everything, and lets Dask's workers read it through ADBC."""
     connection = BaseHook.get_connection(conn_id)
-    hook = _sql_hook(connection)
-    if not hasattr(hook, "get_sqlalchemy_engine"):
-        raise InputError(
-            f"The connection {conn_id!r} is of type {connection.conn_type}, which is no SQL database. "
-            "Name a database's connection, or an object store's together with an address in it."
-        )
+    hook = _hook(connection)
     if connection.conn_type != "postgres":
         try:
-            return hook.get_sqlalchemy_engine({"poolclass": sa.NullPool})  # type: ignore[no-any-return]
+            return _engine(connection, hook)
         except (ImportError, sa.exc.NoSuchModuleError) as error:
             raise InputError(
                 f"Cannot use the connection {conn_id!r}: {error}. Install its database's SQLAlchemy dialect."
@@ -84,22 +79,30 @@ def engine_of(database: str | sa.Engine) -> sa.Engine:
     return sql_dialects.create_engine(sql.parse_url(database)) if isinstance(database, str) else database
 
 
-def _sql_hook(connection: Connection) -> Any:
-    """Two types of connection lead to a hook for their platform's API, and not to the one for its SQL."""
-    hook = _hook(connection)
-    if connection.conn_type == "databricks":
-        module = import_module("airflow.providers.databricks.hooks.databricks_sql")
-        extras = connection.extra_dejson
-        return module.DatabricksSqlHook(
+def _engine(connection: Connection, hook: Any) -> sa.Engine:
+    extras = connection.extra_dejson
+    if connection.conn_type in ("google_cloud_platform", "gcpbigquery"):
+        # The hook's own engine knows only key files, and would otherwise run as the machine.
+        hook = import_module("airflow.providers.google.cloud.hooks.bigquery").BigQueryHook(
+            gcp_conn_id=connection.conn_id
+        )
+        client = hook.get_client(hook.project_id, hook.location)
+        url = f"bigquery://{client.project}?user_supplied_client=true"
+        return sa.create_engine(url, connect_args={"client": client}, poolclass=sa.NullPool)
+    if connection.conn_type == "databricks":  # This type leads to the hook of the platform's API.
+        hook = import_module("airflow.providers.databricks.hooks.databricks_sql").DatabricksSqlHook(
             connection.conn_id,
             catalog=extras.get("catalog"),
             schema=connection.schema or extras.get("schema"),
         )
-    if connection.conn_type == "google_cloud_platform":
-        return import_module("airflow.providers.google.cloud.hooks.bigquery").BigQueryHook(
-            gcp_conn_id=connection.conn_id
+    if not hasattr(hook, "get_sqlalchemy_engine"):
+        raise InputError(
+            f"The connection {connection.conn_id!r} is of type {connection.conn_type}, which is no SQL "
+            "database. Name a database's connection, or an object store's together with an address in it."
         )
-    return hook
+    # Trino's URL, too, lacks what its hook's own connections have: TLS, and any login but a password.
+    options = {"creator": hook.get_conn} if connection.conn_type == "trino" else {}
+    return cast(sa.Engine, hook.get_sqlalchemy_engine({"poolclass": sa.NullPool, **options}))
 
 
 def _s3(hook: Any, bucket: str) -> Opener:

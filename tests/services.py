@@ -24,7 +24,7 @@ from drift_tasks.location import Location
 
 HOST = "127.0.0.1"
 # Debian keeps servers off the PATH, and `make test-platforms` installs Azurite into the project.
-_FOLDERS = ["/usr/sbin", Path(__file__).parents[1] / ".services" / "node_modules" / ".bin"]
+_FOLDERS = ["/usr/sbin", Path(__file__).parents[1] / ".venv" / "azurite" / "node_modules" / ".bin"]
 _USER = "nobody" if os.geteuid() == 0 else None  # The databases refuse to run as root.
 
 
@@ -163,6 +163,7 @@ def redis_url():
 def gcs():
     """A `Bucket` on an emulator of Google Cloud Storage."""
     (port,) = free_ports(1)
+    os.environ["GCE_METADATA_HOST"] = os.environ["GCE_METADATA_ROOT"] = f"{HOST}:9"
     command = [sys.executable, "-m", "gcp_storage_emulator", "start", "--host", HOST, "--port", str(port)]
     with _folder() as folder, _serving([*command, "--in-memory", "--default-bucket", "logs"], folder, port):
         options = {"endpoint_override": f"{HOST}:{port}", "scheme": "http", "retry_limit_seconds": 5}
@@ -181,6 +182,19 @@ def azure():
         filesystem = fs.AzureFileSystem("tests", account_key=key, **options)
         filesystem.create_dir("logs")
         yield Bucket(Location(filesystem, "logs"), f"{HOST}:{port}", key)
+
+
+@pytest.fixture
+def loopback_only(monkeypatch):
+    """For tests with the clouds' own clients, which must never get to look for their services."""
+    resolve = socket.getaddrinfo
+
+    def guarded(host, *arguments, **options):
+        assert host == HOST, f"The test asked for {host}."
+        return resolve(host, *arguments, **options)
+
+    monkeypatch.setattr(socket, "getaddrinfo", guarded)
+    monkeypatch.setenv("GCE_METADATA_HOST", f"{HOST}:9")
 
 
 @dataclass(frozen=True)

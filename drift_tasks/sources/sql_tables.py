@@ -41,10 +41,8 @@ class Bounds(NamedTuple):
 def rows_by_value(table: object, columns: dict[str, pa.Array]) -> Rows:
     def place(index: int) -> str:
         """Such rows have no numbers, so their values find them."""
-        values = (
-            f"{name}={as_text(column[index : index + 1])[0].as_py()!r:.60}"
-            for name, column in columns.items()
-        )
+        texts = {name: as_text(column[index : index + 1])[0].as_py() for name, column in columns.items()}
+        values = (f"{name}={text and text[:60]!r}" for name, text in texts.items())
         return f"{table}, the row with {', '.join(values)}"
 
     return Rows(columns, place)

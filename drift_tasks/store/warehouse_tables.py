@@ -17,29 +17,34 @@ from drift_tasks.tables import FORMAT_VERSION, TABLES
 
 _INDEXING = ("postgresql", "sqlite", "mssql", "oracle", *MYSQL)
 _PAUSES_SECONDS = (0.1, 0.3, 1, 3, 10)
+_REDSHIFT_TEXT = sa.String(65535)  # Its TEXT holds 256 bytes.
 _CLICKHOUSE = ("clickhouse", "clickhousedb")
 
 
 class _JsonText(sa.TypeDecorator[Any]):
     """A list, where there is no JSON type or none that takes a plain parameter."""
 
-    impl = sa.Text
+    impl = sa.Text().with_variant(_REDSHIFT_TEXT, "redshift")
     cache_ok = True
 
     def process_bind_param(self, value: Any, dialect: sa.Dialect) -> str | None:
         return None if value is None else json.dumps(value, ensure_ascii=False)
 
+    def process_result_value(self, value: Any, dialect: sa.Dialect) -> Any:
+        return None if value is None else json.loads(value)
+
 
 _TYPES: dict[str, sa.types.TypeEngine[Any]] = {
     "text": sa.Text()
     .with_variant(mysql.LONGTEXT(charset="utf8mb4"), *MYSQL)
-    .with_variant(sa.NVARCHAR(), "mssql"),
+    .with_variant(sa.NVARCHAR(), "mssql")
+    .with_variant(_REDSHIFT_TEXT, "redshift"),
     "int": sa.BigInteger(),
     "float": sa.Double().with_variant(sa.Float(), "bigquery", "snowflake"),
     "bool": sa.Boolean(),
     "time": sa.DateTime(timezone=True)
     .with_variant(mysql.DATETIME(fsp=6), *MYSQL)
-    .with_variant(sa.TIMESTAMP(timezone=True), "bigquery", "databricks", "snowflake"),
+    .with_variant(sa.TIMESTAMP(timezone=True), "bigquery", "databricks", "snowflake", "trino"),
     "texts": _JsonText()
     .with_variant(sa.ARRAY(sa.Text()), "postgresql", "duckdb")
     .with_variant(sa.JSON(none_as_null=True), "mssql", "sqlite", *MYSQL),

@@ -38,7 +38,7 @@ class Stack:
     folder: Path
     url: str
     environment: dict
-    dask: Client
+    dask: Client | None = None
     api: httpx.Client | None = None
 
     def login(self, user):
@@ -107,7 +107,8 @@ class DagRun:
 
 
 @contextmanager
-def running_stack(folder, variables):
+def running_stack(folder, variables, broker=None):
+    """With a broker, tasks run on a Celery worker, and there is no Dask cluster."""
     api_port, dask_port = free_ports(2)
     tls = _write_certificate(folder)
     for dags in (ROOT / "dags", Path(__file__).with_name("dags")):
@@ -115,6 +116,12 @@ def running_stack(folder, variables):
     with ExitStack() as resources:
         database = resources.enter_context(postgres_server())
         environment = _environment(folder, api_port, dask_port, database, tls) | variables
+        if broker:
+            environment["AIRFLOW__CORE__EXECUTOR"] = "CeleryExecutor"
+            environment["AIRFLOW__CELERY__BROKER_URL"] = environment["AIRFLOW__CELERY__RESULT_BACKEND"] = (
+                broker
+            )
+            environment["AIRFLOW__CELERY__OPERATION_TIMEOUT"] = "120"
 
         def start(service, *options):
             command = [
@@ -129,20 +136,25 @@ def running_stack(folder, variables):
         on_loopback += [part for name, file in tls.items() for part in (f"--{name.replace('_', '-')}", file)]
         assert start("migrate").wait(600) == 0, (folder / "migrate.log").read_text()
         start("api-server", "--host", HOST, "--port", str(api_port))
-        start("dask-scheduler", *on_loopback, "--port", str(dask_port))
         n_workers = SERVICES["dask-worker"]["deploy"]["replicas"]
-        for _ in range(n_workers):
-            start("dask-worker", *on_loopback)
+        if not broker:
+            start("dask-scheduler", *on_loopback, "--port", str(dask_port))
+            for _ in range(n_workers):
+                start("dask-worker", *on_loopback)
         url = environment["AIRFLOW__API__BASE_URL"]
         wait_for(lambda: _answers(f"{url}/execution/health"))
         start("dag-processor")
         start("scheduler")
-        security = Security(
-            tls_ca_file=tls["tls_ca_file"], tls_client_cert=tls["tls_cert"], tls_client_key=tls["tls_key"]
-        )
-        dask = resources.enter_context(Client(address, security=security, set_as_default=False, timeout=300))
-        dask.wait_for_workers(n_workers, 300)
-        stack = Stack(folder, url, environment, dask)
+        stack = Stack(folder, url, environment)
+        if broker:
+            worker = ["airflow", "celery", "worker", "--concurrency", "1", "--skip-serve-logs"]
+            resources.enter_context(_process(worker, environment, folder / "celery.log"))
+        else:
+            security = Security(
+                tls_ca_file=tls["tls_ca_file"], tls_client_cert=tls["tls_cert"], tls_client_key=tls["tls_key"]
+            )
+            stack.dask = Client(address, security=security, set_as_default=False, timeout=300)
+            resources.enter_context(stack.dask).wait_for_workers(n_workers, 300)
         headers = {"Authorization": f"Bearer {stack.login('admin')}", "Connection": "close"}
         stack.api = resources.enter_context(httpx.Client(base_url=url, headers=headers, timeout=120))
         yield stack

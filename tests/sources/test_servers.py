@@ -1,4 +1,4 @@
-"""PostgreSQL, SQLite and S3."""
+"""PostgreSQL, MariaDB, DuckDB, SQLite and S3."""
 
 import logging
 import traceback
@@ -13,7 +13,7 @@ import sqlalchemy as sa
 
 import drift_tasks as dt
 from drift_tasks.settings import ReadSettings
-from drift_tasks.sources import open_source
+from drift_tasks.sources import open_source, sql_dialects
 from tests.services import free_ports
 from tests.sources.helpers import cases, read_events, refusal, starts, utc
 
@@ -30,36 +30,56 @@ EVENTS = pd.DataFrame(
     columns=["case:concept:name", "Activity", "time"],
 )
 WINDOW = {"as_of": "2024-01-10", "lookback": "2d"}
+ACTIVE = {"old": ("a", "b"), "new": ("b", "c", "d")}
+
+
+def engine_of(url):
+    return sql_dialects.create_engine(sa.make_url(url))
 
 
 def store(url, name, frame):
-    frame.to_sql(name, sa.create_engine(url, poolclass=sa.NullPool), index=False, if_exists="replace")
+    """Without reflection, in which DuckDB's dialect fails."""
+    frame = frame.astype(dict.fromkeys(frame.select_dtypes("datetimetz"), "datetime64[us, UTC]"))
+    kinds = {"M": sa.TIMESTAMP(timezone=True), "i": sa.Integer()}
+    columns = (sa.Column(column, kinds.get(frame[column].dtype.kind, sa.String(200))) for column in frame)
+    table = sa.Table(name, sa.MetaData(), *columns)
+    with engine_of(url).begin() as connection:
+        sql_dialects.avoid_prepared_statements(connection)
+        if connection.dialect.name == "mysql":
+            connection.exec_driver_sql("SET time_zone = '+00:00'")
+        connection.execute(sa.schema.DropTable(table, if_exists=True))
+        connection.execute(sa.schema.CreateTable(table))
+        rows = pa.Table.from_pandas(frame, preserve_index=False).to_pylist()
+        connection.execute(table.insert(), rows)
 
 
-def execute(url, statements):
-    with sa.create_engine(url, poolclass=sa.NullPool).begin() as connection:
-        connection.exec_driver_sql(statements)
+def execute(url, *statements):
+    with engine_of(url).begin() as connection:
+        for statement in statements:
+            connection.exec_driver_sql(statement)
 
 
-@pytest.fixture(params=["postgres", "sqlite"])
+@pytest.fixture(params=["postgres", "pgbouncer", "mariadb", "mysqlconnector", "duckdb", "sqlite"])
 def database(request, tmp_path):
-    url = (
-        request.getfixturevalue("postgres_url")
-        if request.param == "postgres"
-        else f"sqlite:///{tmp_path}/log.db"
-    )
+    if request.param in ("duckdb", "sqlite"):
+        url = f"{request.param}:///{tmp_path}/log.db"
+    elif request.param == "mysqlconnector":
+        url = request.getfixturevalue("mariadb_url").replace("pymysql", "mysqlconnector")
+    else:
+        url = request.getfixturevalue(f"{request.param}_url")
     store(url, "o'brien events", EVENTS)
     return url
 
 
-def test_bounds_select_cases_by_their_true_first_event(database):
-    assert cases(database, table="o'brien events", **WINDOW) == {"new": ("b", "c", "d")}
-    assert cases(EVENTS, **WINDOW) == {"new": ("c", "b", "d")}
+def test_bounds_select_the_active_cases_whole(database):
+    assert cases(database, table="o'brien events", **WINDOW) == ACTIVE
+    assert cases(EVENTS, **WINDOW) == ACTIVE | {"new": ("c", "b", "d")}
 
 
 def test_a_query_keeps_its_colons_percents_and_comments(database):
     query = """SELECT * FROM "o'brien events" WHERE "Activity" NOT LIKE 'c%' AND ':x' <> '$1' -- why\n;"""
-    assert cases(database, query=query, **WINDOW) == {"new": ("b", "d")}
+    query = query.replace('"', "`") if database.startswith("mysql") else query
+    assert cases(database, query=query, **WINDOW) == ACTIVE | {"new": ("b", "d")}
 
 
 def test_rows_without_an_order_are_refused(database):
@@ -72,6 +92,80 @@ def test_rows_without_an_order_are_refused(database):
 def test_mistakes_name_their_cause(database):
     assert "absent" in refusal(database, table="absent")
     assert "either `table` or `query`" in refusal(database)
+
+
+def test_an_engine_is_read_where_it_was_made(database, tmp_path):
+    assert cases(engine_of(database), table="o'brien events", **WINDOW) == ACTIVE
+    if database.startswith("duckdb"):
+        assert dt.audit(engine_of(database), tmp_path, table="o'brien events", workers=1).n_events == 7
+
+
+def test_a_billed_table_is_scanned_once_for_the_columns_that_matter(database, monkeypatch):
+    faulty = pd.DataFrame(
+        [(None, "a", utc(2023, 1, 9)), (None, "a", utc(2024, 1, 9))], columns=EVENTS.columns
+    )
+    store(database, "billed", pd.concat([EVENTS, faulty]).assign(payload="large"))
+    options = {"table": "billed", "tolerance": 0.5, **WINDOW}
+    plain = open_source(database, ReadSettings.parse(**options))
+    engine, statements = engine_of(database), []
+    monkeypatch.setattr(sql_dialects, "BILLING", [engine.name])
+    sa.event.listen(engine, "before_cursor_execute", lambda _, __, text, *___: statements.append(text))
+    assert cases(engine, **options) == ACTIVE
+    (scan,) = [text for text in statements if "billed" in text and "LIMIT" not in text]
+    assert scan.count("billed") == 1 and "payload" not in "".join(statements)
+    billed = open_source(engine, ReadSettings.parse(**options))
+    counts = [sum(map(len, source.readers[0].read(dict.fromkeys))) for source in (plain, billed)]
+    assert counts == [9 if engine.name == "sqlite" else 6] * 2  # SQLite's times are text.
+
+
+def test_a_query_that_cannot_be_a_subquery_runs_as_it_is(postgres_url, monkeypatch):
+    store(postgres_url, "ordered", EVENTS)
+    monkeypatch.setattr(sql_dialects, "PLAIN_SUBQUERIES_ONLY", ["postgresql"])
+    engine, statements = engine_of(postgres_url), set()
+    sa.event.listen(engine, "before_cursor_execute", lambda _, __, text, *___: statements.add(text.strip()))
+    query = "WITH e AS (SELECT * FROM ordered) SELECT * FROM e ORDER BY time"
+    assert cases(engine, query=query, **WINDOW) == ACTIVE
+    assert {text for text in statements if "ordered" in text} == {query}
+
+
+def test_mysql_instants_and_binary_ids(mariadb_url):
+    execute(
+        mariadb_url,
+        "CREATE TABLE typed (case_id BINARY(16), activity VARBINARY(9), ts TIMESTAMP(6))",
+        f"INSERT INTO typed VALUES (UNHEX('{'ff00' * 8}'), 'prüfen', '2024-01-10 08:00:00.000001')",
+    )
+    options = {"table": "shop.typed", "timezone": "America/Lima", **WINDOW}
+    assert cases(mariadb_url, **options) == {"ff00" * 8: ("prüfen",)}
+    assert starts(mariadb_url, **options) == [utc(2024, 1, 9, 23, 0, 0, 1)]  # The server is nine hours ahead.
+
+
+@pytest.mark.parametrize("driver", ["pymysql", "mysqlconnector"])
+def test_mysql_streams_its_rows(mariadb_url, driver):
+    """The rows before the one that fails arrive, which they would not if all were fetched first."""
+    query = "SELECT seq, (SELECT 1 UNION SELECT 2 FROM dual WHERE seq = 90000) AS x FROM seq_1_to_90000"
+    with engine_of(mariadb_url.replace("pymysql", driver)).connect() as connection:
+        batches = sql_dialects.fetch(connection, sa.text(query), 1000)
+        assert len(next(batches)["seq"]) == 1000
+        with pytest.raises(sa.exc.DBAPIError, match="more than 1 row"):
+            list(batches)
+
+
+def test_a_duckdb_file_and_a_name_of_three_parts(tmp_path):
+    store(f"duckdb:///{tmp_path}/shop.duckdb", "events", EVENTS)
+    assert cases(tmp_path / "shop.duckdb", table="shop.main.events", **WINDOW) == ACTIVE
+    assert "absent.duckdb" in refusal(tmp_path / "absent.duckdb", table="events")
+    assert not (tmp_path / "absent.duckdb").exists()
+
+
+def test_infinity_in_an_unused_column_does_no_harm(postgres_url):
+    store(postgres_url, "valid", EVENTS)
+    execute(postgres_url, "ALTER TABLE valid ADD valid_to timestamptz DEFAULT 'infinity'")
+    assert cases(postgres_url, table="valid", **WINDOW) == ACTIVE
+
+
+def test_a_timeout_is_worth_another_try(postgres_url):
+    with pytest.raises(ConnectionError, match="timeout"):
+        dt.read_log(f"{postgres_url}?options=-cstatement_timeout%3D300", query="SELECT pg_sleep(5)")
 
 
 def test_postgres_sends_active_cases_whole_and_rows_that_the_gate_must_see(postgres_url):
@@ -87,7 +181,7 @@ def test_bounds_never_cut_a_sessions_beginning(postgres_url):
     times = [utc(2024, 1, 7) + timedelta(hours=hours) for hours in (0, 10, 20, 30, 60)]
     store(postgres_url, "logins", pd.DataFrame({"user": "u", "action": list("abcde"), "time": times}))
     found = cases(postgres_url, table="logins", session_keys="user", session_gap="12h", **WINDOW)
-    assert found == {"u@2024-01-09T12:00:00Z": ("e",)}
+    assert found == {"u@2024-01-07T00:00:00Z": tuple("abcd"), "u@2024-01-09T12:00:00Z": ("e",)}
 
 
 def test_wall_clock_times_and_postgres_types(postgres_url):
