@@ -16,7 +16,7 @@ FOLDERS = {"drift_tasks": "", "operators": "operators/", "schemas": "schemas/", 
 LAYERS = [
     {"__main__", "dags"},
     {"cli"},
-    {"operators", "api"},
+    {"operators", "api", "tending"},
     {"pipeline"},
     {"report"},
     {"store"},
