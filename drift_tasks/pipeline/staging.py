@@ -31,6 +31,8 @@ from drift_tasks.tables import TABLES
 STAGES = ("partition", "detect", "mine", "check")
 _RECORD = "done.json"
 _TABLES = ".tables"
+SET_ASIDE = "set-aside"
+"""Labels the rows of streams that no later stage sees."""
 
 
 @dataclass(frozen=True)
@@ -213,9 +215,9 @@ class Staging:
         """A result table, from the last stage that wrote it. Any stage may add to `faults`."""
         parts: list[pa.Table] = []
         for files in reversed(self._files.values()):
-            if name == "faults" or not parts:
-                holders = [file for file in files if name in _tables_in(file)]
-                parts = [self._bundle(file)[_tables_in(file).index(name)] for file in holders] + parts
+            is_wanted = name == "faults" or not parts
+            holders = [f for f in files if name in _tables_in(f) and (is_wanted or SET_ASIDE in f.name)]
+            parts = [self._bundle(file)[_tables_in(file).index(name)] for file in holders] + parts
         return pa.concat_tables(parts) if parts else TABLES[name].schema.empty_table()
 
     def _bundle(self, file: Location) -> list[pa.Table]:
@@ -264,10 +266,10 @@ class StageOutput:
     def write(self, table: str, rows: pa.Table, first_row: int = 0) -> None:
         self.write_all({table: rows}, first_row)
 
-    def write_all(self, tables: Mapping[str, pa.Table], first_row: int = 0) -> None:
+    def write_all(self, tables: Mapping[str, pa.Table], first_row: int = 0, label: str = "") -> None:
         """One file, named by its first case so that the parts are read back in stream order."""
         if tables:
-            file = self.folder / f"{first_row:015}.{'.'.join(tables)}{_TABLES}"
+            file = self.folder / f"{first_row:015}{label}.{'.'.join(tables)}{_TABLES}"
             write_tables(file, [TABLES[name].conform(rows) for name, rows in tables.items()])
 
 

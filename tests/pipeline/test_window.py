@@ -54,6 +54,7 @@ def assert_as_a_full_read(path, monkeypatch, skips=0.6, **options):
 SPELLINGS = {
     "zoned": lambda times: times,
     "local": lambda times: times.dt.tz_localize(None).dt.as_unit("ms"),
+    "seconds": lambda times: times.dt.floor("s").dt.as_unit("s"),
     "nanoseconds": lambda times: times.dt.as_unit("ns"),
     "dates": lambda times: times.dt.date,
     "text": lambda times: times.dt.strftime("%d/%m/%Y %H:%M"),
@@ -69,9 +70,15 @@ def test_times_in_any_spelling(tmp_path, monkeypatch, spelling, as_of):
 
 
 @pytest.mark.parametrize(
-    "options", [{"write_statistics": False}, {"use_deprecated_int96_timestamps": True}], ids=str
+    "options",
+    [
+        {"write_statistics": False},
+        {"use_deprecated_int96_timestamps": True},
+        {"coerce_timestamps": "ms", "allow_truncated_timestamps": True},
+    ],
+    ids=str,
 )
-def test_without_usable_statistics(tmp_path, monkeypatch, options):
+def test_statistics_that_are_missing_or_in_another_unit(tmp_path, monkeypatch, options):
     assert_as_a_full_read(written(history(), tmp_path, **options), monkeypatch, as_of=day(250))
 
 

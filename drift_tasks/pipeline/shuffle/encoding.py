@@ -23,6 +23,7 @@ from drift_tasks.sources.templates import name_shapes
 from drift_tasks.tables import WHOLE_LOG
 
 MAX_STREAMS = 100_000
+_MAX_ACTIVITIES_OF_ALL_STREAMS = 250_000
 _ROW_BITS = 40
 _CHUNK_BYTES = 8 << 20
 
@@ -69,10 +70,12 @@ class PieceReader:
         """Chunks of events in source order, large enough to be worth a spill."""
         batches: list[pa.RecordBatch] = []
         n_bytes = 0
-        require_few = require_few_shapes if piece.interpretation.columns.message else require_few_activities
         for batch in filter(len, piece.read(self.profile)):
             batches.append(self._encode(batch))
-            require_few(len(self.activities), self.source_name)
+            if piece.interpretation.columns.message:
+                require_few_shapes(len(self.activities), self.source_name)
+            else:
+                _require_few_activities(len(self.activities), len(self.streams) > 0, self.source_name)
             if (n_bytes := n_bytes + batches[-1].nbytes) >= chunk_bytes:
                 yield pa.Table.from_batches(batches)
                 batches, n_bytes = [], 0
@@ -140,16 +143,16 @@ class Census:
         self.n_events = sum(reader.n_events for reader in readers)
         read = _sorted_union(reader.activities for reader in readers)
         names, self.templates = dict(zip(read, read, strict=True)), tuple(templates)
+        self.streams = _sorted_union(reader.streams for reader in readers) or (WHOLE_LOG,)
+        _require_few_streams(len(self.streams), source.name)
         if source.has_messages:
             require_few_shapes(len(read), source.name)
             fitted, self.templates = name_shapes(read, templates)
             require_few_activities(len(set(fitted.values())), source.name)
             names = names if keeps_shapes else fitted
         else:
-            require_few_activities(len(read), source.name)
+            _require_few_activities(len(read), bool(source.interpretation.columns.stream), source.name)
         self.activities = tuple(sorted(set(names.values())))
-        self.streams = _sorted_union(reader.streams for reader in readers) or (WHOLE_LOG,)
-        _require_few_streams(len(self.streams), source.name)
         activity_codes = {name: code for code, name in enumerate(self.activities)}
         stream_codes = {name: code for code, name in enumerate(self.streams)}
         self.recoders = [
@@ -205,6 +208,12 @@ def require_times(source: Source, settings: ReadSettings) -> None:
 
 def _sorted_union(vocabularies: Iterable[Vocabulary]) -> tuple[str, ...]:
     return tuple(sorted(set().union(*vocabularies)))
+
+
+def _require_few_activities(n_activities: int, is_split: bool, source_name: str) -> None:
+    """The limit holds for each stream, which is known only once the cases are grouped."""
+    if not is_split or n_activities > _MAX_ACTIVITIES_OF_ALL_STREAMS:
+        require_few_activities(n_activities, source_name)
 
 
 def _require_few_streams(n_streams: int, source_name: str) -> None:

@@ -7,7 +7,7 @@ from hashlib import sha256
 import numpy as np
 import pyarrow as pa
 
-from drift_tasks.log.arrays import Ints, offsets_of, to_numpy
+from drift_tasks.log.arrays import Codes, Ints, offsets_of, to_numpy
 from drift_tasks.log.eventlog import Ragged
 from drift_tasks.log.hashing import hash_rows, hash_texts
 from drift_tasks.pipeline.runtime.runner import Runner
@@ -92,11 +92,14 @@ def _merge(partitions: Partitions, index: int, parts: list[pa.Table]) -> _Writte
     write_rows(partitions.file(index), cases.drop_columns(list(ORDER_COLUMNS)), is_read_often=True)
     traces = Ragged.from_arrow(cases["trace"])
     spans = stream_spans(cases)
-    streams = {
-        code: (span.size, np.flatnonzero(np.bincount(traces.flat(*span)))) for code, span in spans.items()
-    }
+    streams = {code: (span.size, _distinct(traces.flat(*span))) for code, span in spans.items()}
     checksum = 0 if partitions.has_times else _checksum(cases, traces, partitions.bounds[index])
     return _Written(streams, tally_streams(cases, spans), checksum)
+
+
+def _distinct(codes: Codes) -> Ints:
+    is_dense = codes.max(initial=0) < 1000 + len(codes)
+    return np.flatnonzero(np.bincount(codes)) if is_dense else np.unique(codes).astype(np.int64)
 
 
 def _checksum(cases: pa.Table, traces: Ragged, first_row: int) -> int:

@@ -19,6 +19,7 @@ from drift_tasks.pipeline.shuffle.stream_logs import to_logs
 from drift_tasks.pipeline.shuffle.window import Excerpt, excerpt_of
 from drift_tasks.settings import ReadSettings
 from drift_tasks.sources import Source, open_source
+from drift_tasks.sources.limits import require_few_activities
 from drift_tasks.sources.renaming import with_shapes, with_templates
 
 
@@ -44,7 +45,10 @@ def read_streams(place: object, settings: ReadSettings, by: str | None = None) -
     logs = to_logs(cases, [span.size for span in spans.values()], census.activities, census.view, of_texts)
     if source.has_messages:
         logs = (with_templates(with_shapes(log), census.templates) for log in logs)
-    return {census.streams[stream]: log for stream, log in zip(spans, logs, strict=True)}
+    streams = {census.streams[stream]: log for stream, log in zip(spans, logs, strict=True)}
+    for log in streams.values():
+        require_few_activities(len(log.activities), source.name)
+    return streams
 
 
 def _readers(source: Source, excerpt: Excerpt) -> list[PieceReader]:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from itertools import groupby
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +15,7 @@ import pyarrow.parquet as pq
 from drift_tasks.log.arrays import Bools, Ints, offsets_of, to_arrow
 from drift_tasks.log.hashing import hash_texts
 from drift_tasks.log.strays import ActiveHours
+from drift_tasks.sources import Piece
 from drift_tasks.sources.events import Interpretation
 from drift_tasks.sources.ids import case_ids
 from drift_tasks.sources.parquet import ParquetReader
@@ -21,103 +23,137 @@ from drift_tasks.sources.rows import Reader, Rows, Select
 from drift_tasks.sources.source import HiveReader
 from drift_tasks.sources.times import EARLIEST, LATEST
 
-_UNITS = {"milliseconds": "ms", "microseconds": "us", "nanoseconds": "ns"}
+Result = TypeVar("Result")
+
+_REQUESTS_AT_ONCE = 16
 
 
-class RowGroups(NamedTuple):
-    bounds: Ints
-    """The row at which each starts, and the number of rows."""
+def can_skim(piece: Piece) -> bool:
+    columns = piece.interpretation.columns  # A message's templates are learned from all rows.
+    inner = (reader.reader if isinstance(reader, HiveReader) else reader for reader in piece.readers)
+    is_parquet = all(isinstance(reader, ParquetReader) and not reader.file.codec for reader in inner)
+    return is_parquet and columns.allows_bounds and not columns.message
+
+
+class _Footer(NamedTuple):
+    schema: pa.Schema
+    groups: list[pq.RowGroupMetaData]
+
+
+@dataclass(frozen=True)
+class Shelf:
+    """Consecutive row groups with one schema. They are taken together, since files may be many and small."""
+
+    readers: tuple[Reader, ...]
+    interpretation: Interpretation
+    spellings: dict[str, str]
+    sizes: Ints
     earliest: Ints
     latest: Ints
-    """One without a readable time reaches over all time."""
+    """A group without a readable time reaches over all time."""
 
+    @classmethod
+    def survey(cls, piece: Piece, counts_hours: bool) -> tuple[list[Shelf], ActiveHours] | None:
+        """None unless the files themselves hold the times and the case ids."""
+        columns, shelves, hours = piece.interpretation.columns, [], []
+        readers = [reader for reader in piece.readers if reader.estimated_rows]
+        footers = _each(_footer, readers, readers)
+        for schema, run in groupby(zip(readers, footers, strict=True), lambda pair: pair[1].schema):
+            own, own_footers = zip(*run, strict=True)
+            spellings = columns.spellings([*schema.names, *_parquet(own[0]).file.partition], own[0])
+            if any(spellings.get(name or "") not in schema.names for name in (columns.time, *columns.keys)):
+                return None
+            groups = [group for footer in own_footers for group in footer.groups]
+            sizes = np.array([group.num_rows for group in groups], np.int64)
+            shelf = cls(own, piece.interpretation, spellings, sizes, 0 * sizes + EARLIEST, 0 * sizes + LATEST)
+            extremes = (
+                None if counts_hours else _extremes(groups, schema.field(spellings[columns.time or ""]))
+            )
+            if extremes is None:
+                hours.append(shelf._date_by_reading())
+            else:
+                shelf.earliest[:], shelf.latest[:] = (
+                    piece.interpretation.times.read(extremes).micros.reshape(-1, 2).T
+                )
+            shelves.append(shelf)
+        return shelves, ActiveHours.of_parts(hours)
 
-def parquet_of(reader: Reader) -> ParquetReader | None:
-    inner = reader.reader if isinstance(reader, HiveReader) else reader
-    return inner if isinstance(inner, ParquetReader) and not inner.file.codec else None
-
-
-@dataclass(frozen=True)
-class Skimmer:
-    parquet: ParquetReader
-    interpretation: Interpretation
-
-    def survey(self, counts_hours: bool) -> tuple[RowGroups, list[ActiveHours]] | None:
-        """None unless the file itself holds the times and the case ids."""
-        with self.parquet.file.open_raw() as stream:
-            footer = pq.ParquetFile(stream)
-        columns, schema = self.interpretation.columns, footer.schema_arrow
-        spelled = columns.spellings([*schema.names, *self.parquet.file.partition], self.parquet)
-        if not columns.time or any(
-            spelled.get(name) not in schema.names for name in (columns.time, *columns.keys)
-        ):
-            return None
-        groups = [footer.metadata.row_group(group) for group in self.parquet.row_groups]
-        bounds = offsets_of(np.array([group.num_rows for group in groups], np.int64))
-        if not counts_hours:
-            extremes = _extremes(groups, schema.field(spelled[columns.time]))
-            if extremes is not None:
-                return RowGroups(
-                    bounds, *self.interpretation.times.read(extremes).micros.reshape(-1, 2).T
-                ), []
-        earliest, latest, hours = np.full(len(groups), EARLIEST), np.full(len(groups), LATEST), []
-        times, is_read = self.times(self.parquet)
-        for group, rows in enumerate(map(slice, bounds[:-1], bounds[1:])):
-            if len(own := times[rows] if is_read[rows].all() else times[rows][is_read[rows]]):
-                hours.append(ActiveHours.of(own))
-                earliest[group], latest[group] = own.min(), hours[-1].lasts[-1]
-        return RowGroups(bounds, earliest, latest), hours
-
-    def times(self, reader: ParquetReader) -> tuple[Ints, Bools]:
-        """Each row's time, and whether it has a usable one."""
+    def times(self, wanted: Bools) -> tuple[Ints, Bools]:
+        """Of each row of the wanted groups: its time, and whether it has a usable one."""
         name = self.interpretation.columns.time or ""
-        parts = [self.interpretation.times.read(rows.columns[name]) for rows in self._read(reader, [name])]
-        times = np.concatenate([part.micros for part in parts])
-        is_read = np.concatenate([part.is_read for part in parts])
-        return times, is_read & (times >= EARLIEST) & (times < LATEST)
+        times = self.interpretation.times.read(self._read(wanted, [name]).columns[name])
+        return times.micros, times.is_read & (times.micros >= EARLIEST) & (times.micros < LATEST)
 
-    def hashes(self, reader: ParquetReader) -> Ints:
-        """Of each row's case id."""
+    def hashes(self, wanted: Bools) -> Ints:
+        """Of the case id of each row of the wanted groups."""
         columns = self.interpretation.columns
-        ids = (case_ids(rows, columns.key_choices)[0] for rows in self._read(reader, columns.keys))
-        return np.concatenate(list(map(hash_texts, ids)))
+        return hash_texts(case_ids(self._read(wanted, columns.keys), columns.key_choices)[0])
 
-    def around(self, groups: RowGroups, wanted: Bools) -> tuple[ParquetReader, slice]:
-        """A reader from the first wanted row group to the last, and its rows."""
-        first, last = np.flatnonzero(wanted)[[0, -1]].tolist()
-        start, end = int(groups.bounds[first]), int(groups.bounds[last + 1])
-        reader = replace(
-            self.parquet,
-            row_groups=self.parquet.row_groups[first : last + 1],
-            first_row=self.parquet.first_row + start,
-            estimated_rows=end - start,
-        )
-        return reader, slice(start, end)
+    def readers_of(self, is_chosen: Bools) -> Iterator[Reader]:
+        """Readers of only the chosen rows, which keep their numbers."""
+        bounds = offsets_of(self.sizes)
+        holds_chosen = np.diff(np.searchsorted(np.flatnonzero(is_chosen), bounds)) > 0
+        for reader, base, own in self._having(holds_chosen):
+            parquet, start, end = (
+                _parquet(reader),
+                int(bounds[base + own[0]]),
+                int(bounds[base + own[-1] + 1]),
+            )
+            parquet = replace(
+                parquet,
+                row_groups=parquet.row_groups[own[0] : own[-1] + 1],
+                first_row=parquet.first_row + start - int(bounds[base]),
+                estimated_rows=end - start,
+            )
+            chosen = _ChosenRows.of(parquet, is_chosen[start:end])
+            yield replace(reader, reader=chosen) if isinstance(reader, HiveReader) else chosen
 
-    def _read(self, reader: ParquetReader, names: Sequence[str]) -> Iterator[Rows]:
-        spelled: dict[str, str] = {}
+    def _date_by_reading(self) -> ActiveHours:
+        times, is_read = self.times(self.sizes > 0)
+        bounds = offsets_of(self.sizes)
+        if not is_read.all():
+            times, bounds = times[is_read], offsets_of(is_read)[bounds]
+        if not (dated := np.diff(bounds) > 0).any():
+            return ActiveHours.of_parts([])
+        self.earliest[dated] = np.minimum.reduceat(times, bounds[:-1][dated])
+        self.latest[dated] = np.maximum.reduceat(times, bounds[:-1][dated])
+        return ActiveHours.of(times)
 
-        def select(present: Sequence[str]) -> dict[str, bool]:
-            spelled.update(self.interpretation.columns.spellings([*present, *reader.file.partition], reader))
-            return {spelled[name]: False for name in names}
+    def _having(self, wanted: Bools) -> Iterator[tuple[Reader, int, list[int]]]:
+        """Each reader that has wanted groups, where its own begin on the shelf, and which those are."""
+        base, flags = 0, wanted.tolist()
+        for reader in self.readers:
+            n_groups = len(_parquet(reader).row_groups)
+            if own := [index for index in range(n_groups) if flags[base + index]]:
+                yield reader, base, own
+            base += n_groups
 
-        for rows in reader.read(select):
-            yield replace(rows, columns={name: rows.columns[spelled[name]] for name in names})
+    def _read(self, wanted: Bools, names: Sequence[str]) -> Rows:
+        spelled = [self.spellings[name] for name in names]
+
+        def read(having: tuple[Reader, int, list[int]]) -> pa.Table:
+            parquet = _parquet(having[0])
+            with parquet.file.open_raw() as stream:
+                file = pq.ParquetFile(stream, coerce_int96_timestamp_unit="us")
+                groups = [parquet.row_groups[index] for index in having[2]]
+                return file.read_row_groups(groups, spelled, use_threads=False)
+
+        table = pa.concat_tables(_each(read, self._having(wanted), self.readers))
+        columns = {name: table[self.spellings[name]].combine_chunks() for name in names}
+        return Rows(columns, lambda _: f"{self.readers[0]} or a file after it")
 
 
 @dataclass(frozen=True)
-class ChosenRows:
-    """A reader that hands on only some of its rows."""
-
+class _ChosenRows:
     reader: Reader
     bits: bytes
     estimated_rows: int
 
     @classmethod
     def of(cls, reader: Reader, is_chosen: Bools) -> Reader:
-        return (
-            reader if is_chosen.all() else cls(reader, np.packbits(is_chosen).tobytes(), int(is_chosen.sum()))
-        )
+        if is_chosen.all():
+            return reader
+        return cls(reader, np.packbits(is_chosen).tobytes(), int(is_chosen.sum()))
 
     def __str__(self) -> str:
         return str(self.reader)
@@ -133,17 +169,39 @@ class ChosenRows:
                 yield rows if len(chosen) == len(rows) else rows.take(chosen)
 
 
+def _parquet(reader: Reader) -> ParquetReader:
+    inner = reader.reader if isinstance(reader, HiveReader) else reader
+    assert isinstance(inner, ParquetReader)
+    return inner
+
+
+def _each(
+    function: Callable[..., Result], items: Iterable[object], readers: Sequence[Reader]
+) -> list[Result]:
+    """An object store answers slowly, but many requests at once."""
+    if not readers or _parquet(readers[0]).file.location.is_local:
+        return list(map(function, items))
+    with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as threads:
+        return list(threads.map(function, items))
+
+
+def _footer(reader: Reader) -> _Footer:
+    parquet = _parquet(reader)
+    with parquet.file.open_raw() as stream:
+        file = pq.ParquetFile(stream, coerce_int96_timestamp_unit="us")
+    return _Footer(file.schema_arrow, list(map(file.metadata.row_group, parquet.row_groups)))
+
+
 def _extremes(groups: list[pq.RowGroupMetaData], field: pa.Field) -> pa.Array | None:
-    """The least and greatest value of each group, if the footer has them and their order is that of time."""
-    if not groups or not (pa.types.is_timestamp(field.type) or pa.types.is_date32(field.type)):
+    """The least and greatest value of each group, if the footers have them and they order as times do."""
+    if not (pa.types.is_timestamp(field.type) or pa.types.is_date32(field.type)):
         return None
-    paths = [groups[0].column(index).path_in_schema for index in range(groups[0].num_columns)]
-    found = [group.column(paths.index(field.name)).statistics for group in groups]
+    index = [groups[0].column(index).path_in_schema for index in range(groups[0].num_columns)].index(
+        field.name
+    )
+    found = [group.column(index).statistics for group in groups]
     if not all(each is not None and each.has_min_max and each.physical_type != "INT96" for each in found):
         return None
-    values = to_arrow(np.array([(each.min_raw, each.max_raw) for each in found]).ravel())
-    if pa.types.is_date32(field.type):
-        return values.cast(pa.int32()).view(field.type)
-    return values.view(
-        pa.timestamp(_UNITS[json.loads(found[0].logical_type.to_json())["timeUnit"]], field.type.tz)
-    )
+    # Arrow gives a column the unit in which it is stored.
+    values = np.array([(each.min_raw, each.max_raw) for each in found], f"i{field.type.byte_width}")
+    return to_arrow(values.ravel()).view(field.type)

@@ -68,6 +68,6 @@ def _renumbered(
     distinct, codes = factorize(streams << 32 | values)
     if by_value:
         order = np.argsort(distinct)
-        distinct, codes = distinct[order], np.argsort(order).take(codes)
+        distinct, codes = distinct[order], np.argsort(order).astype(np.int32).take(codes)
     bounds = np.searchsorted(distinct >> 32, np.arange(n_streams + 1))
     return distinct & _LOW, (codes - bounds.take(streams)).astype(np.int32), bounds

@@ -15,6 +15,7 @@ from drift_tasks.pipeline.stages.parts import StreamRows, columns, stream_row
 from drift_tasks.pipeline.staging import Partitions, Stream
 from drift_tasks.pipeline.streams import collect
 from drift_tasks.settings import PartitionSettings
+from drift_tasks.sources.limits import MAX_ACTIVITIES, require_few_activities
 from drift_tasks.sources.profile import N_EXAMPLES, CheckResult
 from drift_tasks.tables import WHOLE_LOG
 
@@ -40,6 +41,34 @@ def examine_streams(
         else stream
         for stream, _ in found
     ]
+
+
+def part_by_activities(
+    streams: list[Stream], source: str, is_published: bool
+) -> tuple[list[Stream], list[Stream]]:
+    """Those within the limit, and those to set aside. That needs others to judge, and a place to say so."""
+    usable = [stream for stream in streams if len(stream.activities) <= MAX_ACTIVITIES]
+    if not (usable and is_published):
+        require_few_activities(max((len(stream.activities) for stream in streams), default=0), source)
+    return usable, [stream for stream in streams if len(stream.activities) > MAX_ACTIVITIES]
+
+
+def set_aside_rows(stream: Stream) -> StreamRows:
+    reason = (
+        f"It has {len(stream.activities):,} distinct activities, and the limit is {MAX_ACTIVITIES:,}, so "
+        "it was not judged. If they are free text or ids, read that column as `message`, or leave the stream "
+        "out with `keep`."
+    )
+    return {
+        "streams": {**stream_row(stream, "too_few_cases"), "reason": [reason]},
+        "faults": {
+            "fault": ["too_many_activities"],
+            "ended_at": [None],
+            "changed_at": [None],
+            "n_cases": [stream.n_cases],
+            "summary": [reason],
+        },
+    }
 
 
 def feed_rows(stream: Stream) -> StreamRows:

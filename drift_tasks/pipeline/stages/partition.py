@@ -19,9 +19,16 @@ from drift_tasks.pipeline.shuffle.fragments import require_whole_cases
 from drift_tasks.pipeline.shuffle.ordering import write_partitions
 from drift_tasks.pipeline.shuffle.repeats import Found
 from drift_tasks.pipeline.shuffle.window import Excerpt, excerpt_of
-from drift_tasks.pipeline.stages.feed import empty_window_rows, examine_streams, feed_checks, feed_rows
-from drift_tasks.pipeline.stages.parts import write_parts
-from drift_tasks.pipeline.staging import Manifest, Partitions, StageOutput, Staging, Stream
+from drift_tasks.pipeline.stages.feed import (
+    empty_window_rows,
+    examine_streams,
+    feed_checks,
+    feed_rows,
+    part_by_activities,
+    set_aside_rows,
+)
+from drift_tasks.pipeline.stages.parts import tables_of, write_parts
+from drift_tasks.pipeline.staging import SET_ASIDE, Manifest, Partitions, StageOutput, Staging, Stream
 from drift_tasks.settings import PartitionSettings
 from drift_tasks.sources import Source, gate, open_source
 
@@ -80,8 +87,9 @@ def partition_log(
                 spill, buckets, census, empty, wordings, n_partitions, runner
             )
             spilled.close()
+            streams, odd = part_by_activities(streams, source.name, is_published=out is not None)
             streams = examine_streams(partitions, streams, settings, for_check, runner)
-        n_events = sum(stream.n_events for stream in streams)
+        n_events = sum(stream.n_events for stream in (*streams, *odd))
 
         profile = census.profile
         manifest = Manifest(
@@ -103,6 +111,9 @@ def partition_log(
         staged.describe(manifest, partitions, streams)
         if out is not None:
             _write_tables(results, source, settings, census, buckets, streams, for_check)
+            if odd:
+                rows = [(stream, set_aside_rows(stream)) for stream in odd]
+                results.write_all(tables_of(rows), label=SET_ASIDE)
 
 
 def _reaching_matured_cases(settings: PartitionSettings) -> PartitionSettings:
