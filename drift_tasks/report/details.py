@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from drift_tasks.report.chart import Figure, Mark, Regime, TimelineChart, millis
 from drift_tasks.report.entry import CHANGES, Finding
-from drift_tasks.report.excerpt import excerpt_of
+from drift_tasks.report.excerpt import excerpt_of, of_all_cases
 from drift_tasks.report.process_map import ProcessMap, process_map
 from drift_tasks.report.results import Results, Row
 from drift_tasks.report.series_chart import SeriesChart, series_chart
@@ -37,10 +37,7 @@ class Details:
         rows = sorted(
             self._rows("series", finding.stream, finding_id=finding.id), key=lambda row: row["time"]
         )
-        if not rows or not finding.began:
-            return None
-        ended_at = None if finding.kind == "drift" else finding.ended
-        return series_chart(rows, finding.began, ended_at)
+        return series_chart(rows, finding) if rows else None
 
     def lines(self, drift: Finding) -> list[Row]:
         return sorted(self._rows("changes", drift.stream, drift_id=drift.id), key=lambda row: row["rank"])
@@ -51,7 +48,8 @@ class Details:
 
     def map(self, drift: Finding) -> ProcessMap | None:
         old, new = (self._rows("relations", drift.stream, regime=drift.row["regime"] - n) for n in (1, 0))
-        return process_map(excerpt_of(old, new, self.lines(drift))) if old and new else None
+        lines = of_all_cases(self.lines(drift), old, new) if drift.is_confined else self.lines(drift)
+        return process_map(excerpt_of(old, new, lines)) if old and new else None
 
     def waits(self, stream: Row) -> tuple[list[Row], dict[tuple[str, str], dict[int, Row]]]:
         """The latest regimes, and their rows by measure and activity, those that take the most time first."""

@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from typing import Literal
+from typing import Any, Literal
 
 from drift_tasks.measures.formats import count, day, minute, rounded
 from drift_tasks.report.listing import Listing
@@ -94,19 +94,26 @@ class Finding:
         """Empty where no attributes were read."""
         if (segment := self.row.get("segment")) is None:
             return ""
-        pairs = json.loads(segment) if isinstance(segment, str) else segment
+        pairs = json.loads(segment)
         return " and ".join(f"{name} {_values(values)}" for name, values in pairs.items()) or "everywhere"
+
+    @property
+    def is_confined(self) -> bool:
+        return self.row.get("segment") not in (None, "{}")
 
     @property
     def lateness(self) -> float:
         return self.began.timestamp() if self.began else self.row.get("start_position") or 0
 
 
-def _values(values: str | list[float | None]) -> str:
-    if isinstance(values, str):
-        return f"“{values}”"
-    bounds = zip(("from", "up to" if values[0] is None else "to"), values, strict=True)
-    return " ".join(f"{word} {rounded(bound, 3)}" for word, bound in bounds if bound is not None)
+def _values(values: str | list[Any]) -> str:
+    """One value, either of several, or a range."""
+    if texts := [
+        value for value in ([values] if isinstance(values, str) else values) if isinstance(value, str)
+    ]:
+        return " or ".join(f"“{text}”" for text in texts)
+    bounds = zip(("from", "up to" if values[0] is None else "to"), list(values), strict=True)
+    return " ".join(f"{word} {rounded(float(bound), 3)}" for word, bound in bounds if bound is not None)
 
 
 def told_together(findings: list[Finding]) -> list[Finding]:

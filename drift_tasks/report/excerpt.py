@@ -61,6 +61,18 @@ def excerpt_of(before: Sequence[Row], after: Sequence[Row], changes: Sequence[Ro
     return Excerpt(known, chosen, sorted(activities.keys() - known, key=lambda n: (-activities[n].high, n)))
 
 
+def of_all_cases(changes: Sequence[Row], before: Sequence[Row], after: Sequence[Row]) -> list[Row]:
+    """A segment's changes as a map of all cases shows them: what vanished there may go on elsewhere."""
+    old, new = ({(r["subject"], r["a"], r["b"]): r["share"] for r in rows} for rows in (before, after))
+    diluted = []
+    for row in changes:
+        shares = [side.get((row["subject"], row["a"], row["b"]), 0) for side in (old, new)]
+        partial = {"appeared": "rose", "vanished": "fell"} if min(shares) >= _COMMON else {}
+        change = partial.get(row["change"], row["change"])
+        diluted.append(row | {"share_before": shares[0], "share_after": shares[1], "change": change})
+    return diluted
+
+
 def _most_common(name: str, steps: Mapping[Step, Shares]) -> tuple[float, float]:
     own = [shares for step, shares in steps.items() if name in step]
     return max(shares.before for shares in own), max(shares.after for shares in own)

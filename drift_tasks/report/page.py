@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
@@ -15,12 +15,16 @@ from drift_tasks.measures import formats
 from drift_tasks.report.audits import AuditState, overall_verdict
 from drift_tasks.report.chart import Figure
 from drift_tasks.report.details import Details
+from drift_tasks.report.excerpt import excerpt_of
 from drift_tasks.report.layout import NODE_HEIGHT
-from drift_tasks.report.overview import audit_verdict, findings_of, points, ranked_streams
-from drift_tasks.report.process_map import TAG_WIDTH
+from drift_tasks.report.overview import Verdict, audit_verdict, findings_of, points, ranked_streams
+from drift_tasks.report.process_map import TAG_WIDTH, process_map
 from drift_tasks.report.results import Results, Row
 from drift_tasks.report.screening import Violations, screening_verdict
 from drift_tasks.tables import WHOLE_LOG
+
+if TYPE_CHECKING:
+    from drift_tasks.report.compared import DisplayedComparison
 
 MAX_BYTES = 9_500_000
 _MAX_TEXT = 1000
@@ -47,6 +51,21 @@ def index_page(audits: Sequence[AuditState], link: Callable[[str], str]) -> str:
     template, verdict = _environment().get_template("index.jinja"), overall_verdict(audits)
     parts = {"audits": audits, "verdict": verdict, "link": link, "figures": [], "whole_log": WHOLE_LOG}
     return _fitted(lambda limits: template.render(parts, limits=limits))
+
+
+def comparison_page(comparison: "DisplayedComparison") -> str:
+    lines, (before, after) = [vars(change) for change in comparison.changes], comparison.relations
+    return (
+        _environment()
+        .get_template("comparison.jinja")
+        .render(
+            comparison=comparison,
+            verdict=Verdict("notice" if comparison else "calm", comparison.headline, []),
+            lines=lines,
+            map=process_map(excerpt_of(before, after, lines)) if before and after else None,
+            figures=[],
+        )
+    )
 
 
 def _fitted(fill: Callable[[Limits], str]) -> str:

@@ -1,13 +1,13 @@
 """The measure behind a finding, period by period, with its level before and after."""
 
 from collections.abc import Sequence
-from datetime import datetime
 from itertools import pairwise
 from statistics import median
 from typing import NamedTuple
 
 from drift_tasks.measures.formats import duration, percent, rounded
 from drift_tasks.report.chart import ALERT, Figure, chart_layout, finite, millis, padded
+from drift_tasks.report.entry import Finding
 from drift_tasks.report.results import Row
 
 _TIME_UNITS = {"d": 86_400, "h": 3600, "min": 60, "s": 1}
@@ -23,7 +23,7 @@ class SeriesChart(NamedTuple):
     """In words, before and after. They stand above the figure, where they can neither collide nor be cut."""
 
 
-def series_chart(rows: Sequence[Row], changed_at: datetime, ended_at: datetime | None) -> SeriesChart:
+def series_chart(rows: Sequence[Row], finding: Finding) -> SeriesChart:
     """From a finding's rows of `series`, in order of time."""
     unit, starts = rows[0]["unit"], [millis(row["time"]) for row in rows]
     length = min((b - a for a, b in pairwise(starts)), default=0)
@@ -48,7 +48,8 @@ def series_chart(rows: Sequence[Row], changed_at: datetime, ended_at: datetime |
         "hovertemplate": "%{x}<br>%{text}<extra></extra>",
     }
     layout, traces = chart_layout(by_time=True, height=170), [dots]
-    moments, said = [millis(moment) for moment in (changed_at, ended_at) if moment], {}
+    ended_at = None if finding.kind == "drift" else finding.ended  # A gradual drift's end undoes nothing.
+    moments, said = [millis(moment) for moment in (finding.began, ended_at) if moment], {}
     for side, word in enumerate(("before", "after", "since it ended")):
         own = [
             (start, level)
@@ -64,7 +65,7 @@ def series_chart(rows: Sequence[Row], changed_at: datetime, ended_at: datetime |
     layout["xaxis"]["range"] = padded((min(starts[0], *moments), max(starts[-1] + length, *moments)))
     layout["yaxis"] |= {"range": [-0.05 * top / scale, 1.06 * top / scale], "nticks": 5}
     layout["yaxis"] |= {"share": {"tickformat": "~%"}, "seconds": {"ticksuffix": f" {name}"}}.get(unit, {})
-    caption = rows[0]["label"] + (f", in {unit}" if unit and unit not in ("share", "seconds") else "")
+    caption = (rows[0]["label"] or "") + (f", in {unit}" if unit and unit not in ("share", "seconds") else "")
     return SeriesChart({"data": traces, "layout": layout}, caption, said)
 
 

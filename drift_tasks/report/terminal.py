@@ -12,21 +12,24 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from drift_tasks.explanation.differing import Comparison
 from drift_tasks.measures.formats import count, minute, percent, visible
 from drift_tasks.mining import Rule, Specification
 from drift_tasks.report import drifts
 from drift_tasks.report.audits import audit_states, overall_verdict
+from drift_tasks.report.compared import DisplayedComparison
 from drift_tasks.report.digest import run_digest
-from drift_tasks.report.entry import findings_listing
+from drift_tasks.report.entry import Finding, findings_listing
 from drift_tasks.report.listing import Listing
 from drift_tasks.report.screening import Violations
 from drift_tasks.tables import WHOLE_LOG
 
 _MAX_RULES = 40
+_MAX_ALERTS = 200
 _MAX_LINE = 2000
 _MIN_SENTENCE = 55
 _GAP = 3
-_PIPE_WIDTH = 240
+_PIPE_WIDTH = 500
 """In a log file or a pipe, a sentence should stay on one line."""
 _STYLES = {"alert": "bold red", "notice": "bold blue", "calm": "bold green", "unknown": "bold"}
 _FIGURES = {"Position", "Cases", "Support", "Confidence", "Elsewhere", "Rules", "Score"}
@@ -65,8 +68,33 @@ def print_status(audits: Sequence[Mapping[str, Any]]) -> None:
 
 
 def print_drifts(streams: Mapping[str, drifts.Drifts]) -> None:
-    _say(drifts.headline(streams), _STYLES["alert" if any(streams.values()) else "unknown"])
+    tone, headline, notes = drifts.verdict_of(streams)
+    _say(headline, _STYLES[tone])
+    for note in notes:
+        _say(f"{note}.")
     _show([drifts.listing({"": streams[WHOLE_LOG]} if list(streams) == [WHOLE_LOG] else streams)])
+
+
+def print_comparison(comparison: Comparison) -> None:
+    shown = DisplayedComparison(**vars(comparison))
+    _say(shown.headline, _STYLES["notice" if shown else "calm"])
+    _show([shown.listing()])
+
+
+def print_replay(alerts: pa.Table) -> None:
+    """A row per finding that would have been announced, the earliest first."""
+    n_alerts, rows = len(alerts["as_of"].unique()), []
+    _say(
+        f"{count(n_alerts, 'alert')} would have been sent" if n_alerts else "No alert would have been sent",
+        "bold",
+    )
+    for row in alerts[:_MAX_ALERTS].to_pylist():
+        f = Finding(row["kind"], row)
+        stream, later = "" if f.stream == WHOLE_LOG else f.stream, row["status"].replace("open", "")
+        sentences = " As a result: ".join([f.summary, *row["effects"]])
+        rows.append((f.when, minute(row["as_of"]), stream, f.title, f.segment, later, sentences))
+    titles = ("When (UTC)", "Alerted", "Stream", "Finding", "Segment", "Later", "What changed")
+    _show([Listing.of(titles, rows, len(alerts))])
 
 
 def print_rules(rules: Sequence[Rule]) -> None:

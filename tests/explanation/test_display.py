@@ -32,7 +32,7 @@ def test_a_notebook_does_not_call_a_tiny_log_stable():
 def test_frames_have_their_columns_with_or_without_rows(drifts):
     assert drifts.to_pandas()[["start", "kind"]].values.tolist() == [[400, "structure"]]
     assert drifts.to_pandas("changes").loc[0, ["drift", "a", "change"]].tolist() == [0, NAME, "appeared"]
-    assert drifts.to_pandas("episodes").shape == (0, 6)
+    assert drifts.to_pandas("episodes").shape == (0, 8)
 
 
 def test_the_plot_holds_the_series_and_the_drift(drifts):

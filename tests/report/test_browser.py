@@ -76,14 +76,11 @@ def test_an_audit_draws_its_measures_timeline_and_maps(show, crowded):
     page.locator(".stream > .chart").scroll_into_view_if_needed()
     page.wait_for_selector(".legendtext")
     assert page.locator(".legendtext").all_text_contents()[:3] == ["Fitness", "Precision", "Gradual drift"]
-    before, after = page.locator(".maps", has=page.locator(".box.vanished")).locator("figure").all()
-    assert "Added activity" in before.locator(".box.vanished").text_content()
-    assert "Added activity" in after.locator(".box.absent").text_content()
+    before, after = page.locator(".maps", has=page.locator(".box.appeared")).locator("figure").all()
+    assert "Added activity" in before.locator(".box.absent").text_content()
+    assert "Added activity" in after.locator(".box.appeared").text_content()
     # Colour is not the only cue.
-    assert (
-        before.locator(".box.vanished > rect").evaluate("e => getComputedStyle(e).strokeDasharray") != "none"
-    )
-    assert before.locator(".share.vanished").first.text_content().strip().startswith("was ")
+    assert after.locator(".share.appeared").first.text_content().strip().startswith("new ")
     assert before.locator(".wait").all_text_contents().count("45 minutes") >= 8
     assert page.evaluate(_OVERFLOWING_LABELS) == []
 

@@ -4,6 +4,7 @@ import pytest
 
 from drift_tasks.report import render, terminal
 from drift_tasks.report.digest import run_html
+from drift_tasks.report.entry import Finding
 from drift_tasks.report.series_chart import series_chart
 from tests.report.runs import events, multiplied, on, text_of, with_rows, with_values, without
 
@@ -44,9 +45,9 @@ def test_a_shift_leads_with_its_date_size_and_segment_and_its_effects_follow(shi
 
 def test_a_drift_is_dated_by_when_behaviour_changed(loans, told):
     tables = with_values(
-        loans, "drifts", changed_at=on(400), segment='{"amount": [100, 2500.5], "tier": "gold"}'
+        loans, "drifts", changed_at=on(400), segment='{"amount": [100, 2500.5], "tier": ["gold", "tin"]}'
     )
-    _in_order(told(tables), "4 Feb 2026", "amount from 100 to 2,500 and tier “gold”")
+    _in_order(told(tables), "4 Feb 2026", "amount from 100 to 2,500 and tier “gold” or “tin”")
 
 
 def test_known_shifts_are_not_called_stable(shifted, told):
@@ -130,7 +131,7 @@ def test_a_wild_or_missing_value_does_not_flatten_a_chart():
         }
         for day, value in enumerate(values, 1)
     ]
-    figure = series_chart(rows, on(4), None).figure
+    figure = series_chart(rows, Finding("shift", {"changed_at": on(4)})).figure
     dots, before, after = figure["data"]
     assert figure["layout"]["yaxis"]["ticksuffix"] == " h"
     assert dots["y"] == [2, None, None, 10, 4] and dots["text"][3].startswith("104 days")

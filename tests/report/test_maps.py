@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from drift_tasks.explanation.maps import common_relations
 from drift_tasks.log.eventlog import EventLog, Span
 from drift_tasks.report.box_labels import box_labels
-from drift_tasks.report.excerpt import excerpt_of
+from drift_tasks.report.excerpt import excerpt_of, of_all_cases
 from drift_tasks.report.layout import NODE_HEIGHT, Arc, lay_out
 from drift_tasks.report.process_map import process_map
 from tests.explanation.logs import draw, explained
@@ -35,6 +35,14 @@ def test_a_map_marks_nothing_that_the_explanation_does_not_name():
     steps = [{"subject": "relation", "a": None, "b": b, "share": 1.0} for b in "AB"]
     found = excerpt_of(before + steps[:1], after + steps[1:], [])
     assert [shares.change for shares in (*found.activities.values(), *found.steps.values())] == [""] * 4
+
+
+def test_what_vanished_in_one_segment_stays_on_the_map_of_all_cases():
+    step = {"subject": "relation", "a": "A", "b": "B"}
+    vanished = step | {"change": "vanished", "share_before": 1, "share_after": 0}
+    (row,) = of_all_cases([vanished], [step | {"share": 0.9}], [step | {"share": 0.6}])
+    assert (row["change"], row["share_before"], row["share_after"]) == ("fell", 0.9, 0.6)
+    assert of_all_cases([vanished], [step | {"share": 0.3}], [])[0]["change"] == "vanished"
 
 
 def test_a_long_process_is_shown_around_the_change():

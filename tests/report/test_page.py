@@ -18,7 +18,7 @@ def _figures(html):
 def test_the_verdict_and_the_sentences_come_before_the_details_and_the_quality(loans):
     text = text_of(render(loans))
     summary = loans["drifts"]["summary"][0].as_py()
-    parts = ["2 new drifts", summary, "Before regime 1", "Rules lost and gained", "Timeline", "Data quality"]
+    parts = ["2 new drifts", summary, "Before regime", "Rules lost and gained", "Timeline", "Data quality"]
     places = [text.index(part) for part in parts]
     assert places == sorted(places)
     assert "It brings back regime 0" in text

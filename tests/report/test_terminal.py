@@ -52,7 +52,7 @@ def test_a_narrow_terminal_puts_the_sentence_below_its_facts(log, capsys, monkey
         monkeypatch.setenv(name, value)
     terminal.print_drifts({"all": dt.detect(log)})
     _, _, facts, *sentence = Text.from_ansi(capsys.readouterr().out).plain.splitlines()
-    assert facts == "Position 300 | sudden drift"
+    assert facts == "Position 300 | sudden drift | Cases 300"
     assert " ".join(map(str.strip, sentence)).startswith(f"“{SPELLED}” appeared between “a” and “b”")
     assert max(map(len, sentence)) <= 60
 
