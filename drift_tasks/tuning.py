@@ -94,18 +94,24 @@ class Demand(NamedTuple):
     cohens_h: float = 0.0
     ratio: float = 1.0
     periods: int = 1
+    memory: float = 0.0
+    """The least correlation from period to period, once a measure swings at all. A window is too short to show it."""
+    tails: float = 0.0
+    """The bar rises by this times the logarithm of the dispersion, since a queue's worst spells are rare and long."""
+    spells: float = 0.0
+    """The least relative swing of a count."""
 
 
 ROUTES = Demand(9.5, share=0.02, cohens_h=0.25)
 """Smaller changes of flow can wait for their cases to finish, and be found in the order of cases."""
 OCCURRENCES = Demand(9.5, ratio=8)
 """The mix of events also follows arrivals and queues, so only a step that comes or goes counts."""
-WAITS = Demand(9.0, share=0.1, cohens_h=0.3, periods=2)
+WAITS = Demand(9.0, share=0.1, cohens_h=0.3, periods=2, memory=0.7, tails=2.0)
 LEVELS = Demand(9.0, share=0.08, cohens_h=0.2, periods=3)
 VALUES = Demand(9.0, share=0.08, cohens_h=0.2, periods=2)
 RESOURCES = Demand(9.5, share=0.15, cohens_h=0.4)
 """People take turns and holidays, so only a large part of an activity counts."""
-ARRIVALS = Demand(8.0, ratio=1.35, periods=3)
+ARRIVALS = Demand(8.0, ratio=1.35, periods=3, memory=0.7, spells=0.1)
 """Busy spells reach a fifth or so, and a load that is late empties a day or two."""
 WITHIN_SEGMENT = 2.0
 """Added to the bar in a search within segments, beside the logarithm of their number."""
@@ -117,12 +123,18 @@ PRIOR_PERIODS = 5
 """A measure's swings are drawn towards those usual for its kind, as if seen in this many more periods."""
 MOST_PERSISTENCE = 0.9
 """A window holds too few periods to measure a higher correlation from one to the next."""
+SWING_Z = 1.5
+"""By how many standard deviations its periods must differ for a measure to swing."""
+PASSING_MARGIN = 5.0
+"""Added to the bar for a change of flow that is over. A long log holds many more such stretches than ends."""
 LONGEST_EXCURSION = 45
 """A level that returns within this many periods has ended. After more, its return is news of its own."""
 SETTLED_QUESTION = 3.0
 """The evidence that decides between two readings of a change that is already certain."""
 LEAST_STRETCH = 1.3
 """Waits that move by a smaller factor are not worth a call."""
+LEAST_DURATION_STRETCH = 1.5
+"""A case's duration inherits the bad spells of every queue that it passes."""
 LEAST_SERVICE_STRETCH = 1.15
 """Work is steadier than waits, and a little more of it can fill a queue."""
 RHYTHM_F = 2.5

@@ -24,11 +24,12 @@ def moment_between(hits: Ints, others: Ints, start: int, end: int, rose: bool) -
     return _middle(edges, evidence), float(evidence.max())
 
 
-def moment_of(move: Move, companions: list[int]) -> int:
+def moment_of(move: Move) -> int:
     """By periods, from all the measures of its series that tell of the same change."""
     series, (start, split, end) = move.series, move.window
     if move.is_given:
         return series.periods.moment(split)
+    companions = np.unique(series.source.kin[move.measure]).tolist()
     splits = np.arange(max(start + 1, split - _REACH), min(end, split + _REACH))
     windows = np.stack(np.broadcast_arrays(start, splits, end), axis=1)
     evidence = np.mean([series.likelihoods(measure, windows) for measure in companions], axis=0)

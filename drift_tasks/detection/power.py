@@ -21,9 +21,10 @@ def detectable_share(survey: Survey) -> float:
     timeline, evidence = survey.timeline, survey.evidence
     n_cases = timeline.positions(timeline.settled).size if timeline.has_room_for_a_drift else timeline.n_cases
     bar = tuning.ROUTES.bar + math.log(max(len(evidence.keys), 1))
-    dispersion = float(np.median(evidence.dispersion)) if len(evidence.keys) else 1.0
     least = max(evidence.floor.share, evidence.floor.cohens_h / 2)
-    return round(min(max((math.sqrt(2 * bar) + _POWER) * math.sqrt(dispersion / n_cases), least), 1.0), 3)
+    return round(
+        min(max((math.sqrt(2 * bar) + _POWER) * math.sqrt(evidence.batching / n_cases), least), 1.0), 3
+    )
 
 
 def reason_against(cases: Cases, survey: Survey, settings: DetectSettings) -> str:

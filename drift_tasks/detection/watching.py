@@ -10,17 +10,21 @@ import numpy as np
 from drift_tasks import tuning
 from drift_tasks.detection.moments import Move, find_moves
 from drift_tasks.detection.segments import Outcomes, Segment, Segments
+from drift_tasks.log.arrays import Bools, Ints
 from drift_tasks.log.eventlog import Cases
 from drift_tasks.log.sampling import sample
 from drift_tasks.measures.catalogue import KINDS
 from drift_tasks.measures.kinds import Moved
 from drift_tasks.measures.periods import Periods
 from drift_tasks.measures.steps import Steps
+from drift_tasks.statistics.comparison import compare
+from drift_tasks.statistics.counts import Sums
 from drift_tasks.statistics.series import Trials
 
 MOST_EVENTS = 400_000
 """A larger stream is sampled evenly. Shares are then known far more closely than the floors ask."""
 _FEWEST_CASES = 200
+_AGES = 8
 
 
 def steps_of(cases: Cases, first_time: int, last_time: int) -> Steps:
@@ -37,13 +41,13 @@ class Watch:
     """Each with the segment in which it was found. The strongest come first."""
 
     @classmethod
-    def of(cls, steps: Steps, least_share: float | None = None) -> Watch:
+    def of(cls, steps: Steps, least_share: float | None = None, batching: float = 1.0) -> Watch:
         segments = Segments.of(steps.log)
         searched = segments.searched() if segments else []
         extra = tuning.WITHIN_SEGMENT + math.log(max(len(searched), 1))
         moves: list[tuple[Move, Segment]] = []
         for kind in filter(None, (kind.fit(steps) for kind in KINDS)):
-            trials = Trials.of(kind, steps, kind.observe(steps), least_share)
+            trials = Trials.of(kind, steps, kind.observe(steps), least_share, batching)
             moves += [(move, Segment()) for move in find_moves(trials.count())]
             for segment in searched if kind.by_segment else ():
                 moves += [(move, segment) for move in find_moves(trials.count(segment.cases), extra)]
@@ -53,11 +57,8 @@ class Watch:
         """The segment that carries a move, and the move as it is there."""
         if self.segments is None:
             return move, found_in
-        trials, (start, split, end) = move.series.source, move.window
-        own = np.flatnonzero(trials.seen.group == move.key.group)
-        periods = self.steps.period[trials.seen.step[own]]
-        own, periods = (values[(periods >= start) & (periods < end)] for values in (own, periods))
-        outcomes = Outcomes(trials.cases[own], periods >= split, trials.seen.outcome[own] == move.key.outcome)
+        trials, (steps, is_after, is_hit) = move.series.source, self._trials(move)
+        outcomes = Outcomes(self.steps.case[steps], is_after, is_hit)
         if trials.kind.exposure(self.steps) is not None:
             # Time is weighed by what all cases did in it, so that the week's rhythm cancels.
             n_before, n_after = np.bincount(outcomes.is_after, minlength=2) + 0.5
@@ -70,6 +71,36 @@ class Watch:
             return move, segment
         there = move.among(trials.count(segment.cases))
         return (there, segment) if there else (move, found_in)
+
+    def is_matter_of_age(self, move: Move) -> bool:
+        """While a log fills or drains, the cases at a step are its quickest or its slowest, and so differ."""
+        steps, is_after, is_hit = self._trials(move, move.series.cases)
+        assert self.steps.log.start_times is not None
+        ages = self.steps.time[steps] - self.steps.log.start_times[self.steps.case[steps]]
+        if move.is_given or not ages.any():
+            return False
+        strata = np.searchsorted(np.quantile(ages, np.arange(1, _AGES) / _AGES), ages)
+        cells = (
+            np.bincount((2 * is_after + is_hit) * _AGES + strata, minlength=4 * _AGES).reshape(2, 2, -1, 1)
+            * 1.0
+        )
+        before, after = (Sums(side[1], side.sum(axis=0)) for side in cells)
+        plain = compare(before.pooled, after.pooled)
+        within = compare(before, after)
+        is_left = within.rose[0] == plain.rose[0] and within.size[0] >= plain.size[0] / 2
+        return not (is_left and within.evidence[0] >= plain.evidence[0] / 4)
+
+    def _trials(self, move: Move, cases: Bools | None = None) -> tuple[Ints, Bools, Bools]:
+        """Those in its window: their steps, which come after the change, and which are hits."""
+        seen, (start, split, end) = move.series.source.seen, move.window
+        own = seen.only(seen.group == move.key.group)
+        periods = self.steps.period[own.step]
+        wanted = (
+            (periods >= start)
+            & (periods < end)
+            & (True if cases is None else cases[self.steps.case[own.step]])
+        )
+        return own.step[wanted], periods[wanted] >= split, own.outcome[wanted] == move.key.outcome
 
     def moved(self, move: Move) -> Moved:
         steps, seen, cases = self.steps, move.series.source.seen, move.series.cases

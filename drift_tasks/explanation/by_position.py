@@ -36,11 +36,10 @@ class Compared:
         sides, segments = self.sides, Segments.of(self.sides.log)
         if segments is None:
             return None
-        is_hit, dispersion = self.account.showing[sides.log.case_variants], sides.calibration.dispersion
-        outcomes = Outcomes(
-            np.arange(len(is_hit)), sides.is_after, is_hit, float(np.median([*dispersion, 1]))
+        is_hit = self.account.showing[sides.log.case_variants]
+        return segments.carrying(
+            Outcomes(np.arange(len(is_hit)), sides.is_after, is_hit, sides.calibration.batching)
         )
-        return segments.carrying(outcomes)
 
     def curve(self, periods: Periods, *, has_ended: bool) -> Curve | None:
         """The cases behind the leading change, by their start."""

@@ -32,7 +32,11 @@ def explain(cases: Cases, detection: Detection, settings: DetectSettings) -> Fin
         if (compared := comparer.episode(span) if is_episode else comparer.drift(span)).account.is_clear
         or not is_default
     ]
-    watch = Watch.of(survey.steps, settings.min_share) if survey.can_watch and survey.steps else None
+    watch = (
+        Watch.of(survey.steps, settings.min_share, survey.evidence.batching)
+        if survey.can_watch and survey.steps
+        else None
+    )
     reroutes = reroutes_of(watch) if watch else []
     ids = _ids(views.joined(turns, reroutes, may_add=is_default))
     causes = {reroute: finding_id for finding_id, turn in ids.items() for reroute in turn.reroutes}

@@ -65,6 +65,9 @@ def reroutes_of(watch: Watch) -> list[Reroute]:
         ):
             continue
         tried.append((subject, split))
+        is_slight = move.has_ended and move.margin < tuning.PASSING_MARGIN
+        if is_slight or (not isinstance(move.kind, Occurrences) and watch.is_matter_of_age(move)):
+            continue
         move, segment = watch.confined(move, found_in)
         if reroute := _reroute(move, watch.moved(move), segment):
             _add(found, reroute, tuning.SAME_MOMENT * periods.length)

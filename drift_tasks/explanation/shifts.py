@@ -119,10 +119,10 @@ def _distinct(watch: Watch, reroutes: list[Reroute]) -> list[_Told]:
         if kind.perspective == "flow" or is_flow or any(_are_alike(move, other) for other in tried):
             continue
         tried.append(move)
+        if watch.is_matter_of_age(move):
+            continue
         move, segment = watch.confined(move, found_in)
-        source = move.series.source
-        companions = [m for m in range(len(source.keys)) if kind.are_alike(source.key(m), move.key)]
-        changed_at = moment_of(move, companions)
+        changed_at = moment_of(move)
         moved = watch.moved(replace(move, window=move.window._replace(split=int(periods.index(changed_at)))))
         if all(len(side.case) for side in moved.sides()[: 1 + (kind.perspective != "volume")]) and (
             reading := kind.describe(moved)
@@ -134,7 +134,11 @@ def _distinct(watch: Watch, reroutes: list[Reroute]) -> list[_Told]:
 
 
 def _are_alike(move: Move, other: Move) -> bool:
-    return move.kind is other.kind and move.kind.are_alike(move.key, other.key) and _overlap(move, other)
+    return (
+        move.kind is other.kind
+        and move.kind.subject(move.key) == move.kind.subject(other.key)
+        and _overlap(move, other)
+    )
 
 
 def _overlap(move: Move, other: Move) -> bool:

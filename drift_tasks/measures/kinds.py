@@ -107,9 +107,9 @@ class Measures(Protocol):
         """The attribute that is measured, which cannot also be the segment."""
         return None
 
-    def are_alike(self, one: Key, other: Key) -> bool:
-        """Whether two measures tell of the same thing, as the quartiles of one number do."""
-        return one == other
+    def subject(self, key: Key) -> object:
+        """The same for measures that tell of one thing, as the quartiles of a number do."""
+        return key
 
     def exposure(self, steps: Steps) -> Bools | None:
         """For a count rather than a share: the periods that were seen whole."""

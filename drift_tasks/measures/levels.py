@@ -39,8 +39,8 @@ class ServiceTimes(Measures):
     def label(self, key: Key, steps: Steps) -> str:
         return f"Work on “{steps.name(key.group // len(_CUTS))}”"
 
-    def are_alike(self, one: Key, other: Key) -> bool:
-        return self.activities(one) == self.activities(other)
+    def subject(self, key: Key) -> object:
+        return self.activities(key)
 
     def activities(self, key: Key) -> tuple[int, ...]:
         return (key.group // len(_CUTS),)
@@ -94,8 +94,8 @@ class Levels(Measures):
     def column(self, key: Key) -> str:
         return self.columns[key.group // len(_CUTS)]
 
-    def are_alike(self, one: Key, other: Key) -> bool:
-        return self.column(one) == self.column(other)
+    def subject(self, key: Key) -> object:
+        return self.column(key)
 
     def describe(self, moved: Moved) -> Reading:
         column = self.column(moved.key)

@@ -6,13 +6,12 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from drift_tasks.log.arrays import Ints
+from drift_tasks.log.arrays import DAY as DAY
+from drift_tasks.log.arrays import HOUR, Ints
 from drift_tasks.log.eventlog import EventLog
 
 SECOND = 1_000_000
 MINUTE = 60 * SECOND
-HOUR = 60 * MINUTE
-DAY = 24 * HOUR
 _NAMES = {
     SECOND: "a second",
     10 * SECOND: "in 10 seconds",
@@ -81,6 +80,11 @@ class Periods:
         """The end of the last period that is over by then. A part of a day has its own mix of hours."""
         ends: Ints = (moments + self.length // 50) // self.length * self.length
         return ends
+
+    @property
+    def turn(self) -> int:
+        """The periods after which the rhythm repeats. Without one, a week's worth of days serves as well."""
+        return 24 if self.length == HOUR and self.span > DAY else 7
 
     @cached_property
     def strata(self) -> Ints:

@@ -55,8 +55,8 @@ class Waits(Measures):
         a, b = map(steps.name, self.activities(key))
         return f"Time from “{a}” to “{b}”"
 
-    def are_alike(self, one: Key, other: Key) -> bool:
-        return self.activities(one) == self.activities(other)
+    def subject(self, key: Key) -> object:
+        return self.activities(key)
 
     def describe(self, moved: Moved) -> Reading | None:
         a, b = self.activities(moved.key)
@@ -111,13 +111,13 @@ class Durations(Measures):
     def label(self, key: Key, steps: Steps) -> str:
         return "Duration of a case"
 
-    def are_alike(self, one: Key, other: Key) -> bool:
-        return True
+    def subject(self, key: Key) -> object:
+        return 0
 
     def describe(self, moved: Moved) -> Reading | None:
         times, timed = moved.steps.time[moved.steps.is_start], _lasted(moved.steps, self.closes)
         pace = _pace(times, timed, moved)
-        if pace is None or not _is_shift(pace, moved):
+        if pace is None or not _is_shift(pace, moved, tuning.LEAST_DURATION_STRETCH):
             return None
         sentence = f"The duration of a case {moved_from(*pace[:2])}."
         return Reading("duration", *pace[:2], "seconds", sentence, points=_points(times, timed, pace, moved))
@@ -142,12 +142,12 @@ def _pace(times: Ints, timed: Timed, moved: Moved) -> Pace | None:
     return pace_of(timed.only(before), timed.only(after), moved.dispersion)
 
 
-def _is_shift(pace: Pace, moved: Moved) -> bool:
+def _is_shift(pace: Pace, moved: Moved, least: float = tuning.LEAST_STRETCH) -> bool:
     if moved.window.end - moved.window.split < _FEWEST_PERIODS * moved.steps.periods.length:
         return False
     slower = (pace.after + 1) / (pace.before + 1)
     agrees = (slower > 1) == (moved.shares[1] < moved.shares[0])
-    return pace.reading == "time" and agrees and max(slower, 1 / slower) >= tuning.LEAST_STRETCH
+    return pace.reading == "time" and agrees and max(slower, 1 / slower) >= least
 
 
 def _points(times: Ints, timed: Timed, pace: Pace, moved: Moved) -> tuple[Ints, Floats]:

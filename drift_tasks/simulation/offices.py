@@ -10,8 +10,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from drift_tasks.log.arrays import to_micros
-from drift_tasks.measures.periods import DAY
+from drift_tasks.log.arrays import DAY, to_micros
 from drift_tasks.simulation.strikes import Strike
 
 OPENING_DAY = datetime(2025, 1, 6, tzinfo=UTC)

@@ -38,6 +38,11 @@ class Sums(NamedTuple):
         return float(self.trials.sum(axis=0).max())
 
     @property
+    def pooled(self) -> "Sums":
+        """As one stratum."""
+        return Sums(self.hits.sum(axis=0, keepdims=True), self.trials.sum(axis=0, keepdims=True))
+
+    @property
     def shares(self) -> Floats:
         shares: Floats = self.hits.sum(axis=0) / np.maximum(self.trials.sum(axis=0), 1)
         return shares

@@ -41,6 +41,11 @@ class Evidence:
         """Cases in runs weigh less, and their windows count as shorter."""
         return replace(self, dispersion=dispersion, bars=self.bars + np.log(dispersion / self.dispersion) / 2)
 
+    @property
+    def batching(self) -> float:
+        """The usual dispersion."""
+        return float(np.median(self.dispersion)) if len(self.keys) else 1.0
+
     def dispersion_of(self, keys: Ints) -> Floats:
         """A measure that was too rare to be calibrated has the least of any."""
         least = self.dispersion.min() if len(self.keys) else 1.0

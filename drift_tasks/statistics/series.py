@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -12,9 +12,9 @@ from drift_tasks.log.arrays import Bools, Floats, Ints, factorize
 from drift_tasks.measures.kinds import MISS, Key, Measures, Observations
 from drift_tasks.measures.periods import DAY, Periods
 from drift_tasks.measures.steps import Steps
-from drift_tasks.statistics.comparison import Differences, Floor, compare
+from drift_tasks.statistics.comparison import NO_FLOOR, Differences, Floor, compare
 from drift_tasks.statistics.counts import Counts, columns_of
-from drift_tasks.statistics.swings import Swings, swings_in
+from drift_tasks.statistics.swings import Swings, dispersions, side_sums
 
 _OUTCOME_BITS = 20
 _MOST_MEASURES = 2048
@@ -31,6 +31,7 @@ class Trials:
     steps: Steps
     seen: Observations
     floor: Floor
+    least_dispersion: float
     keys: Ints
     """Of the measures that are common enough to be evidence."""
     rows: Ints
@@ -39,7 +40,15 @@ class Trials:
     """Two per observation: where it counts as a hit, and as a trial."""
 
     @classmethod
-    def of(cls, kind: Measures, steps: Steps, seen: Observations, least_share: float | None = None) -> Trials:
+    def of(
+        cls,
+        kind: Measures,
+        steps: Steps,
+        seen: Observations,
+        least_share: float | None = None,
+        batching: float = 1.0,
+    ) -> Trials:
+        """`batching` is the dispersion that runs of like cases give."""
         names, of_trial = factorize(seen.group << _OUTCOME_BITS | seen.outcome - MISS)
         totals = np.bincount(of_trial, minlength=len(names)) * (names % (1 << _OUTCOME_BITS) != 0)
         commonest = np.lexsort((names, -totals))[:_MOST_MEASURES]
@@ -50,11 +59,34 @@ class Trials:
         cells = (rows * steps.periods.n).take(of_trial, axis=1) + steps.period[seen.step]
         demand = kind.demand
         floor = Floor(max(demand.share, least_share or 0), demand.cohens_h, demand.ratio)
-        return cls(kind, steps, seen, floor, keys, of_key + len(keys) + 1, cells)
+        return cls(
+            kind,
+            steps,
+            seen,
+            floor,
+            batching if kind.exposure(steps) is None else 1.0,
+            keys,
+            of_key + len(keys) + 1,
+            cells,
+        )
 
     def key(self, measure: int) -> Key:
         group, outcome = divmod(int(self.keys[measure]), 1 << _OUTCOME_BITS)
         return Key(group, outcome + MISS)
+
+    @cached_property
+    def kin(self) -> Ints:
+        """Per measure: itself, then the others that tell of the same thing, padded with itself."""
+        subjects = [self.kind.subject(self.key(measure)) for measure in range(len(self.keys))]
+        members: dict[object, list[int]] = {}
+        for measure, subject in enumerate(subjects):
+            members.setdefault(subject, []).append(measure)
+        width = max(map(len, members.values()), default=1)
+        rows = [
+            ([m, *(other for other in members[s] if other != m)] + [m] * width)[:width]
+            for m, s in enumerate(subjects)
+        ]
+        return np.array(rows, np.int64).reshape(-1, width)
 
     @cached_property
     def cases(self) -> Ints:
@@ -86,20 +118,45 @@ class Series:
         return self.source.floor
 
     def compare(self, measures: Ints, windows: Ints) -> tuple[Differences, Floats]:
-        """Per row of period edges (start, split, end), with the dispersion that its own periods show."""
-        swings = self._swings(measures, windows, self._usual_swing)
-        found = compare(swings.before, swings.after, self.floor, swings.dispersion)
+        """Per row of period edges (start, split, end), with the dispersion that its own periods show.
+
+        Measures of one thing swing together, and the search would pick the one that happens to look calm.
+        """
+        measures, windows = np.ascontiguousarray(measures), np.ascontiguousarray(windows)
+        kin, (usual, usual_persistence) = self.source.kin[measures], self._usual_swing
+        swings = self._swings(kin.T.ravel(), np.tile(windows, (kin.shape[1], 1)))
+        own, shared = zip(
+            *((values[: len(kin)], values.reshape(-1, len(kin)).mean(axis=0)) for values in swings),
+            strict=True,
+        )
+        correlation, persistence, n_pairs, z = np.maximum(own, shared)
+        # A measure that has been all or nothing so far cannot show its own swings.
+        trust = n_pairs / (n_pairs + tuning.PRIOR_PERIODS)
+        correlation = np.maximum(correlation, trust * correlation + (1 - trust) * usual)
+        persistence = np.maximum(persistence, (1 - trust) * usual_persistence)
+        spread = partial(dispersions, self.counts.trials.T, measures, windows)
+        found, measured = self._compare(measures, windows, self.floor), spread(correlation, persistence)
+        demand = self.source.kind.demand
+        spells = demand.spells**2 * found.before
+        memory = np.maximum(persistence, demand.memory * ((z > tuning.SWING_Z) | (spells > 0)))
+        feared = np.maximum(spread(np.maximum(correlation, spells), memory), self.source.least_dispersion)
         # A dispersion from few periods is itself uncertain, which flattens the evidence as in Student's test.
-        evidence = swings.freedom / 2 * np.log1p(2 * found.evidence / swings.freedom)
-        return found._replace(evidence=evidence), swings.dispersion
+        freedom = (n_pairs + tuning.PRIOR_PERIODS) * (1 - persistence**2) / (1 + persistence**2)
+        freedom = freedom / np.maximum(1 - 1 / measured, 1e-3) ** 2
+        flattened = freedom / 2 * np.log1p(2 * found.evidence / measured / freedom)
+        evidence = np.minimum(flattened, found.evidence / feared) - demand.tails * np.log(feared)
+        return found._replace(evidence=np.maximum(evidence, 0)), feared
 
     def likelihoods(self, measure: int, windows: Ints) -> Floats:
         """For placing a change: the evidence as if trials were independent, and without a floor."""
-        swings = self._swings(np.full(len(windows), measure), windows, 0.0)
-        return compare(swings.before, swings.after).evidence
+        return self._compare(np.full(len(windows), measure), windows, NO_FLOOR).evidence
 
-    def _swings(self, measures: Ints, windows: Ints, usual: float) -> Swings:
-        return swings_in(self.counts, self.periods.strata, self._has_rhythm, measures, windows, usual)
+    def _compare(self, measures: Ints, windows: Ints, floor: Floor) -> Differences:
+        before, after = side_sums(self.counts, self.periods.strata, self._has_rhythm, measures, windows)
+        return compare(before, after, floor)
+
+    def _swings(self, measures: Ints, windows: Ints) -> Swings:
+        return Swings.around(self.counts, self.periods.strata, self.periods.turn, measures, windows)
 
     @cached_property
     def _has_rhythm(self) -> Bools:
@@ -119,12 +176,14 @@ class Series:
         return np.asarray(between > tuning.RHYTHM_F * within * (n_strata - 1) + 1e-9)
 
     @cached_property
-    def _usual_swing(self) -> float:
-        """That of the median measure. One that has been all or nothing so far cannot show its own."""
+    def _usual_swing(self) -> tuple[float, float]:
+        """The correlation and the persistence of the median measure."""
         hits, trials = self.counts.hits, self.counts.trials
         starts = np.arange(0, max(len(hits) - tuning.LEAST_HISTORY, 1), tuning.USUAL_HISTORY)
         k, n = (np.add.reduceat(table, starts, dtype=float) for table in (hits, trials))
         stretches, measures = np.nonzero(np.minimum(k, n - k) >= _FEWEST_TELLING)
+        if not len(measures):
+            return 0.0, 0.0
         ends = np.append(starts[1:], len(hits))[stretches]
-        swings = self._swings(measures, np.column_stack([starts[stretches], ends, ends]), 0.0)
-        return float(np.median(swings.correlation)) if len(measures) else 0.0
+        swings = self._swings(measures.copy(), np.column_stack([starts[stretches], ends, ends]))
+        return float(np.median(swings.correlation)), float(np.median(swings.persistence))

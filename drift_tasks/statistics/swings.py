@@ -1,7 +1,8 @@
 """How far a measure swings from period to period when nothing has changed.
 
 The trials of one period are alike, as in a batch or a queue, and a period is like the one before it. Both
-correlations are taken from the residuals on each side of a change, and give the dispersion of its comparison.
+correlations come from the differences between periods that lie one and two turns of the rhythm apart, all
+around a change but never across it. So they owe nothing to how the search has cut the series.
 """
 
 from typing import NamedTuple
@@ -13,79 +14,106 @@ from drift_tasks.log.arrays import Bools, Codes, Floats, Ints
 from drift_tasks.log.compiled import kernel
 from drift_tasks.statistics.counts import Counts, Sums
 
+_OVERLAP = 2.0
+"""Pairs share their periods, so this many are worth one."""
+
 
 class Swings(NamedTuple):
     """Per window."""
 
-    before: Sums
-    after: Sums
     correlation: Floats
     """Between two trials of one period."""
-    dispersion: Floats
-    freedom: Floats
-    """The degrees of freedom behind the dispersion."""
+    persistence: Floats
+    """Between two periods."""
+    n_pairs: Floats
+    z: Floats
+    """By how many standard deviations the periods differ more than independent trials would."""
+
+    @classmethod
+    def around(cls, counts: Counts, strata: Ints, turn: int, measures: Ints, windows: Ints) -> "Swings":
+        facts = np.zeros((4, len(windows)))
+        reach = max(tuning.USUAL_HISTORY, 4 * turn)
+        _differ(counts.hits.T, counts.trials.T, strata, turn, reach, measures, windows, facts)
+        facts[1] = np.minimum(facts[1], tuning.MOST_PERSISTENCE)
+        return cls(*facts)
 
 
-def swings_in(
-    counts: Counts, strata: Ints, has_rhythm: Bools, measures: Ints, windows: Ints, usual: float
-) -> Swings:
-    sums, facts = np.zeros((2, 2, strata.max() + 1, len(windows))), np.zeros((3, len(windows)))
-    tables = np.ascontiguousarray(counts.hits.T), np.ascontiguousarray(counts.trials.T)
-    priors = usual, float(tuning.PRIOR_PERIODS if usual else 0), tuning.MOST_PERSISTENCE
-    _measure(tables, strata, has_rhythm, measures.copy(), np.ascontiguousarray(windows), priors, sums, facts)
-    return Swings(Sums(*sums[0]), Sums(*sums[1]), *facts)
+def side_sums(counts: Counts, strata: Ints, has_rhythm: Bools, measures: Ints, windows: Ints) -> list[Sums]:
+    """Before and after each split, by stratum for the measures that have a rhythm."""
+    sums = np.zeros((2, 2, strata.max() + 1, len(windows)))
+    _add_up(counts.hits.T, counts.trials.T, strata, has_rhythm, measures, windows, sums)
+    return [Sums(*side) for side in sums]
 
 
 @kernel
-def _measure(
-    tables: tuple[Codes, Codes],
-    strata: Ints,
-    has_rhythm: Bools,
-    measures: Ints,
-    windows: Ints,
-    priors: tuple[float, float, float],
-    sums: Floats,
-    facts: Floats,
-) -> None:
-    usual, n_prior, most_persistence = priors
+def dispersions(
+    trials: Codes, measures: Ints, windows: Ints, correlation: Floats, persistence: Floats
+) -> Floats:
+    """The variance of the difference between the sides, over what independent trials would give."""
+    result = np.ones(len(windows))
     for row in range(len(windows)):
-        hits, trials, own = tables[0][measures[row]], tables[1][measures[row]], sums[:, :, :, row]
-        rhythm = has_rhythm[measures[row]]
-        squares = freedom = weight = products = pair_weight = n_seen = n_trials = 0.0
-        for side in range(2):
-            first, end = windows[row, side], windows[row, side + 1]
-            for period in range(first, end):
-                own[side, 0, strata[period] * rhythm] += hits[period]
-                own[side, 1, strata[period] * rhythm] += trials[period]
-            last = last_root = 0.0
-            # The period in which a change falls belongs to neither side.
-            for period in range(first + side, end):
-                n, total = float(trials[period]), own[side, 1, strata[period] * rhythm]
-                share = own[side, 0, strata[period] * rhythm] / max(total, 1.0)
-                n_seen, n_trials = n_seen + (n > 0), n_trials + n
-                if 0 < n < total and 0 < share < 1:
-                    residual = (hits[period] - n * share) / np.sqrt(n * share * (1 - share))
-                    free, root = 1 - n / total, np.sqrt(n * (1 - n / total))
-                    squares, freedom, weight = squares + residual**2, freedom + free, weight + (n - 1) * free
-                    products, pair_weight = products + residual * last, pair_weight + root * last_root
-                    last, last_root = residual, root
-        prior_weight = n_prior * n_trials / max(n_seen, 1.0)
-        correlation = max(squares - freedom + usual * prior_weight, 0.0) / max(weight + prior_weight, 1e-9)
-        correlation = min(correlation, 1.0)
-        persistence = min(max(products, 0.0) / max(correlation * pair_weight, 1e-18), most_persistence)
         variance = independent = 0.0
         for side in range(2):
             total = pairs = carried = 0.0
             for period in range(windows[row, side], windows[row, side + 1]):
-                n = float(trials[period])
+                n = float(trials[measures[row], period])
                 total, pairs = total + n, pairs + n * (n - 1 + 2 * carried)
-                carried = persistence * (carried + n)
+                carried = persistence[row] * (carried + n)
             if total:
-                variance, independent = (
-                    variance + (total + correlation * pairs) / total**2,
-                    independent + 1 / total,
-                )
-        dispersion = variance / independent if independent else 1.0
-        periods = (freedom + n_prior) * (1 - persistence) / (1 + persistence) + 1
-        facts[0, row], facts[1, row] = correlation, dispersion
-        facts[2, row] = periods / max(1 - 1 / dispersion, 1e-3) ** 2
+                variance += (total + correlation[row] * pairs) / total**2
+                independent += 1 / total
+        if independent:
+            result[row] = variance / independent
+    return result
+
+
+@kernel
+def _add_up(
+    hits: Codes, trials: Codes, strata: Ints, has_rhythm: Bools, measures: Ints, windows: Ints, sums: Floats
+) -> None:
+    for row, measure in enumerate(measures):
+        for side in range(2):
+            for period in range(windows[row, side], windows[row, side + 1]):
+                stratum = strata[period] * has_rhythm[measure]
+                sums[side, 0, stratum, row] += hits[measure, period]
+                sums[side, 1, stratum, row] += trials[measure, period]
+
+
+@kernel
+def _differ(
+    hits: Codes,
+    trials: Codes,
+    strata: Ints,
+    turn: int,
+    reach: int,
+    measures: Ints,
+    windows: Ints,
+    facts: Floats,
+) -> None:
+    for row, measure in enumerate(measures):
+        split, end = windows[row, 1], windows[row, 2]
+        low, high = max(min(windows[row, 0], split - reach), 0), min(max(end, split + reach), len(strata))
+        excess = weight = products = pair_weight = n_pairs = 0.0
+        for lag in (turn, 2 * turn):
+            last = last_root = 0.0
+            for one in range(low, high - lag):
+                other, z, root = one + lag, 0.0, 0.0
+                m, n = float(trials[measure, one]), float(trials[measure, other])
+                both = hits[measure, one] + hits[measure, other]
+                # A change may fall in the period on either side of its split.
+                is_across = one <= split <= other + 1 or one < end <= other
+                if m and n and 0 < both < m + n and strata[one] == strata[other] and not is_across:
+                    variance = both * (m + n - both) * m * n / ((m + n) ** 2 * (m + n - 1))
+                    z, root = (
+                        (hits[measure, one] - both * m / (m + n)) / np.sqrt(variance),
+                        np.sqrt(2 * m * n / (m + n) - 1),
+                    )
+                    excess, weight, n_pairs = excess + z * z - 1, weight + root * root, n_pairs + 1
+                    products, pair_weight = products + z * last, pair_weight + root * last_root
+                if root:
+                    last, last_root = z, root
+        if excess > 0 and weight > 0:
+            facts[0, row] = min(excess / weight, 1.0)
+            facts[1, row] = max(products, 0.0) / max(facts[0, row] * pair_weight, 1e-18)
+            facts[3, row] = excess / np.sqrt(_OVERLAP * 2 * n_pairs)
+        facts[2, row] = n_pairs / _OVERLAP

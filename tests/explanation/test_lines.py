@@ -155,8 +155,8 @@ def test_shares_and_examples_agree_with_counting_by_hand(old, new, n_old, n_new)
         )
         assert change.example_case_ids
         for position in map(int, change.example_case_ids):
-            assert shown[position] == (change.subject != "rule")
-            assert (position >= n_old) == (change.change in ("appeared", "rose", "stopped"))
+            assert position >= n_old
+            assert shown[position] == (change.change in ("appeared", "rose", "started"))
 
 
 @pytest.mark.parametrize("process", ["loan", "random"])

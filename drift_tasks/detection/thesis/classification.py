@@ -6,7 +6,7 @@ import numpy as np
 
 from drift_tasks.detection.thesis.noise import likely_at_most
 from drift_tasks.detection.thesis.reference import Reference, Sublog
-from drift_tasks.detection.thesis.subject import Excerpt
+from drift_tasks.detection.thesis.subject import Selection
 from drift_tasks.log.eventlog import Span
 
 _MOST_SUBLOGS = 6
@@ -49,7 +49,7 @@ def _is_mixture(span: Span, old: Sublog, new: Sublog) -> bool:
     fits_old, fits_new = old.reference.misfits(span) == 0, new.reference.misfits(span) == 0
     # A model may allow more than its cases showed, so an old case is also known by a path that vanished.
     vanished = old.reference.is_path & old.reference.is_present & ~new.reference.is_present
-    is_old = fits_old & (~fits_new | Excerpt(stream, np.arange(*span)).shows_any(vanished))
+    is_old = fits_old & (~fits_new | Selection(stream, np.arange(*span)).shows_any(vanished))
     is_new = fits_new & ~fits_old
     # A pure regime may begin and end with stragglers of its neighbours.
     edge = span.size // 4 if span.size > old.reference.window.size else 0

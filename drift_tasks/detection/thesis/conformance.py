@@ -11,7 +11,7 @@ from drift_tasks.log.compiled import kernel
 
 
 @dataclass(frozen=True, eq=False)
-class Series:
+class Trend:
     """Both metrics, for the reference window and each window after it, as the integers that they scale."""
 
     reference: Reference
@@ -26,14 +26,14 @@ class Series:
         return self.reference.window.end + np.arange(len(self.fit))
 
 
-def measure(reference: Reference, end: int, watched: Bools) -> Series:
+def measure(reference: Reference, end: int, watched: Bools) -> Trend:
     """Slide the window until it ends at `end`."""
     stream, span, n = reference.stream, reference.window._replace(end=end), reference.window.size
     misfits, rows = reference.misfits(span), stream.relations.of_variants
     variants, finished = stream.log.case_variants[slice(*span)].copy(), stream.finished[slice(*span)]
     needed = reference.needed * watched
     lost, present = _slide(misfits, variants, finished, rows.values, rows.offsets, needed, n)
-    return Series(reference, misfits, UNFIT * n - lost[n - 1 :], present[n - 1 :])
+    return Trend(reference, misfits, UNFIT * n - lost[n - 1 :], present[n - 1 :])
 
 
 class Chart:

@@ -11,7 +11,7 @@ from pm4py.objects.petri_net.exporter.variants import pnml
 from pm4py.objects.process_tree.utils.generic import get_leaves
 
 from drift_tasks.detection.thesis.discovery import inductive_tree
-from drift_tasks.detection.thesis.subject import Excerpt, Subject, spread
+from drift_tasks.detection.thesis.subject import Selection, Subject, spread
 from drift_tasks.log.eventlog import EventLog
 from drift_tasks.settings import DetectSettings
 
@@ -26,7 +26,7 @@ def model_files(log: EventLog) -> dict[str, bytes]:
     """R-CRIER's noise-tolerant model of evenly spaced cases, by file suffix. The log must have a case."""
     spaced = log.take(spread(np.arange(len(log)), _MOST_CASES))
     stream = Subject(spaced, DetectSettings(method="r-crier"))
-    traces = Excerpt(stream, np.arange(len(stream))).clean_traces()
+    traces = Selection(stream, np.arange(len(stream))).clean_traces()
     tree = inductive_tree(traces, stream.imf_threshold, stream.budget)
     for leaf in get_leaves(tree):
         if leaf.label is not None:

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from drift_tasks.detection.thesis.conformance import Series
+from drift_tasks.detection.thesis.conformance import Trend
 from drift_tasks.detection.thesis.reference import Reference
-from drift_tasks.detection.thesis.subject import Excerpt
+from drift_tasks.detection.thesis.subject import Selection
 from drift_tasks.log.arrays import Bools, Floats
 from drift_tasks.log.compiled import kernel
 from drift_tasks.log.eventlog import Span
@@ -35,7 +35,7 @@ class _Rise(NamedTuple):
     ratio: float
 
 
-def pinpoint_appearance(series: Series, end: int) -> ChangePoint | None:
+def pinpoint_appearance(series: Trend, end: int) -> ChangePoint | None:
     """Where the cases before `end` began to fit worse, if that has lasted for a window."""
     reference, window, n = series.reference, series.reference.window, series.reference.window.size
     positions = np.arange(max(window.start, end - _LOOKBACK * n), end)
@@ -44,8 +44,8 @@ def pinpoint_appearance(series: Series, end: int) -> ChangePoint | None:
         return None
     unfit = misfits / misfits.max()
     # Noise is scattered, while a drift repeats the same new relations. Those cases alone stand out more.
-    is_new, n_rivals = _new_relations(reference, Excerpt(reference.stream, positions[-n:]))
-    novel = unfit * (is_new.any() and Excerpt(reference.stream, positions).shows_any(is_new))
+    is_new, n_rivals = _new_relations(reference, Selection(reference.stream, positions[-n:]))
+    novel = unfit * (is_new.any() and Selection(reference.stream, positions).shows_any(is_new))
     rise = max(_rise(novel, n_rivals), _rise(unfit), key=lambda found: found.ratio)
     if rise.ratio <= _threshold(window, end) or len(positions) - rise.split < n:
         return None
@@ -53,7 +53,7 @@ def pinpoint_appearance(series: Series, end: int) -> ChangePoint | None:
     return ChangePoint(int(positions[first]), int(positions[rise.split]))
 
 
-def pinpoint_vanishing(series: Series, end: int) -> ChangePoint | None:
+def pinpoint_vanishing(series: Trend, end: int) -> ChangePoint | None:
     """Where the finished cases before `end` stopped taking the paths that are now absent."""
     reference, window, n = series.reference, series.reference.window, series.reference.window.size
     # The cases before the reference show how common a path was that has only a few stragglers in it.
@@ -61,11 +61,11 @@ def pinpoint_vanishing(series: Series, end: int) -> ChangePoint | None:
     positions = positions[reference.stream.finished[positions]]
     if len(positions) <= n or positions[-n] <= window.start:
         return None
-    recent = Excerpt(reference.stream, positions[-n:])
+    recent = Selection(reference.stream, positions[-n:])
     is_absent = reference.is_path & reference.is_present & (recent.counts < reference.needed)
     if not is_absent.any():
         return None
-    lacks = (~Excerpt(reference.stream, positions).shows_any(is_absent)).astype(np.float64)
+    lacks = (~Selection(reference.stream, positions).shows_any(is_absent)).astype(np.float64)
     rise = _rise(lacks)
     split = rise.split + _tail(lacks[rise.split :], reference)
     if positions[split] <= window.start:
@@ -76,7 +76,7 @@ def pinpoint_vanishing(series: Series, end: int) -> ChangePoint | None:
     return ChangePoint(max(int(positions[split]), window.start + 1), int(positions[-n]))
 
 
-def _new_relations(reference: Reference, recent: Excerpt) -> tuple[Bools, int]:
+def _new_relations(reference: Reference, recent: Selection) -> tuple[Bools, int]:
     """The relations that have appeared, and among how many rivals they were picked."""
     counts = np.where(reference.is_present, 0, recent.counts)
     is_new = counts >= reference.needed

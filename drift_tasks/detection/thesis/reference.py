@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from drift_tasks.detection.thesis.discovery import heuristics_miner, inductive_miner
-from drift_tasks.detection.thesis.subject import Excerpt, Subject
+from drift_tasks.detection.thesis.subject import Selection, Subject
 from drift_tasks.log.arrays import Bools, Ints
 from drift_tasks.log.eventlog import Span
 from drift_tasks.measures.relations import endpoints
@@ -17,7 +17,7 @@ UNFIT = 1000
 class Reference:
     def __init__(self, stream: Subject, window: Span) -> None:
         self.stream, self.window = stream, window
-        sample = Excerpt(stream, np.arange(*window))
+        sample = Selection(stream, np.arange(*window))
         if stream.settings.miner == "heuristics":
             self.model = heuristics_miner(sample.clean_traces(), stream.budget)
         else:

@@ -51,7 +51,7 @@ class Subject:
         return tuple(self.log.variants[variant].tolist())
 
 
-class Excerpt:
+class Selection:
     """Some cases of a stream, with the relations that they show."""
 
     def __init__(self, stream: Subject, positions: Ints) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from drift_tasks.detection.result import Detection
-from drift_tasks.detection.thesis.conformance import Chart, Series, measure
+from drift_tasks.detection.thesis.conformance import Chart, Trend, measure
 from drift_tasks.detection.thesis.pinpoint import ChangePoint, pinpoint_appearance, pinpoint_vanishing
 from drift_tasks.detection.thesis.reference import Reference, Sublog
 from drift_tasks.detection.thesis.regression import run_lengths
@@ -55,7 +55,7 @@ def _next_change(reference: Reference, confirm: Confirm) -> tuple[ChangePoint | 
             return change, tested
 
 
-def _first_change(series: Series, confirm: Confirm, tested: int) -> tuple[ChangePoint | None, int]:
+def _first_change(series: Trend, confirm: Confirm, tested: int) -> tuple[ChangePoint | None, int]:
     n, ends = series.reference.window.size, series.ends
     by_fitness, by_precision = (_is_open(confirm(n, data), n) for data in (series.fit, series.present))
     is_due = ((ends - ends[0]) % -(-n // _TESTS_PER_WINDOW) == 0) | (ends == len(series.reference.stream))
