@@ -22,8 +22,8 @@ from drift_tasks.tables import WHOLE_LOG
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from drift_tasks.explanation.differing import Comparison
     from drift_tasks.mining import Rule, Specification
+    from drift_tasks.report.compared import DisplayedComparison
     from drift_tasks.report.drifts import Drifts
     from drift_tasks.store import Run
 
@@ -64,11 +64,12 @@ def detect(
     return Drifts(judge(log, settings, _pending_since(log, max_case_duration)))
 
 
-def compare(before: EventLog, after: EventLog) -> Comparison:
+def compare(before: EventLog, after: EventLog) -> DisplayedComparison:
     """What differs between two logs, in flow, time, volume, resources and data."""
     from drift_tasks.explanation.differing import compare_logs
+    from drift_tasks.report.compared import DisplayedComparison
 
-    return compare_logs(_as_audited(before), _as_audited(after))
+    return DisplayedComparison(**vars(compare_logs(_as_audited(before), _as_audited(after))))
 
 
 def replay(source: object, **options: Any) -> pa.Table:

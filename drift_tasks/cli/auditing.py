@@ -1,8 +1,12 @@
 """The commands `audit` and `detect`."""
 
+from __future__ import annotations
+
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any
 
 from drift_tasks.cli.arguments import OUT_HELP, settings_of
 from drift_tasks.cli.output import print_json, show_run
@@ -11,6 +15,9 @@ from drift_tasks.settings import (
     DetectSettings,
     StagingSettings,
 )
+
+if TYPE_CHECKING:
+    from drift_tasks.report.drifts import Drifts
 
 
 def add_commands(command: Callable[..., ArgumentParser]) -> None:
@@ -50,20 +57,27 @@ def detect(arguments: Namespace) -> bool:
     with jobs.staged(arguments.source, settings_of(StagingSettings, arguments)) as (staging, runner):
         found = find_drifts(staging, settings, runner)
     if arguments.json:
-        streams = found.items()
-        print_json(
-            {
-                "streams": [
-                    {"stream": name, "verdict": d.verdict, "n_cases": d.n_cases} for name, d in streams
-                ],
-                "drifts": [{"stream": name} | asdict(drift) for name, d in streams for drift in d],
-                "episodes": [
-                    {"stream": name} | asdict(episode) for name, d in streams for episode in d.episodes
-                ],
-            }
-        )
+        print_json(_as_json(found))
     else:
         from drift_tasks.report import terminal
 
         terminal.print_drifts(found)
-    return _fails(arguments, any(d or d.episodes for d in found.values()), False)
+    streams = found.values()
+    return _fails(arguments, any(d or d.episodes for d in streams), any(d.shifts for d in streams))
+
+
+def _as_json(found: Mapping[str, Drifts]) -> dict[str, Any]:
+    def rows(of: Callable[[Drifts], Iterable[Any]]) -> list[dict[str, Any]]:
+        return [
+            {"stream": name} | asdict(finding) for name, drifts in found.items() for finding in of(drifts)
+        ]
+
+    return {
+        "streams": [
+            {"stream": name, "verdict": drifts.verdict, "n_cases": drifts.n_cases, "reason": drifts.reason}
+            for name, drifts in found.items()
+        ],
+        "drifts": rows(list),
+        "episodes": rows(attrgetter("episodes")),
+        "shifts": rows(attrgetter("shifts")),
+    }
