@@ -23,7 +23,7 @@ def audit(source: object, out: Location, settings: AuditSettings) -> Run:
     from drift_tasks.pipeline.stages.merge import merge_results
     from drift_tasks.pipeline.stages.mine import mine_rules
 
-    with _working_in(out, settings) as (staging, runner):
+    with _working_in(_staging_place(out, settings), settings) as (staging, runner):
         partition_log(source, staging, settings, runner, out=out)
         detect_drifts(staging, settings, runner)
         mine_rules(staging, settings, runner)
@@ -34,7 +34,7 @@ def screen(source: object, specification: Specification, out: Location, settings
     from drift_tasks.pipeline.stages.check import check_rules
     from drift_tasks.pipeline.stages.merge import merge_results
 
-    with _working_in(out, settings) as (staging, runner):
+    with _working_in(_staging_place(out, settings), settings) as (staging, runner):
         partition_log(source, staging, settings, runner, for_check=True, out=out)
         check_rules(staging, specification, runner, out)
         return merge_results(staging, out, settings)
@@ -51,6 +51,11 @@ def staged(
     ):
         partition_log(source, staging, settings, runner, for_check=for_check)
         yield staging, runner
+
+
+def _staging_place(out: Location, settings: ClusterSettings) -> Location | None:
+    """Only other machines need the staged log to be in an object store."""
+    return out if out.is_local or settings.scheduler else None
 
 
 @contextmanager

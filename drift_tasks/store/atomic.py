@@ -1,7 +1,8 @@
 """Steps on single files that are safe to cut short, on disk and in object stores."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
@@ -14,7 +15,9 @@ from drift_tasks.errors import InputError
 from drift_tasks.location import Location
 from drift_tasks.log.arrays import reader_of
 
+_Item = TypeVar("_Item")
 _Content = TypeVar("_Content")
+_REQUESTS_AT_ONCE = 16
 
 
 class DamagedFileError(InputError):
@@ -48,14 +51,12 @@ def write_durably(file: Location, data: bytes) -> None:
             os.fsync(written.fileno())
 
 
-def write_atomically(file: Location, data: bytes) -> None:
-    draft = file.parent / f"{file.name}.draft"
-    write_durably(draft, data)
-    move(draft, file)
-
-
-def move(source: Location, target: Location) -> None:
-    source.move_to(target)
+def for_each(place: Location, step: Callable[[_Item], _Content], items: Iterable[_Item]) -> list[_Content]:
+    """Side by side in an object store, where each request waits for its answer."""
+    if place.is_local:
+        return list(map(step, items))
+    with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
+        return list(pool.map(step, items))
 
 
 def remove(place: Location) -> None:

@@ -169,11 +169,9 @@ def _settle(entry: Row, view: Viewpoint, shifts_since: datetime | None) -> None:
 
 
 def _follow(shift: Row, cause: Row | None, view: Viewpoint) -> None:
-    """One cause, one alert: what shows only after its cause was told gets none of its own."""
-    if shift["last_run"] == view.run_id:
-        shift["cause_id"] = cause and cause["finding_id"]
-    if cause and (cause["sent"] or cause["acknowledged_at"]):
-        shift["sent"] = True
+    """A cause is kept when it is no longer named, since it leaves the window before its effects do."""
+    if cause and shift["last_run"] == view.run_id:
+        shift["cause_id"] = cause["finding_id"]
 
 
 def _enter_spells(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import cache
@@ -15,7 +15,7 @@ from pydantic import BaseModel
 
 from drift_tasks.errors import InputError
 from drift_tasks.location import Location, Place
-from drift_tasks.store.atomic import DamagedFileError, list_files, parsed, read_parquet
+from drift_tasks.store.atomic import DamagedFileError, for_each, list_files, parsed, read_parquet
 from drift_tasks.store.names import audit_key
 from drift_tasks.store.publishing import Home
 from drift_tasks.store.statuses import count_new
@@ -132,16 +132,17 @@ def require_audits(out: Location, audit: str | None) -> list[Home]:
     raise InputError(f"There is no {wanted} in {out}. Give the output folder of an audit that has run.")
 
 
-def histories_in(out: Location) -> Iterator[tuple[Home, History]]:
+def histories_in(out: Location) -> list[tuple[Home, History]]:
     """One audit's damaged file must not stop the others."""
-    for home in Home.all_in(out):
+
+    def read(home: Home) -> tuple[Home, History | None]:
         try:
-            history = History.read(home)
+            return home, History.read(home)
         except DamagedFileError as error:
             _warn_once(str(error))
-        else:
-            if history:
-                yield home, history
+            return home, None
+
+    return [(home, history) for home, history in for_each(out, read, Home.all_in(out)) if history]
 
 
 @cache

@@ -52,6 +52,8 @@ def _prune_audit(writer: Writer, settings: PruneSettings) -> list[str]:
         history.runs = {run_id: entry for run_id, entry in history.runs.items() if run_id not in old}
         ledger = read_ledger(home)
         is_old = pc.and_(is_in(ledger["kind"], "violation"), is_in(ledger["last_run"], *old))
+        if pc.any(ledger["sent"]).as_py():  # Then there are notifiers, which are owed the others.
+            is_old = pc.and_(is_old, pc.or_(ledger["sent"], pc.is_valid(ledger["withdrawn_by"])))
         kept = atomic.to_parquet(ledger.filter(pc.invert(is_old)))
         writer.commit({home.path(LEDGER_FILE): kept, home.path(HISTORY_FILE): history.to_bytes()})
     return old

@@ -1,7 +1,7 @@
 """Changing several files of the output folder as one.
 
 The new files are written aside. A small commit record then makes the change final, and the files are moved
-into place one by one. Whoever takes the audit's lock next finishes a commit that was cut short.
+into place. Whoever takes the audit's lock next finishes a commit that was cut short.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -60,13 +60,13 @@ class Writer:
     confirm_lock: Confirm
 
     def commit(self, contents: Mapping[str, bytes], removals: Sequence[str] = ()) -> None:
-        """Remove some files, then put others in place, each in the order given."""
+        """Remove some files in order, then put others in place, the last of them last."""
         commit = _Commit(drafts=uuid4().hex, removals=list(removals), placements=list(contents))
         try:
-            for draft, data in zip(self._drafts(commit), contents.values(), strict=True):
-                atomic.write_durably(draft, data)
+            drafts = zip(self._drafts(commit), contents.values(), strict=True)
+            atomic.for_each(self.home.out, lambda pair: atomic.write_durably(*pair), drafts)
             self.confirm_lock()
-            atomic.write_atomically(self.home.file("commit.json"), commit.model_dump_json().encode())
+            self.home.file("commit.json").replace_bytes(commit.model_dump_json().encode())
         except OSError as error:
             if not self.home.is_committing:
                 self.home.file("drafts").remove_folder()
@@ -96,9 +96,10 @@ class Writer:
         if drafts[0].path in waiting:
             for path in commit.removals:
                 atomic.remove(self.home.out / path)
-        for draft, path in zip(drafts, commit.placements, strict=True):
-            if draft.path in waiting:
-                atomic.move(draft, self.home.out / path)
+        targets = (self.home.out / path for path in commit.placements)
+        moves = [pair for pair in zip(drafts, targets, strict=True) if pair[0].path in waiting]
+        for batch in (moves[:1], moves[1:-1], moves[1:][-1:]):
+            atomic.for_each(self.home.out, lambda pair: pair[0].move_to(pair[1]), batch)
 
     def _drafts(self, commit: _Commit) -> list[Location]:
         return [self.home.file(f"drafts/{commit.drafts}/{index}") for index in range(len(commit.placements))]

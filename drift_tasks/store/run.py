@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import logging
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
@@ -15,7 +14,7 @@ import pyarrow as pa
 from drift_tasks.errors import InputError
 from drift_tasks.location import Location, Place
 from drift_tasks.store import names
-from drift_tasks.store.atomic import DamagedFileError, list_files, read_parquet
+from drift_tasks.store.atomic import DamagedFileError, for_each, list_files, read_parquet
 from drift_tasks.store.history import precedence, require_known_format
 from drift_tasks.store.ledger import is_in
 from drift_tasks.store.masking import masked
@@ -61,7 +60,7 @@ class Run:
         return read_table(self.out, name, self.run_id)
 
     def tables(self) -> dict[str, pa.Table]:
-        return {name: self.table(name) for name in TABLES}
+        return dict(zip(TABLES, for_each(self.out, self.table, TABLES), strict=True))
 
     def shown(self, *names: str) -> dict[str, pa.Table]:
         """Some tables as a person may see them: masked, if the run is."""
@@ -163,8 +162,7 @@ def list_runs(out: Place) -> list[Run]:
             _logger.warning("%s", error)
             return None
 
-    with ThreadPoolExecutor() as pool:
-        runs = list(pool.map(find, published))
+    runs = for_each(folder, find, published)
     return sorted(
         filter(None, runs),
         key=lambda run: (precedence(run.as_of or published[run.run_id]), published[run.run_id]),

@@ -8,7 +8,7 @@ import pyarrow as pa
 from drift_tasks.errors import InputError
 from drift_tasks.location import Location
 from drift_tasks.store import names
-from drift_tasks.store.atomic import DamagedFileError, read_parquet, to_parquet
+from drift_tasks.store.atomic import DamagedFileError, for_each, read_parquet, to_parquet
 from drift_tasks.store.history import History, histories_in
 from drift_tasks.store.ledger import Row, with_columns
 from drift_tasks.store.locking import exclusively
@@ -39,14 +39,16 @@ def standing_file(home: Home, findings: pa.Table) -> dict[str, bytes]:
 
 def standings(out: Location, audit: str | None = None) -> list[Row]:
     """Each audit's findings, mutes and nights, masked where its latest run was."""
-    found = []
-    for home, history in histories_in(out):
+
+    def read(found: tuple[Home, History]) -> Row | None:
         try:
-            if audit in (None, history.audit):
-                found.append(_standing(home, history))
+            return _standing(*found)
         except InputError as error:
-            _logger.warning("The audit %s is left out. %s", home.key, error)
-    return found
+            _logger.warning("The audit %s is left out. %s", found[0].key, error)
+            return None
+
+    wanted = [(home, history) for home, history in histories_in(out) if audit in (None, history.audit)]
+    return list(filter(None, for_each(out, read, wanted)))
 
 
 def write_index(out: Location, render: Callable[[list[Row]], str]) -> None:

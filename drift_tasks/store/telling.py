@@ -33,11 +33,13 @@ class News:
         is_withdrawn, closed = pc.is_valid(ledger["withdrawn_by"]), is_closed(ledger)
         is_hushed = pc.or_(is_muted(ledger, mutes), pc.is_valid(ledger["acknowledged_at"]))
         unsent = pc.invert(pc.or_(pc.or_(ledger["sent"], has_had), pc.or_(is_withdrawn, is_hushed)))
+        # One cause, one alert: what shows only after its cause was told gets none of its own.
+        is_told = pc.and_not(pc.or_(pc.or_(ledger["sent"], has_had), is_hushed), is_withdrawn)
+        unsent = pc.and_not(unsent, _follows(ledger, is_told))
         new = _worth_paging(ledger, unsent, paging) if paging else unsent
-        follows = pc.is_in(ledger["cause_id"], ledger["finding_id"].filter(new), skip_nulls=True)
         closes = pc.and_not(pc.and_(has_had, closed), knows_closed)
         masks = {
-            "new": pc.or_(new, pc.and_(unsent, follows)),
+            "new": pc.or_(new, pc.and_(unsent, _follows(ledger, new))),
             "back": pc.and_not(knows_closed, closed),
             "ended": pc.and_not(closes, is_withdrawn),
             "withdrawn": pc.and_(closes, is_withdrawn),
@@ -67,6 +69,10 @@ class News:
         return with_columns(
             ledger, sent_to=sent_to, sent=sent, closed_to=closed_to, has_returned=has_returned
         )
+
+
+def _follows(ledger: pa.Table, causes: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pc.is_in(ledger["cause_id"], ledger["finding_id"].filter(causes), skip_nulls=True)
 
 
 def _worth_paging(ledger: pa.Table, owed: pa.ChunkedArray, paging: PagingSettings) -> pa.ChunkedArray:

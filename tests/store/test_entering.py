@@ -74,6 +74,23 @@ def test_a_surge_and_its_queues_are_one_alert(tmp_path):
     )
     later = publish(tmp_path, 11, shifts=[*found, shift(9, activity="ship", cause_id="shift-1")])
     assert (later.n_new["shift"], alert_of(later)) == (1, None)
+    alone = [shift(8.2), shift(9, activity="ship")]
+    assert news_of(publish(tmp_path, 12, shifts=alone, streams=[stream(verdict="drifted")])) == {
+        "shift": 1,
+        "withdrawn": 1,
+    }
+
+
+def test_an_effect_is_not_told_when_its_cause_leaves_the_window(tmp_path):
+    nights = {
+        10: [shift(8, **SURGE)],
+        11: [shift(8, **SURGE), shift(10, cause_id="shift-0")],
+        29: [shift(10)],
+    }
+    news = [
+        news_of(publish(tmp_path, n, shifts=rows, options={"lookback": "21d"})) for n, rows in nights.items()
+    ]
+    assert news == [{"shift": 1}, {}, {}]
 
 
 def test_whoever_got_an_alert_hears_that_it_was_withdrawn_but_not_each_time_it_flickers(tmp_path):

@@ -55,7 +55,8 @@ def dying_at(step, die):
         patch.setattr(Location, "write_bytes", guard(write, write_half))
         patch.setattr(Location, "remove_folder", guard(Location.remove_folder, lambda place: None))
         patch.setattr(atomic, "remove", guard(atomic.remove, lambda place: None))
-        patch.setattr(atomic, "move", guard(atomic.move, copy_only))
+        patch.setattr(Location, "move_to", guard(Location.move_to, copy_only))
+        patch.setattr(Location, "replace_bytes", guard(Location.replace_bytes, lambda place, data: None))
         yield
 
 

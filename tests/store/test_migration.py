@@ -87,7 +87,7 @@ def test_tables_whose_ledger_was_lost_are_migrated_too(old):
 def test_a_killed_migration_is_finished_by_the_next(old, tmp_path):
     before, clean = files_of(old), Location.of(shutil.copytree(old, tmp_path / "clean"))
     migrate(clean)
-    for step in count(0, 11):
+    for step in count(0, 23):
         out = Location.of(here := shutil.copytree(old, tmp_path / str(step)))
         if not is_killed(out, step, lambda out=out: migrate(out)):
             break

@@ -103,7 +103,7 @@ def test_a_feed_that_dies_is_told_once_and_never_stable(tmp_path):
 
 def test_late_rows_are_taken_in_by_the_next_run(drifting, tmp_path):
     events = drifting.to_arrow()
-    loaded = events.filter(pc.less(events["timestamp"], day(22) - timedelta(hours=30)))
+    loaded = events.filter(pc.less(events["timestamp"], day(22) - timedelta(hours=40)))
     assert column(audit(loaded, tmp_path, 22), "streams", "verdict") == ["silent"]
     run = audit(events, tmp_path, 23)
     assert column(run, "streams", "verdict") == ["stable"]

@@ -18,7 +18,7 @@ from drift_tasks.pipeline.staging import Manifest, Staging
 from drift_tasks.report.digest import run_html
 from drift_tasks.settings import MergeSettings
 from drift_tasks.store import Run, leftovers, names, open_run, require_compatible
-from drift_tasks.store.atomic import to_parquet
+from drift_tasks.store.atomic import for_each, to_parquet
 from drift_tasks.store.entering import enter_run
 from drift_tasks.store.history import HISTORY_FILE, History, histories_in
 from drift_tasks.store.ledger import Viewpoint, with_columns
@@ -173,10 +173,11 @@ def _replace_run(
     contents = {names.table_path(name, run_id): to_parquet(table) for name, table in tables.items()}
     listing = names.table_path("runs", run_id)
     row = contents.pop(listing)
-    is_unchanged = (out / listing).exists() and all(
-        (out / path).exists() and (out / path).read_bytes() == data for path, data in contents.items()
-    )
-    if is_unchanged:
+
+    def is_unchanged(path: str) -> bool:
+        return (out / path).exists() and (out / path).read_bytes() == contents[path]
+
+    if (out / listing).exists() and all(for_each(out, is_unchanged, contents)):
         writer.commit({**others, listing: row}, [names.models_path(run_id)])
     else:
         writer.commit({**contents, **others, listing: row}, [listing, names.models_path(run_id)])
