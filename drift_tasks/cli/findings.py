@@ -19,9 +19,7 @@ def add_commands(command: Callable[..., ArgumentParser]) -> None:
         return parser
 
     parser = on_results(status, "print each audit's state, its findings and its mutes")
-    parser.add_argument(
-        "--fail-on-open", dest="fail", action="store_true", help="exit with status 1 if a finding is open"
-    )
+    parser.add_argument("--fail-on-open", action="store_true", help="exit with status 1 if a finding is open")
 
     parser = on_results(acknowledge, "say that findings are known")
     parser.add_argument("finding_ids", nargs="+", metavar="ID", help="from an alert or `status`; or `all`")
@@ -49,7 +47,7 @@ def status(arguments: Namespace) -> bool:
         from drift_tasks.report import terminal
 
         terminal.print_status(audits)
-    return any(finding["status"] == "open" for finding in findings)
+    return arguments.fail_on_open and any(finding["status"] == "open" for finding in findings)
 
 
 def acknowledge(arguments: Namespace) -> None:

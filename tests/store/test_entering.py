@@ -60,7 +60,7 @@ def test_shifts_alone_give_the_verdict_shifted(tmp_path):
 
 def test_a_surge_and_its_queues_are_one_alert(tmp_path):
     found = [shift(8.2, cause_id="shift-1"), shift(8, **SURGE)]
-    series = [{"stream": "all", "finding_id": "shift-1", "time": day(8), "value": 1.0, "level": 1.0}]
+    series = [{"stream": "all", "finding_id": "shift-1", "time": day(8), "value": 1.0, "label": "Cases"}]
     run = publish(tmp_path, 10, shifts=found, series=series)
     surge = column(run, "shifts", "shift_id")[1]
     assert column(run, "shifts", "cause_id") == [surge, None] and column(run, "series", "finding_id") == [
