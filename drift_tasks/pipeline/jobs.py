@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
@@ -35,21 +35,21 @@ def screen(source: object, specification: Specification, out: Location, settings
     from drift_tasks.pipeline.stages.merge import merge_results
 
     with _working_in(_staging_place(out, settings), settings) as (staging, runner):
-        partition_log(source, staging, settings, runner, for_check=True, out=out)
+        partition_log(
+            source, staging, settings, runner, for_check=True, out=out, templates=specification.templates
+        )
         check_rules(staging, specification, runner, out)
         return merge_results(staging, out, settings)
 
 
 @contextmanager
 def staged(
-    source: object, settings: StagingSettings, for_check: bool = False
+    source: object, settings: StagingSettings, for_check: bool = False, templates: Sequence[str] = ()
 ) -> Iterator[tuple[Location, Runner]]:
     """A log staged for a job that publishes nothing."""
-    with _working_in(Location.of(settings.staging) if settings.staging else None, settings) as (
-        staging,
-        runner,
-    ):
-        partition_log(source, staging, settings, runner, for_check=for_check)
+    folder = Location.of(settings.staging) if settings.staging else None
+    with _working_in(folder, settings) as (staging, runner):
+        partition_log(source, staging, settings, runner, for_check=for_check, templates=templates)
         yield staging, runner
 
 

@@ -69,6 +69,8 @@ class History(_Versioned):
     """In the order in which they were first published."""
     last_without_shifts: datetime | None = None
     """The latest `as_of` at the upgrade from a version that did not watch for shifts."""
+    templates: tuple[str, ...] = ()
+    """Of messages. They only grow, so that a message is the same activity every night."""
 
     @staticmethod
     def read(home: Home) -> History | None:
@@ -130,6 +132,13 @@ def require_audits(out: Location, audit: str | None) -> list[Home]:
         return homes
     wanted = "audit" if audit is None else f"audit {audit!r}"
     raise InputError(f"There is no {wanted} in {out}. Give the output folder of an audit that has run.")
+
+
+def known_templates(out: Location, name: str) -> tuple[str, ...]:
+    """Of the audits of this name. Which of them a job continues is settled only when it publishes."""
+    family = [history for _, history in histories_in(out) if name == (history.family or history.audit)]
+    family.sort(key=lambda history: history.audit)
+    return tuple(dict.fromkeys(template for history in family for template in history.templates))
 
 
 def histories_in(out: Location) -> list[tuple[Home, History]]:

@@ -64,7 +64,7 @@ def test_the_next_nights_repeat_no_alert(old):
 def test_the_first_run_records_earlier_shifts_without_an_alert(old):
     def night(number, *starts):
         shifts = [shift(start, activity=str(start), stream="north") for start in starts]
-        streams = [stream("north", last=number, verdict="too_few_cases")]
+        streams = [stream("north", last=number, verdict="too_few_cases", reason="Too few to judge the flow.")]
         return publish(
             old, number, options={"name": "orders", "by": "region"}, streams=streams, shifts=shifts
         )

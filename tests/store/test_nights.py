@@ -52,7 +52,8 @@ def alerted(month):
 def test_one_drift_gives_one_alert_in_time(drifting, month):
     (night,) = alerted(month)
     run, alert = month[night]
-    assert 30 < night <= night_with_200_new_cases(drifting) + 3
+    assert drifting.log.start_times[drifting.drifts[0].start] < to_micros(day(night))
+    assert night <= night_with_200_new_cases(drifting) + 3
     assert alert.counts == {"drift": 1}
     assert any(activity in alert.text for activity in drifting.changed_activities[0])
     assert all(column(run, "streams", "n_pending")[0] > 0 for run, _ in month.values())

@@ -77,6 +77,8 @@ def _publish(staged: Staging, out: Location, settings: MergeSettings) -> str:
         home, run_id, read = writer.home, job.run_id(history.audit), manifest.read
         view = Viewpoint(home.key, run_id, job.as_of, read.lookback, read.order, job.is_check)
         history.record(run_id, job.as_of, read.by, staged.location.name)
+        if not job.is_check:
+            history.templates = tuple(dict.fromkeys([*history.templates, *manifest.templates]))
         entered = enter_run(tables, recall(home, history, view), view, judged)
         memory = entered.memory
         tables = entered.tables | {
