@@ -9,7 +9,7 @@ import numpy as np
 from drift_tasks.log.arrays import Ints
 from drift_tasks.log.lexicon import BLANK as BLANK
 from drift_tasks.log.lexicon import RARE as RARE
-from drift_tasks.log.lexicon import Tally, Wordings, codes_among, hashes_of_names
+from drift_tasks.log.lexicon import ValueCounts, Wordings, codes_among, hashes_of_names
 from drift_tasks.log.ragged import Ragged
 
 
@@ -32,7 +32,7 @@ class Attribute:
     @classmethod
     def of_stream(cls, hashes: Ragged, wordings: Wordings, is_resource: bool) -> Attribute:
         """Choose the names, given all of a stream's values."""
-        tally = Tally.of(hashes.values)
+        tally = ValueCounts.of(hashes.values)
         chosen = tally.commonest()
         attribute = cls.named(hashes, tuple(sorted(wordings.of(chosen).values())), is_resource)
         return attribute if tally.names_all else replace(attribute, _in_full=(hashes, wordings))

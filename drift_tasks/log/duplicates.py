@@ -90,18 +90,18 @@ def find_duplications(cases: Cases) -> list[Duplication]:
     found: list[Duplication] = []
     while len(found) < _MOST_STRETCHES and (stretch := _likeliest_stretch(*blocks)):
         start, end = stretch
-        facts = cases.reduce(partial(_Facts.of, bounds[start], bounds[end]), _Facts.plus)
+        facts = cases.reduce(partial(_Stretch.of, bounds[start], bounds[end]), _Stretch.plus)
         if not facts.is_rise():
             break
         found.append(facts.duplication())
         blocks[:, start:end] = 0
     if found:
         return sorted(found, key=lambda each: each.changed_at)
-    facts = cases.reduce(partial(_Facts.of, _EARLIEST, _LATEST), _Facts.plus)
+    facts = cases.reduce(partial(_Stretch.of, _EARLIEST, _LATEST), _Stretch.plus)
     return [facts.duplication()] if facts.is_throughout() else []
 
 
-class _Facts(NamedTuple):
+class _Stretch(NamedTuple):
     """Of a stretch of time."""
 
     inside: Ints
@@ -116,7 +116,7 @@ class _Facts(NamedTuple):
     """The events after the stretch."""
 
     @classmethod
-    def of(cls, start: int, end: int, log: EventLog) -> _Facts:
+    def of(cls, start: int, end: int, log: EventLog) -> _Stretch:
         assert log.event_times is not None
         times, (activities, kinds) = log.event_times.values, _kinds(log)
         is_inside = (times >= start) & (times < end)
@@ -133,9 +133,9 @@ class _Facts(NamedTuple):
             int(np.count_nonzero(times >= end)),
         )
 
-    def plus(self, other: _Facts) -> _Facts:
+    def plus(self, other: _Stretch) -> _Stretch:
         sums: list[Any] = [mine + theirs for mine, theirs in zip(self, other, strict=True)]  # type: ignore[operator]
-        return _Facts(*sums)._replace(first=min(self.first, other.first), last=max(self.last, other.last))
+        return _Stretch(*sums)._replace(first=min(self.first, other.first), last=max(self.last, other.last))
 
     def is_rise(self) -> bool:
         """Most activities repeat far more than elsewhere or, to the second, any does."""

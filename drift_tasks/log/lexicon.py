@@ -83,7 +83,7 @@ class Wordings:
 
 
 @dataclass(frozen=True, eq=False)
-class Tally:
+class ValueCounts:
     """How often values occur in a part of a stream. Of very many, only those that could get a name.
 
     A value that is common in the whole is at least as common in some part, so none is overlooked.
@@ -95,7 +95,7 @@ class Tally:
     is_complete: bool
 
     @classmethod
-    def of(cls, values: Ints) -> Tally:
+    def of(cls, values: Ints) -> ValueCounts:
         values = values[values != BLANK]
         # A count by the hashes' low bits stays in the cache, and is no less than any of its values' own.
         slots = values & (4 * RAREST_NAMED - 1) if len(values) > 4 * RAREST_NAMED else None
@@ -106,7 +106,7 @@ class Tally:
         return cls(*_counted(values), len(values), True)
 
     @classmethod
-    def of_parts(cls, parts: Sequence[Tally]) -> Tally:
+    def of_parts(cls, parts: Sequence[ValueCounts]) -> ValueCounts:
         """Where there are several and one is incomplete, the counts must then be made again."""
         if len(parts) == 1:
             return parts[0]

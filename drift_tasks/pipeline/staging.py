@@ -110,7 +110,7 @@ class Partitions:
         return Attribute.named(hashes, stream.attribute_names[name] or (), name == self.resource)
 
 
-class _Layout(BaseModel, defer_build=True):
+class _StagedLayout(BaseModel, defer_build=True):
     folder: str
     activities: tuple[str, ...]
     has_times: bool
@@ -185,7 +185,7 @@ class Staging:
         return self.partitions.slice(self.streams[stream], span)
 
     def describe(self, manifest: Manifest, partitions: Partitions, streams: list[Stream]) -> None:
-        layout = _Layout.model_validate(
+        layout = _StagedLayout.model_validate(
             vars(partitions) | {"folder": partitions.folder.name, "streams": streams}
         )
         (self.location / "layout.json").write_bytes(layout.model_dump_json().encode())
@@ -241,8 +241,8 @@ class Staging:
         return {stage: own for stage, own in files.items() if any(file.name == _RECORD for file in own)}
 
     @cached_property
-    def _layout(self) -> _Layout:
-        return _Layout.model_validate_json(self._read("layout.json"))
+    def _layout(self) -> _StagedLayout:
+        return _StagedLayout.model_validate_json(self._read("layout.json"))
 
     def _records(self) -> dict[str, _Record]:
         return {stage: _Record.model_validate_json(self._read(f"{stage}/{_RECORD}")) for stage in self._files}

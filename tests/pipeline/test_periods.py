@@ -50,6 +50,15 @@ def test_a_check_covers_active_cases_however_old_and_those_that_matured(tmp_path
     assert found == [("old_but_active", 0, day(0)), ("just_matured", 1 if in_database else 2, day(14.5))]
 
 
+def test_a_database_sends_a_check_the_nights_that_it_missed(tmp_path, postgres_url):
+    source = events(missed=[("sudo", 11)], tonight=[("sudo", 19.5)])
+    source.to_pandas().to_sql("missed", sa.create_engine(postgres_url, poolclass=sa.NullPool), index=False)
+    options = {"table": "missed", "lookback": "1d", "max_case_duration": "1h"}
+    for n in (10, 20):
+        run = dt.screen(postgres_url, [dt.Rule("Absence", "sudo", n=1)], tmp_path, as_of=day(n), **options)
+    assert run.table("violations")["case_id"].to_pylist() == ["missed", "tonight"]
+
+
 def test_a_period_without_cases_is_silent_rather_than_an_error(tmp_path):
     run = dt.audit(events(old=[("a", 0)]), tmp_path, as_of=day(50), lookback="7d")
     assert run.table("streams")["verdict"].to_pylist() == ["silent"]

@@ -14,7 +14,7 @@ from drift_tasks.log.eventlog import View
 from drift_tasks.log.lexicon import TextHasher
 from drift_tasks.log.strays import ActiveHours
 from drift_tasks.pipeline.shuffle.grouping import NO_ACTIVITY, Grouping
-from drift_tasks.pipeline.shuffle.window import Excerpt
+from drift_tasks.pipeline.shuffle.narrowing import Portion
 from drift_tasks.settings import ReadSettings
 from drift_tasks.sources import ATTRIBUTE_PREFIX, Piece, Profile, Source
 from drift_tasks.sources.gate import require_usable
@@ -131,12 +131,12 @@ class Census:
         readers: list[PieceReader],
         source: Source,
         settings: ReadSettings,
-        excerpt: Excerpt,
+        portion: Portion,
         templates: Sequence[str] = (),
         keeps_shapes: bool = False,
     ) -> None:
         """Messages are named by the known `templates` and by new ones, unless the caller `keeps_shapes`."""
-        skipped = Profile(n_rows=excerpt.n_skipped, n_left_out=excerpt.n_skipped)
+        skipped = Profile(n_rows=portion.n_skipped, n_left_out=portion.n_skipped)
         self.profile = sum((reader.profile for reader in readers), skipped)
         require_usable(self.profile, source, settings)
         self.readers = readers
@@ -165,7 +165,7 @@ class Census:
             )
             for reader in readers
         ]
-        hours = excerpt.completed(ActiveHours.of_parts([reader.hours for reader in readers]))
+        hours = portion.completed(ActiveHours.of_parts([reader.hours for reader in readers]))
         lookback = settings.lookback // MICROSECOND if settings.lookback else None
         self.newest = None
         if len(hours.lasts):

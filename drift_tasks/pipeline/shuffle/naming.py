@@ -8,29 +8,29 @@ import pyarrow as pa
 
 from drift_tasks.log.arrays import Ints
 from drift_tasks.log.eventlog import Ragged, Span
-from drift_tasks.log.lexicon import Tally, Wordings, codes_among
+from drift_tasks.log.lexicon import ValueCounts, Wordings, codes_among
 from drift_tasks.pipeline.runtime.runner import Runner
 from drift_tasks.pipeline.shuffle.case_table import attribute_columns
 from drift_tasks.pipeline.shuffle.parcels import Parcel
 from drift_tasks.pipeline.staged_cases import StagedCases
 from drift_tasks.pipeline.staging import Partitions, Stream
 
-Tallies = dict[str, Tally | None]
+ColumnCounts = dict[str, ValueCounts | None]
 """By watched column. One of numbers has none."""
 
 
-def tally_streams(cases: pa.Table, spans: dict[int, Span]) -> dict[int, Tallies]:
-    tallies: dict[int, Tallies] = {stream: {} for stream in spans}
+def tally_streams(cases: pa.Table, spans: dict[int, Span]) -> dict[int, ColumnCounts]:
+    tallies: dict[int, ColumnCounts] = {stream: {} for stream in spans}
     for name, column in attribute_columns(cases).items():
         hashes = Ragged.from_arrow(column) if pa.types.is_integer(column.type.value_type) else None
         for stream, span in spans.items():
-            tallies[stream][name] = None if hashes is None else Tally.of(hashes.flat(*span))
+            tallies[stream][name] = None if hashes is None else ValueCounts.of(hashes.flat(*span))
     return tallies
 
 
 def with_names(
     streams: list[Stream],
-    tallies: list[list[Tallies]],
+    tallies: list[list[ColumnCounts]],
     partitions: Partitions,
     wordings: list[Parcel],
     runner: Runner,
@@ -59,11 +59,11 @@ def with_names(
 
 
 def _commonest(
-    parts: list[Tally | None], name: str, partitions: Partitions, stream: Stream, runner: Runner
+    parts: list[ValueCounts | None], name: str, partitions: Partitions, stream: Stream, runner: Runner
 ) -> Ints | None:
     if parts[0] is None:
         return None
-    tally = Tally.of_parts([part for part in parts if part])
+    tally = ValueCounts.of_parts([part for part in parts if part])
     if len(parts) > 1 and not tally.is_complete and len(tally.hashes):
         spans = StagedCases(partitions, stream).split(Span(0, stream.n_cases))
         recount = partial(_recount, partitions, stream.first_row, name, tally.hashes)

@@ -15,7 +15,7 @@ from drift_tasks.pipeline.shuffle.buckets import Bucket, Spill
 from drift_tasks.pipeline.shuffle.case_table import ORDER_COLUMNS, attribute_columns, sort_cases, stream_spans
 from drift_tasks.pipeline.shuffle.cuts import Keys, choose_cuts, keys_of
 from drift_tasks.pipeline.shuffle.encoding import Census
-from drift_tasks.pipeline.shuffle.naming import Tallies, tally_streams, with_names
+from drift_tasks.pipeline.shuffle.naming import ColumnCounts, tally_streams, with_names
 from drift_tasks.pipeline.shuffle.parcels import Parcel, fetched
 from drift_tasks.pipeline.shuffle.rowfile import write_rows
 from drift_tasks.pipeline.staging import Partitions, Stream
@@ -25,7 +25,7 @@ from drift_tasks.pipeline.staging import Partitions, Stream
 class _Written:
     streams: dict[int, tuple[int, Ints]]
     """By stream code: the number of cases in the partition, and the activities that they use."""
-    tallies: dict[int, Tallies]
+    tallies: dict[int, ColumnCounts]
     checksum: int
 
 
@@ -66,7 +66,7 @@ def write_partitions(
     content = repr((checksum, census.activities, census.streams)).encode()
     content_hash = None if partitions.has_times else sha256(content).hexdigest()
     streams = _streams(written, census.streams, stream_events)
-    tallies: dict[int, list[Tallies]] = {}
+    tallies: dict[int, list[ColumnCounts]] = {}
     for partition in written:
         for code, part in partition.tallies.items():
             tallies.setdefault(code, []).append(part)

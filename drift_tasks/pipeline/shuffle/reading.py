@@ -15,8 +15,8 @@ from drift_tasks.pipeline.shuffle.case_table import sort_cases, stream_spans
 from drift_tasks.pipeline.shuffle.encoding import Census, PieceReader, Recoder, require_times
 from drift_tasks.pipeline.shuffle.fragments import require_whole_cases, sample_fragments
 from drift_tasks.pipeline.shuffle.grouping import Grouping
+from drift_tasks.pipeline.shuffle.narrowing import Portion, portion_of
 from drift_tasks.pipeline.shuffle.stream_logs import to_logs
-from drift_tasks.pipeline.shuffle.window import Excerpt, excerpt_of
 from drift_tasks.settings import ReadSettings
 from drift_tasks.sources import Source, open_source
 from drift_tasks.sources.limits import require_few_activities
@@ -27,10 +27,10 @@ def read_streams(place: object, settings: ReadSettings, by: str | None = None) -
     source = open_source(place, settings, by)
     require_times(source, settings)
     group = _group_as_read if source.has_contiguous_cases and settings.lookback is None else _group_at_once
-    excerpt = excerpt_of(source, settings)
-    census, cases = group(source, excerpt, settings)
-    if not excerpt.covers(census.view.since):
-        census, cases = group(source, Excerpt(source.pieces), settings)
+    portion = portion_of(source, settings)
+    census, cases = group(source, portion, settings)
+    if not portion.covers(census.view.since):
+        census, cases = group(source, Portion(source.pieces), settings)
     if cases is None or not len(cases):
         raise InputError(census.describe_empty())
     if by and not settings.session_keys:
@@ -51,16 +51,16 @@ def read_streams(place: object, settings: ReadSettings, by: str | None = None) -
     return streams
 
 
-def _readers(source: Source, excerpt: Excerpt) -> list[PieceReader]:
-    return [PieceReader(index, source.name) for index in range(len(excerpt.pieces))]
+def _readers(source: Source, portion: Portion) -> list[PieceReader]:
+    return [PieceReader(index, source.name) for index in range(len(portion.pieces))]
 
 
 def _group_at_once(
-    source: Source, excerpt: Excerpt, settings: ReadSettings
+    source: Source, portion: Portion, settings: ReadSettings
 ) -> tuple[Census, pa.Table | None]:
-    readers = _readers(source, excerpt)
-    chunks = [list(reader.read(piece)) for reader, piece in zip(readers, excerpt.pieces, strict=True)]
-    census = Census(readers, source, settings, excerpt, keeps_shapes=True)
+    readers = _readers(source, portion)
+    chunks = [list(reader.read(piece)) for reader, piece in zip(readers, portion.pieces, strict=True)]
+    census = Census(readers, source, settings, portion, keeps_shapes=True)
     events = [recode(chunk) for recode, piece in zip(census.recoders, chunks, strict=True) for chunk in piece]
     del chunks
     grouping = replace(census.grouping(), keeps_ranks=True)
@@ -68,16 +68,16 @@ def _group_at_once(
 
 
 def _group_as_read(
-    source: Source, excerpt: Excerpt, settings: ReadSettings
+    source: Source, portion: Portion, settings: ReadSettings
 ) -> tuple[Census, pa.Table | None]:
     """Where a case's events follow one another, they need not all be held before they are grouped."""
-    readers = _readers(source, excerpt)
+    readers = _readers(source, portion)
     grouping = Grouping(settings, source.is_ordered, keeps_ranks=True, is_newest_first=source.is_newest_first)
     parts = [
         [grouping.cases_of(events)[0] for events in _whole_cases(reader.read(piece))]
-        for reader, piece in zip(readers, excerpt.pieces, strict=True)
+        for reader, piece in zip(readers, portion.pieces, strict=True)
     ]
-    census = Census(readers, source, settings, excerpt, keeps_shapes=True)
+    census = Census(readers, source, settings, portion, keeps_shapes=True)
     cases = [
         _recoded(part, recoder)
         for recoder, piece in zip(census.recoders, parts, strict=True)

@@ -16,9 +16,9 @@ from drift_tasks.pipeline.runtime.runner import Runner
 from drift_tasks.pipeline.shuffle.buckets import Bucket, Scattered, Spill
 from drift_tasks.pipeline.shuffle.encoding import Census, require_times
 from drift_tasks.pipeline.shuffle.fragments import require_whole_cases
+from drift_tasks.pipeline.shuffle.narrowing import Portion, portion_of
 from drift_tasks.pipeline.shuffle.ordering import write_partitions
 from drift_tasks.pipeline.shuffle.repeats import Found
-from drift_tasks.pipeline.shuffle.window import Excerpt, excerpt_of
 from drift_tasks.pipeline.stages.feed import (
     empty_window_rows,
     examine_streams,
@@ -57,6 +57,11 @@ def partition_log(
             from drift_tasks.store import require_compatible
 
             require_compatible(out, audit, source.identity, named=settings.name is not None)
+            if for_check and source.bounded and settings.max_case_duration:
+                from drift_tasks.pipeline.stages.screening_period import making_up
+
+                owed = making_up(settings, source.identity, out)
+                source = open_source(place, _reaching_matured_cases(owed), settings.by)
         runner.start(staging, source.estimated_rows)
 
         folder = spilled.enter_context(_spill_folder(results.folder, runner))
@@ -142,14 +147,14 @@ def _read(
     for_check: bool,
     templates: Sequence[str],
 ) -> tuple[Spill, list[Scattered], Census]:
-    whole = Excerpt(source.pieces)
+    whole = Portion(source.pieces)
     with runner.step("Reading events"):
         # A check keeps old cases too.
-        for excerpt in (whole if for_check else excerpt_of(source, settings, runner.map), whole):
-            spill = Spill.of(folder, excerpt.estimated_rows, runner.n_workers)
-            scattered = runner.map(partial(spill.scatter, source.name), enumerate(excerpt.pieces))
-            census = Census([piece.reader for piece in scattered], source, settings, excerpt, templates)
-            if excerpt.covers(census.view.since):
+        for portion in (whole if for_check else portion_of(source, settings, runner.map), whole):
+            spill = Spill.of(folder, portion.estimated_rows, runner.n_workers)
+            scattered = runner.map(partial(spill.scatter, source.name), enumerate(portion.pieces))
+            census = Census([piece.reader for piece in scattered], source, settings, portion, templates)
+            if portion.covers(census.view.since):
                 break
     return spill, scattered, census
 

@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import drift_tasks as dt
-from drift_tasks.pipeline.shuffle import window
+from drift_tasks.pipeline.shuffle import narrowing
 from drift_tasks.settings import ReadSettings
 from drift_tasks.sources import open_source, parquet, source
 from tests.pipeline.logs import results
@@ -18,7 +18,7 @@ from tests.pipeline.test_feeds import day, orders, with_row
 
 @pytest.fixture(autouse=True)
 def small_pieces(monkeypatch):
-    monkeypatch.setattr(window, "_FEWEST_ROWS", 0)
+    monkeypatch.setattr(narrowing, "_FEWEST_ROWS", 0)
     for module in (parquet, source):
         monkeypatch.setattr(module, "PIECE_ROWS", 4000)
 
@@ -45,9 +45,9 @@ def facts(log):
 def assert_as_a_full_read(path, monkeypatch, skips=0.6, **options):
     settings = ReadSettings(lookback="20d", **options)
     opened = open_source(path, settings)
-    assert window.excerpt_of(opened, settings).n_skipped > skips * opened.estimated_rows
+    assert narrowing.portion_of(opened, settings).n_skipped > skips * opened.estimated_rows
     narrow = dt.read_log(path, lookback="20d", **options)
-    monkeypatch.setattr(window, "_FEWEST_ROWS", 10**9)
+    monkeypatch.setattr(narrowing, "_FEWEST_ROWS", 10**9)
     assert facts(narrow) == facts(dt.read_log(path, lookback="20d", **options))
 
 
@@ -104,7 +104,7 @@ def test_an_audit_of_hive_folders(tmp_path, monkeypatch):
     pq.write_to_dataset(pa.table(events), tmp_path / "log", ["week", "tenant"])
     options = {"lookback": "30d", "as_of": day(280), "by": "tenant"}
     narrow = dt.audit(tmp_path / "log", tmp_path / "narrow", **options)
-    monkeypatch.setattr(window, "_FEWEST_ROWS", 10**9)
+    monkeypatch.setattr(narrowing, "_FEWEST_ROWS", 10**9)
     full = dt.audit(tmp_path / "log", tmp_path / "full", **options)
     assert results(narrow) == results(full)
     counts = ["n_rows", "n_left_out", "n_events", "n_cases"]

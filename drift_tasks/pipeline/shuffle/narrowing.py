@@ -28,7 +28,7 @@ _NEVER = 2**62
 
 
 @dataclass(frozen=True)
-class Excerpt:
+class Portion:
     """What is to be read of a source."""
 
     pieces: list[Piece]
@@ -62,8 +62,8 @@ class _Period(NamedTuple):
         return (shelf.latest >= self.since) & (shelf.earliest <= self.until) & (shelf.sizes > 0)
 
 
-def excerpt_of(source: Source, settings: ReadSettings, run: Map = map) -> Excerpt:
-    whole = Excerpt(source.pieces)
+def portion_of(source: Source, settings: ReadSettings, run: Map = map) -> Portion:
+    whole = Portion(source.pieces)
     if not settings.lookback or source.estimated_rows < _FEWEST_ROWS or not all(map(can_skim, source.pieces)):
         return whole
     surveys = list(run(partial(Shelf.survey, counts_hours=settings.as_of is None), source.pieces))
@@ -92,8 +92,8 @@ def excerpt_of(source: Source, settings: ReadSettings, run: Map = map) -> Excerp
     linked = np.sort(np.concatenate([np.empty(0, np.int64), *run(partial(_linked, period), recent)]))
     chosen = run(partial(_chosen, period, linked), [own for own, _ in surveys])
     pieces = [replace(piece, readers=own) for piece, own in zip(source.pieces, chosen, strict=True) if own]
-    excerpt = Excerpt(pieces, 0, since, hours.before(since))
-    return replace(excerpt, n_skipped=source.estimated_rows - excerpt.estimated_rows)
+    portion = Portion(pieces, 0, since, hours.before(since))
+    return replace(portion, n_skipped=source.estimated_rows - portion.estimated_rows)
 
 
 def _linked(period: _Period, shelf: Shelf) -> Ints:
