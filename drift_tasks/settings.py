@@ -194,7 +194,7 @@ class BaselineSettings(Settings):
 
 class MergeSettings(Settings):
     mask_case_ids: bool = False
-    """Hide case ids in the report and in alerts. The tables keep them."""
+    """Hide case ids, resources and attribute values in all that is shown. The tables keep them."""
     export_models: bool = False
     """Also write each regime's process model as PNML and BPMN."""
 
