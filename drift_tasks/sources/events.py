@@ -110,7 +110,7 @@ class Interpretation:
             events["stream"] = stream_names(rows, columns.stream)
             batch.reject("missing_stream", to_mask(events["stream"].is_null()))
         usable = batch.usable(events | self.watched.read(rows))
-        if not columns.message and len(usable["activity"].dictionary) > MAX_ACTIVITIES:
+        if not (columns.message or columns.stream) and len(usable["activity"].dictionary) > MAX_ACTIVITIES:
             require_few_activities(len(usable["activity"].indices.unique()), where)
         return usable, partial(self._origin, batch)
 
