@@ -7,7 +7,9 @@ import pyarrow as pa
 from drift_tasks.sources.rows import Rows
 from drift_tasks.sources.vectors import as_text, decoded, filled, from_mask, matches
 
-PLACEHOLDER = r"(?i)^(#?n/?a|na[nt]|null|none|-+|\?|\\N)$"
+NO_VALUE = r"^(\\N|#N/A|#(DIV/0|NULL|NUM|REF|VALUE)!|#NAME\?)$"
+"""What databases and spreadsheets write into a cell that has no value."""
+PLACEHOLDER = rf"{NO_VALUE}|(?i)^(n/?a|na[nt]|null|none|-+|\?|-?inf(inity)?)$"
 EPOCH_NUMBER = r"^1\d{9}(\d{3})*(\.\d+)?$"
 _TIME_IN_VALUE = "|".join(
     [

@@ -9,7 +9,7 @@ import io
 import re
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -20,11 +20,20 @@ import pyarrow.csv
 
 from drift_tasks.errors import InputError
 from drift_tasks.log.arrays import Bools, Ints, reader_of, text_array
+from drift_tasks.sources.contents import NO_VALUE
 from drift_tasks.sources.headings import header_score
 from drift_tasks.sources.limits import MAX_LINE_BYTES
 from drift_tasks.sources.rows import Malformed, Rows, Select, distinct_names
 from drift_tasks.sources.stretches import FindStart, Stretch, TextReader
-from drift_tasks.sources.vectors import from_mask, is_blank, text_scalar, to_mask, unpadded
+from drift_tasks.sources.vectors import (
+    from_mask,
+    is_blank,
+    matches,
+    null_where,
+    text_scalar,
+    to_mask,
+    unpadded,
+)
 
 _DELIMITERS = "\t;|,"
 MAX_TITLE_LINES = 50
@@ -75,7 +84,8 @@ class DelimitedReader(TextReader):
             line, unfinished = block.next_line, block.unfinished
             if len(unfinished) > MAX_LINE_BYTES:
                 break
-            yield self._rows(block, header, selected)
+            rows = self._rows(block, header, selected)
+            yield _without_error_values(rows) if b"#" in text or b"\\" in text else rows
         if unfinished:
             raise self._stray_quote(line)
 
@@ -210,6 +220,14 @@ def _unquoted(cells: pa.Array) -> pa.Array:
     if unpadded(cells).equals(cells):
         return cells
     return unpadded(pc.replace_substring_regex(cells, r'^ +"(.*)" *$', r"\1"))
+
+
+def _without_error_values(rows: Rows) -> Rows:
+    """As an id, `#N/A` would join unrelated rows into one case."""
+    return replace(
+        rows,
+        columns={name: null_where(cells, matches(cells, NO_VALUE)) for name, cells in rows.columns.items()},
+    )
 
 
 def _is_filler(columns: list[pa.Array], header: _Header) -> Bools:

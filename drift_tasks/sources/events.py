@@ -15,7 +15,6 @@ from drift_tasks.errors import InputError
 from drift_tasks.log.arrays import Bools, Ints, masked, to_arrow, to_micros
 from drift_tasks.settings import ReadSettings
 from drift_tasks.sources import vectors
-from drift_tasks.sources.attributes import Watched
 from drift_tasks.sources.columns import Columns
 from drift_tasks.sources.headings import NO_COLUMN, listed, usual
 from drift_tasks.sources.ids import actor_of, case_ids, stream_names
@@ -37,6 +36,7 @@ from drift_tasks.sources.vectors import (
     joined_names,
     to_mask,
 )
+from drift_tasks.sources.watched import Watched
 
 _DECIMAL = r"^\s*-?\d+(\.\d*)?([eE][+-]?\d+)?\s*$"
 _WHOLE = r"^-?(\d{1,18}|[1-8]\d{18})$"

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
+from functools import cached_property
 from hashlib import sha256
 from typing import IO
 from urllib.parse import unquote
@@ -65,11 +66,11 @@ class File:
     def __str__(self) -> str:
         return str(self.location)
 
-    @property
+    @cached_property
     def codec(self) -> str | None:
         return _CODECS.get(self.location.name.lower().rpartition(".")[2])
 
-    @property
+    @cached_property
     def suffix(self) -> str:
         """The format's suffix, before that of any compression."""
         own = self.location.name.lower().split(".")[1 : -1 if self.codec else None]
@@ -86,7 +87,7 @@ class File:
         """Formats that hold whole cases number them file by file, so their ids need the file's name."""
         return self.relative_path and f"{self.relative_path}/"
 
-    @property
+    @cached_property
     def partition(self) -> dict[str, str]:
         """The values that hive folders such as `day=2024-01-31` give to all rows."""
         pairs = (folder.split("=", 1) for folder in self.relative_path.split("/")[:-1] if "=" in folder)

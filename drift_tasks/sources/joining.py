@@ -6,10 +6,10 @@ from typing import Any
 
 from drift_tasks.errors import InputError
 from drift_tasks.settings import ReadSettings
-from drift_tasks.sources.attributes import AUTO, Watched
 from drift_tasks.sources.headings import NO_COLUMN, key_of, listed, named
 from drift_tasks.sources.preview import Preview
 from drift_tasks.sources.source import Source
+from drift_tasks.sources.watched import AUTO, Watched
 
 _LISTS = ("milestones", "attributes")
 _SINGLES = ("case", "activity", "timestamp", "start_timestamp", "resource", "lifecycle_column", "sequence")

@@ -2,7 +2,9 @@
 
 import os
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
+from functools import partial
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -11,19 +13,20 @@ from drift_tasks.errors import InputError
 from drift_tasks.location import Location
 from drift_tasks.settings import ReadSettings
 from drift_tasks.sources import traces, xes
+from drift_tasks.sources.dispatch import readers_of
 from drift_tasks.sources.files import File, find_files, fixed_parts
-from drift_tasks.sources.formats import format_of, readers_of
 from drift_tasks.sources.headings import header_score
 from drift_tasks.sources.joining import joined_source, share_columns
 from drift_tasks.sources.memory import MemoryReader, frame_to_table
 from drift_tasks.sources.presets import with_preset
 from drift_tasks.sources.preview import Preview, quoting
-from drift_tasks.sources.rows import Reader
 from drift_tasks.sources.settling import settle
 from drift_tasks.sources.source import HiveReader, Source
 from drift_tasks.sources.sql_opening import table_reader
 
 _COMPANIONS = ("labels", "md")
+_REQUESTS_AT_ONCE = 16
+_RAW_FORMATS = {"syslog", "access", "cloudtrail", "pattern"}
 _OWN_KEYS = {"xes": (xes.CASE,), "tab": (traces.CASE,)}
 
 
@@ -110,13 +113,16 @@ def _open_files(location: Location, settings: ReadSettings, by: str | None) -> _
         files = [file for file in files if not _is_beside_the_log(file)] or files
     else:
         name = location.name.rsplit(".", bool(files[0].codec) + bool(files[0].suffix))[0]
-    readers: list[Reader] = []
-    for file in files:
-        with file.quoting():
-            readers += [
-                HiveReader(one, file) if file.partition else one for one in readers_of(file, settings)
-            ]
-    formats = [format_of(file, settings) for file in files]
+    with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as threads:
+        found = list(
+            (map if location.is_local else threads.map)(partial(readers_of, settings=settings), files)
+        )
+    formats = [kind for kind, _ in found]
+    readers = [
+        HiveReader(reader, file) if file.partition else reader
+        for file, (_, own) in zip(files, found, strict=True)
+        for reader in own
+    ]
     if settings.query or set(formats) != {"xlsx"}:
         _refuse_table(settings)
     if settings.labels and formats != ["tab"]:
@@ -130,8 +136,15 @@ def _open_files(location: Location, settings: ReadSettings, by: str | None) -> _
         with quoting(preview.reader) if lacks_header else nullcontext():
             interpretation = settle(preview, own, by)
         contiguous = all(_OWN_KEYS.get(kind) == interpretation.columns.keys for kind in formats)
+        # Just after its rotation, a raw log is empty.
+        may_be_quiet = own.as_of is not None and set(formats) <= _RAW_FORMATS
         return Source(
-            name or "log", str(location), tuple(readers), interpretation, has_contiguous_cases=contiguous
+            name or "log",
+            str(location),
+            tuple(readers),
+            interpretation,
+            bounded=may_be_quiet,
+            has_contiguous_cases=contiguous,
         )
 
     return _Opened(preview, settings, settled)

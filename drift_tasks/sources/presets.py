@@ -1,5 +1,6 @@
 """What `format` alone means for the sessions and activities of a raw log."""
 
+import re
 from typing import Any
 
 from drift_tasks.settings import ReadSettings
@@ -42,6 +43,5 @@ def with_preset(settings: ReadSettings) -> ReadSettings:
 def optional_columns(settings: ReadSettings) -> list[str]:
     """Those that the format may leave out of any file, or of all."""
     preset = PRESETS.get(settings.format, {})
-    return (
-        ",".join([*preset.get("session_keys", ()), preset.get("activity", "")]).replace("|", ",").split(",")
-    )
+    texts = [*preset.get("session_keys", ()), preset.get("activity"), preset.get("timestamp")]
+    return [name for text in texts if text for name in re.split("[,|]", text)]

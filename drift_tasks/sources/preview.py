@@ -42,14 +42,14 @@ class Preview:
             with quoting(reader):
                 if len(sample := reader.sample()):
                     break
-        if not sample.columns:
+        if not sample.columns and not optional_columns(settings):
             raise InputError(
                 f"{reader} is empty: it has no rows or traces with events. Check that the right log was "
                 "exported."
             )
         given = [settings.activity, settings.message, *settings.session_keys, *dict(settings.keep)]
         blank = pa.nulls(len(sample), pa.string())
-        absent = {name: blank for name in optional_columns(settings) if name and name not in sample.columns}
+        absent = {name: blank for name in optional_columns(settings) if name not in sample.columns}
         sample = replace(sample, columns=sample.columns | absent)
         names = list(sample.columns)
         wanted = [part for text in given if text and not named(text, names) for part in spellings(text)[1:]]

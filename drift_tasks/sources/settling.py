@@ -9,7 +9,6 @@ import pyarrow as pa
 from drift_tasks.errors import InputError
 from drift_tasks.log.arrays import Ints, to_numpy
 from drift_tasks.settings import ReadSettings
-from drift_tasks.sources.attributes import Watched
 from drift_tasks.sources.columns import Columns
 from drift_tasks.sources.contents import present
 from drift_tasks.sources.events import Interpretation, read_sequence
@@ -20,6 +19,7 @@ from drift_tasks.sources.roles import Roles
 from drift_tasks.sources.rows import Rows
 from drift_tasks.sources.times import TimeReader
 from drift_tasks.sources.vectors import as_text
+from drift_tasks.sources.watched import Watched
 
 _MAX_DISORDER = 0.02
 _MAX_TIED_BATCHES = 4

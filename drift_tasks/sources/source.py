@@ -83,7 +83,7 @@ class Source:
     interpretation: Interpretation
     is_ordered: bool = True
     bounded: bool = False
-    """Whether a database applies the time bounds, so that a quiet period has no rows."""
+    """Whether a quiet period has no rows, as where a database applies the time bounds."""
     has_contiguous_cases: bool = False
     """Whether each case's events follow one another within one piece, as in XES and `.tab` files."""
     parts: tuple["Source", ...] = ()

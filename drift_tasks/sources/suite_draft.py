@@ -12,12 +12,12 @@ import pyarrow.compute as pc
 from drift_tasks.errors import InputError
 from drift_tasks.log.arrays import to_micros
 from drift_tasks.settings import ReadSettings
-from drift_tasks.sources.attributes import WatchedColumn
 from drift_tasks.sources.columns import kept
 from drift_tasks.sources.opening import open_source
 from drift_tasks.sources.rows import Rows
 from drift_tasks.sources.source import Source
 from drift_tasks.sources.vectors import as_text, decoded, filled, is_blank
+from drift_tasks.sources.watched import WatchedColumn
 
 _SLACK = 0.01
 """The share of rows that may be blank or out of range where the clean period had none."""

@@ -21,6 +21,7 @@ from drift_tasks.sources.years import YEARLESS, Calendar, days_of
 
 _BLOCK_BYTES = 1 << 22
 _SAMPLE_BYTES = 1 << 17
+_COLOUR = re.compile(rb"\x1b\[[\d;]*m")
 _GROUP_OR_LITERAL = re.compile(r"\\.|\[\^?\]?(?:\\.|[^]\\])*\]|(\((?!\?))")
 
 
@@ -142,7 +143,9 @@ class LineReader(TextReader):
 def split_lines(text: bytes) -> pa.Array:
     """Whoever is logged chooses the bytes, so those that are no text are escaped and stop nothing."""
     if not text.isascii():
-        text = text.decode(errors="backslashreplace").replace("\ufeff", "").encode()
+        text = text.decode(errors="backslashreplace").replace("\ufeff", "").replace("\xa0", " ").encode()
+    if b"\x1b" in text:
+        text = _COLOUR.sub(b"", text)
     if b"\r" in text or b"\0" in text:
         text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n").replace(b"\0", b"")
     ends = np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n")) + 1

@@ -116,13 +116,6 @@ def test_ties_follow_a_sorting_column(tmp_path):
     assert cases(path) == {"1": ("mix", "bake")}
 
 
-@pytest.mark.parametrize("step", [1, -1])
-def test_the_direction_of_an_export_is_noticed(tmp_path, step):
-    rows = ["1,mix,2024-05-17", "1,bake,2024-05-17", "1,sell,2024-05-18"]
-    source = open_source(saved(tmp_path, "case,activity,time", *rows[::step]), ReadSettings())
-    assert source.is_newest_first == (step == -1)
-
-
 @pytest.mark.parametrize("space", ["\xa0", "\u202f", " \u200b"])
 def test_no_break_spaces_split_no_name(tmp_path, space):
     path = saved(tmp_path, "case,activity", "A 1,mix dough", f"A{space}1,mix{space}dough")
@@ -133,6 +126,23 @@ def test_no_break_spaces_split_no_name(tmp_path, space):
 def test_rounded_ids_are_refused(tmp_path, rounded):
     path = saved(tmp_path, "case;activity", "1e+05;mix", f"{rounded};mix")
     assert f"line 3 has the case id '{rounded}'" in refusal(path, tolerance=0.9)
+
+
+@pytest.mark.parametrize("cell", ["#N/A", "#REF!", "\\N"])
+def test_error_values_are_no_ids(tmp_path, cell):
+    assert "no case id, first at line 3" in refusal(saved(tmp_path, "case,activity", "#1,mix", f"{cell},mix"))
+
+
+@pytest.mark.parametrize("cell", ["#DIV/0!", "inf", "about 5"])
+def test_one_odd_cell_leaves_a_column_of_numbers(tmp_path, cell):
+    path = saved(tmp_path, "case,activity,weight", *(f"1,mix,{value}" for value in [cell, *range(20)]))
+    assert open_source(path, ReadSettings.parse(attributes="weight")).attributes == {"weight": True}
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_ties_follow_the_direction_of_an_export(tmp_path, step):
+    rows = ["1,mix,2024-05-17", "1,bake,2024-05-17", "1,sell,2024-05-18"]
+    assert cases(saved(tmp_path, "case,activity,time", *rows[::step])) == {"1": ("mix", "bake", "sell")}
 
 
 def test_a_workbook_gives_the_sheet_with_the_events(tmp_path):

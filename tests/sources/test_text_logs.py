@@ -59,6 +59,7 @@ def test_an_event_knows_its_line_and_actor(tmp_path):
         "2024-03-05T10:14:02.000000+01:00 web cron[7]: job ran",
         "2024-03-05T09:14:02+0000 web cron: job ran",
         "<78>Mar 05 09:14:02 web cron[7]: job ran\r",
+        "\x1b[32mMar  5 09:14:02\x1b[0m web\xa0cron[7]: job ran",
         "Mar  5 2024 09:14:02 web cron[7]: job ran",
         "<78>1 2024-03-05T09:14:02Z web cron 7 - - job ran",
         '<78>1 2024-03-05T09:14:02Z web cron - ID4 [a b="c]"][d] job ran',
@@ -68,6 +69,13 @@ def test_an_event_knows_its_line_and_actor(tmp_path):
 def test_forms_of_syslog(tmp_path, line):
     found = cases(dated(tmp_path, line, 2024, 3, 6), format="syslog")
     assert found == {"web|cron@2024-03-05T09:14:02Z": ("cron: job ran",)}
+
+
+@pytest.mark.parametrize("kind", ["syslog", "access", "cloudtrail"])
+def test_a_log_that_was_just_rotated_is_a_quiet_night(tmp_path, kind):
+    options = {"format": kind, "as_of": "2024-03-05", "lookback": "1d"}
+    rules = [dt.Rule("Absence", "reboot", n=1)]
+    assert dt.screen(write(tmp_path, "new.log", ""), rules, tmp_path / "out", **options).n_events == 0
 
 
 def test_bytes_that_are_no_text_stop_nothing(tmp_path):

@@ -192,4 +192,8 @@ def _decimal_mark(texts: pa.Array) -> str | None:
     texts = _bare(present(texts))
     fitting = {mark: int(matches(texts, pattern).sum()) for mark, pattern in _NUMBERS.items()}
     best = max(fitting, key=lambda mark: fitting[mark])
-    return best if fitting[best] > 0.99 * len(texts) and not matches(texts, r"^0\d").any() else None
+    return (
+        best
+        if fitting[best] > max(0.9 * len(texts), 0.99 * len(texts) - 2) and not matches(texts, r"^0\d").any()
+        else None
+    )

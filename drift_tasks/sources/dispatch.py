@@ -36,7 +36,7 @@ def _traces(file: File, settings: ReadSettings) -> list[TracesReader]:
 
 
 def _json(file: File, settings: ReadSettings) -> Sequence[Reader]:
-    is_document = file.suffix == "json" and _beginning(file, settings).startswith("[")
+    is_document = _beginning(file, settings).startswith("[")
     return (DocumentReader if is_document else JsonLinesReader).cut(file, settings)
 
 
@@ -70,7 +70,7 @@ _READERS: dict[str, Callable[[File, ReadSettings], Sequence[Reader]]] = {
 }
 
 
-def format_of(file: File, settings: ReadSettings) -> str:
+def _format_of(file: File, settings: ReadSettings) -> str:
     if settings.pattern:
         return "pattern"
     if (name := settings.format or _SYNONYMS.get(file.suffix, file.suffix)) in _READERS:
@@ -83,5 +83,8 @@ def format_of(file: File, settings: ReadSettings) -> str:
     )
 
 
-def readers_of(file: File, settings: ReadSettings) -> Sequence[Reader]:
-    return _READERS.get(format_of(file, settings), LineReader.cut)(file, settings)
+def readers_of(file: File, settings: ReadSettings) -> tuple[str, Sequence[Reader]]:
+    """With the name of their format."""
+    with file.quoting():
+        name = _format_of(file, settings)
+        return name, _READERS.get(name, LineReader.cut)(file, settings)
