@@ -39,13 +39,17 @@ FLOORS := import re, tomllib; project = tomllib.load(open('pyproject.toml', 'rb'
 		apache-airflow-providers-openlineage duckdb hypothesis pytest
 	touch $@
 
-# Celery, GCS, Azure and the cloud warehouses, beside their newest providers. It needs npm and Redis too.
+# Celery, GCS, Azure and the cloud warehouses, beside their newest providers. It needs npm, Redis,
+# PostgreSQL and MariaDB.
 test-platforms: .venv/platforms/.installed .venv/azurite/node_modules/.bin/azurite-blob
 	.venv/platforms/bin/pytest $(PLATFORM_TESTS)
 
 .venv/platforms/.installed: $(INSTALLED) tests/platforms/requirements.txt
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
-	$(BIN)/uv pip install --quiet --python $(@D) --editable '.[delta,postgres,s3]' -r tests/platforms/requirements.txt
+	@# MySQL's provider has a second driver, which needs no compiler.
+	echo mysqlclient > $(@D)/excluded.txt
+	$(BIN)/uv pip install --quiet --python $(@D) --editable '.[postgres,s3]' --excludes $(@D)/excluded.txt \
+		--requirements tests/platforms/requirements.txt
 	touch $@
 
 .venv/azurite/node_modules/.bin/azurite-blob:

@@ -98,8 +98,13 @@ class Location:
 
     def children(self) -> list[Location]:
         """What a folder holds, by name; nothing if it does not exist."""
-        found = self.filesystem.get_file_info(fs.FileSelector(self.path, allow_not_found=True))
-        return [self.at(path) for path in sorted(info.path for info in found)]
+        # On GCS, Arrow leaves a folder without a marker object out of a listing that is not recursive.
+        is_gcs = self.filesystem.type_name == "gcs"
+        found = self.filesystem.get_file_info(
+            fs.FileSelector(self.path, allow_not_found=True, recursive=is_gcs)
+        )
+        names = {info.path.removeprefix(self.path).strip("/").partition("/")[0] for info in found}
+        return [self / name for name in sorted(names) if name]
 
     def read_bytes(self) -> bytes:
         with self.filesystem.open_input_stream(self.path, compression=None) as stream:

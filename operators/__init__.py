@@ -9,6 +9,7 @@ from drift_tasks.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from .alert import AlertOperator
+    from .comparison import CompareLogsOperator
     from .groups import DriftAuditTaskGroup
     from .hook import DaskHook
     from .results import LoadWarehouseOperator, MergeResultsOperator
@@ -25,6 +26,7 @@ __all__ = [
     "AlertOperator",
     "BaselineTaskGroup",
     "CheckRulesOperator",
+    "CompareLogsOperator",
     "DaskHook",
     "DetectDriftOperator",
     "DriftAuditTaskGroup",
@@ -41,6 +43,7 @@ __getattr__ = lazy_exports(
     __name__,
     {
         "alert": ("AlertOperator",),
+        "comparison": ("CompareLogsOperator",),
         "groups": ("DriftAuditTaskGroup",),
         "hook": ("DaskHook",),
         "results": ("LoadWarehouseOperator", "MergeResultsOperator"),

@@ -60,15 +60,16 @@ class AlertOperator(PublishedRunOperator):
             run, [partial(_notify, notifier, context) for notifier in self.notifiers], **dict(paging)
         )
         self.log.info("Alert: %s", sent.subject if sent else "nothing to send.")
+        # A check's shifts are its bursts.
         gates = {
             "drift": self.fail_on_drift,
-            "shift": self.fail_on_shift,
+            "shift": self.fail_on_shift or (self.fail_on_violation and run.kind == "check"),
             "violation": self.fail_on_violation,
         }
-        for kind, is_gate in gates.items():
-            if is_gate and run.n_new[kind]:
+        for kind in filter(gates.get, gates):
+            if n_new := run.n_unheeded(kind, only_new=True):
                 raise AirflowFailException(
-                    f"The run {run.run_id} found {run.n_new[kind]} new {kind}(s). See {run.report}, then "
+                    f"The run {run.run_id} found {n_new} new {kind}(s). See {run.report}, then "
                     "mark this task as successful to let the tasks after it run."
                 )
 

@@ -12,7 +12,7 @@ from airflow.sdk import BaseOperator, XComArg
 from airflow.sdk.exceptions import AirflowException, AirflowFailException
 
 from drift_tasks.errors import InputError
-from drift_tasks.settings import ClusterSettings, Settings
+from drift_tasks.settings import ClusterSettings, MergeSettings, Settings
 
 from .addresses import Address, conceal, reveal
 from .hook import DaskHook
@@ -26,29 +26,22 @@ if TYPE_CHECKING:
     from drift_tasks.pipeline.runtime.runner import Runner
 
 
-class DriftTasksOperator(BaseOperator):
-    """A step of an audit. It takes its groups of settings as keywords, under their Python names.
+class SettingsOperator(BaseOperator):
+    """Takes its groups of settings as keywords, under their Python names.
 
     The engine is imported inside methods, so that parsing a DAG stays quick.
-
-    :param out: The folder of the results, a path or an s3://, gs:// or abfs:// address.
-    :param out_conn_id: The connection of its object store.
     """
 
-    template_fields: Sequence[str] = ("out", "out_conn_id", "settings")
+    template_fields: Sequence[str] = ("settings",)
     setting_groups: ClassVar[tuple[type[Settings], ...]] = ()
-    address_fields: ClassVar[tuple[str, ...]] = ("out",)
-    places: ClassVar[tuple[str, ...]] = ("out", "out_conn_id")
-    """The keywords that a task group hands on, besides the settings."""
+    address_fields: ClassVar[tuple[str, ...]] = ()
     ui_color = "#dcebf7"
 
-    def __init__(self, *, out: Address, out_conn_id: str | None = None, **kwargs: Any) -> None:
+    def __init__(self, **kwargs: Any) -> None:
         settings = {k: v for k, v in (kwargs["default_args"] | kwargs).items() if k in self.setting_names()}
         super().__init__(**{name: value for name, value in kwargs.items() if name not in settings})
         for group in self.setting_groups:
             check_early(group, settings)
-        self.out = conceal(out)
-        self.out_conn_id = out_conn_id
         self.settings = settings
 
     @classmethod
@@ -61,21 +54,39 @@ class DriftTasksOperator(BaseOperator):
             setattr(self, field, conceal(getattr(self, field)))
 
     def execute(self, context: Context) -> Any:
-        try:
-            return self.perform(context)
-        except ConnectionError:
-            raise  # A source that cannot be reached may be back for the next try.
-        except InputError as error:
-            from drift_tasks.location import is_passing
+        from drift_tasks.location import is_passing
+        from drift_tasks.store.masking import masked_errors
 
-            if is_passing(error):
-                raise
+        try:
+            with masked_errors(self.settings | dict(parse_rendered(MergeSettings, self.settings))):
+                return self.perform(context)
+        except InputError as error:
+            if isinstance(error, ConnectionError) or is_passing(error):
+                raise  # A server that is down or busy may be back for the next try.
             # The same input would fail the same way, so the task gives up its retries.
             raise AirflowFailException(str(error)) from None
 
     @abstractmethod
     def perform(self, context: Context) -> Any:
         """Do the step and return its XCom."""
+
+
+class DriftTasksOperator(SettingsOperator):
+    """A step of an audit.
+
+    :param out: The folder of the results, a path or an s3://, gs:// or abfs:// address.
+    :param out_conn_id: The connection of its object store.
+    """
+
+    template_fields: Sequence[str] = ("out", "out_conn_id", "settings")
+    address_fields: ClassVar[tuple[str, ...]] = ("out",)
+    places: ClassVar[tuple[str, ...]] = ("out", "out_conn_id")
+    """The keywords that a task group hands on, besides the settings."""
+
+    def __init__(self, *, out: Address, out_conn_id: str | None = None, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.out = conceal(out)
+        self.out_conn_id = out_conn_id
 
     def locate(self, address: Address) -> Location:
         from .connections import locate
@@ -124,6 +135,10 @@ class DaskOperator(DriftTasksOperator):
         self.dask_conn_id = dask_conn_id
         self._runner: Runner | None = None
         self._killed = False
+
+    @classmethod
+    def setting_names(cls) -> list[str]:
+        return [*super().setting_names(), "mask_case_ids"]  # Errors quote the log.
 
     @contextmanager
     def cluster(self) -> Iterator[Runner]:

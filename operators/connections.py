@@ -1,6 +1,6 @@
 """Airflow connections to databases and object stores, in the terms that the engine takes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import UTC
 from functools import lru_cache
 from importlib import import_module
@@ -15,6 +15,8 @@ from pyarrow import fs
 
 from drift_tasks.errors import InputError
 from drift_tasks.location import Location
+
+from .addresses import Address, reveal
 
 _RENEWAL_SECONDS = 300
 _CONNECTION_TYPES = {
@@ -54,6 +56,21 @@ def locate(address: str, conn_id: str | None = None) -> Location:
     opener = _s3(_hook(connection), bucket) if scheme == "s3" else _gcs(_hook(connection))
     opened_in = lru_cache(maxsize=1)(lambda period: opener())
     return Location(lambda: opened_in(monotonic() // _RENEWAL_SECONDS), path)
+
+
+def source_at(address: Address | Sequence[Address], conn_id: str | None) -> Any:
+    """What the engine takes as a source."""
+    if isinstance(address, Sequence) and not isinstance(address, str):
+        return [source_at(part, conn_id) for part in address]
+    source = reveal(address)
+    if is_in_a_store(source):
+        return locate(source, conn_id)
+    if conn_id and source:
+        raise InputError(
+            "With source_conn_id, source must be an s3://, gs:// or abfs:// address. For a database, "
+            "leave source out and give table or query."
+        )
+    return database(conn_id) if conn_id else source
 
 
 def database(conn_id: str) -> str | sa.Engine:

@@ -21,11 +21,11 @@ _TASK_GROUP_KEYWORDS = {field.alias for field in attrs.fields(TaskGroup) if fiel
 class JobGroup(TaskGroup):
     """Stages a log. Each step that is added takes those of the group's options that it knows."""
 
-    def __init__(self, group_id: str, options: dict[str, Any], for_check: bool = False) -> None:
+    def __init__(self, group_id: str, options: dict[str, Any], **wiring: Any) -> None:
         super().__init__(group_id=group_id, **{k: v for k, v in options.items() if k in _TASK_GROUP_KEYWORDS})
         self._options = {k: v for k, v in options.items() if k not in _TASK_GROUP_KEYWORDS}
         self._known: set[str] = set()
-        self.partition = self.add_step(PartitionLogOperator, "partition", for_check=for_check)
+        self.partition = self.add_step(PartitionLogOperator, "partition", **wiring)
 
     def add_step(self, operator: type[_Step], task_id: str, **wiring: Any) -> _Step:
         names = [*operator.places, *operator.setting_names()]

@@ -28,24 +28,28 @@ class ReportLink(BaseOperatorLink):
         return report_url(ti_key)
 
 
+def base_url() -> str:
+    return str(conf.get("api", "base_url", fallback="")).rstrip("/") + URL_PREFIX
+
+
 def report_url(task: TaskInstanceKey | RuntimeTaskInstanceProtocol) -> str:
-    base = conf.get("api", "base_url", fallback="").rstrip("/")
     map_index = -1 if task.map_index is None else task.map_index
     query = urlencode({"run_id": task.run_id, "task_id": task.task_id, "map_index": map_index})
-    return f"{base}{URL_PREFIX}/dags/{quote(task.dag_id)}/report?{query}"
+    return f"{base_url()}/dags/{quote(task.dag_id)}/report?{query}"
 
 
 def offer_report(run: Run, out_conn_id: str | None, context: Context) -> None:
     """Make the running task's link lead to this run's report."""
     task = context["ti"]
-    permit(run, task.dag_id).write_bytes(b"")
+    permit(run.out, task.dag_id, run.audit, run.kind).write_bytes(b"")
     task.xcom_push(XCOM_KEY, {"out": str(run.out), "out_conn_id": out_conn_id, "run_id": run.run_id})
 
 
-def permit(run: Run, dag_id: str) -> Location:
+def permit(out: Location, dag_id: str, audit: str, kind: str) -> Location:
     """An empty file whose presence says that this DAG publishes this audit.
 
     The server finds a report through an XCom, which users can edit. Without the permit, whoever may edit
     one DAG's XComs could read the reports of every other.
     """
-    return run.out / "_airflow" / hashlib.sha256(json.dumps([dag_id, run.audit]).encode()).hexdigest()
+    subject = [dag_id, audit, kind] if kind == "check" else [dag_id, audit]  # The two may share a name.
+    return out / "_airflow" / hashlib.sha256(json.dumps(subject).encode()).hexdigest()

@@ -11,7 +11,7 @@ from airflow.sdk import XComArg
 from drift_tasks.errors import InputError
 from drift_tasks.settings import ClusterSettings, DetectSettings, MineSettings, PartitionSettings
 
-from .addresses import Address, conceal, reveal
+from .addresses import Address, conceal
 from .base import DaskOperator
 from .options import parse_rendered, time_of_run
 
@@ -27,12 +27,18 @@ class PartitionLogOperator(DaskOperator):
     :param source: A file, folder, glob, address in an object store or database URL, or a list of them.
     :param source_conn_id: The connection of an object store; without a `source`, the database's.
     :param for_check: Stage the cases that were active within `lookback`, for `CheckRulesOperator`.
+    :param templates_of: A check's specification, whose templates then name the log's messages.
     """
 
-    template_fields: Sequence[str] = (*DaskOperator.template_fields, "source", "source_conn_id")
+    template_fields: Sequence[str] = (
+        *DaskOperator.template_fields,
+        "source",
+        "source_conn_id",
+        "templates_of",
+    )
     template_ext: Sequence[str] = (".sql",)
     setting_groups = (PartitionSettings, ClusterSettings)
-    address_fields = ("out", "source")
+    address_fields = ("out", "source", "templates_of")
     places = (*DaskOperator.places, "source", "source_conn_id")
 
     def __init__(
@@ -41,6 +47,7 @@ class PartitionLogOperator(DaskOperator):
         source: Address | Sequence[Address] = "",
         source_conn_id: str | None = None,
         for_check: bool = False,
+        templates_of: Address | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -49,6 +56,7 @@ class PartitionLogOperator(DaskOperator):
         self.source = conceal(source)
         self.source_conn_id = source_conn_id
         self.for_check = for_check
+        self.templates_of = conceal(templates_of)
 
     def perform(self, context: Context) -> str:
         from drift_tasks.pipeline.stages.partition import partition_log
@@ -61,7 +69,13 @@ class PartitionLogOperator(DaskOperator):
         try:
             with self.cluster() as runner:
                 partition_log(
-                    source, staging, settings, runner, for_check=self.for_check, out=self.out_folder
+                    source,
+                    staging,
+                    settings,
+                    runner,
+                    for_check=self.for_check,
+                    out=self.out_folder,
+                    templates=self._templates(),
                 )
         except BaseException:
             discard(staging)  # A retry stages afresh, so nothing would ever read this one.
@@ -74,6 +88,13 @@ class PartitionLogOperator(DaskOperator):
         settings = parse_rendered(PartitionSettings, self.settings)
         return of_staging(self._open_source(), settings, self.staging_area)
 
+    def _templates(self) -> tuple[str, ...]:
+        from drift_tasks.mining import Specification
+
+        if not (self.templates_of and (self.settings.get("message") or self.settings.get("format"))):
+            return ()
+        return Specification.load(self.locate(self.templates_of), skip_conditions=True).templates
+
     def _as_of(self, dag_run: DagRunProtocol) -> datetime:
         # Airflow dates the only run of an @once DAG by the DAG's start_date, however long ago that is.
         dag: Any = self.get_dag()
@@ -81,23 +102,9 @@ class PartitionLogOperator(DaskOperator):
         return (is_once and dag_run.start_date) or time_of_run(dag_run)
 
     def _open_source(self) -> Any:
-        if isinstance(self.source, list):
-            return [self._open(reveal(address)) for address in self.source]
-        return self._open(reveal(self.source))
+        from .connections import source_at
 
-    def _open(self, source: str) -> Any:
-        from .connections import database, is_in_a_store, locate
-
-        if is_in_a_store(source):
-            return locate(source, self.source_conn_id)
-        if not self.source_conn_id:
-            return source
-        if source:
-            raise InputError(
-                "With source_conn_id, source must be an s3://, gs:// or abfs:// address. For a database, "
-                "leave source out and give table or query."
-            )
-        return database(self.source_conn_id)
+        return source_at(self.source, self.source_conn_id)
 
 
 class StagedLogOperator(DaskOperator):

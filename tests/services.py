@@ -37,6 +37,12 @@ def postgres_url():
 
 @pytest.fixture(scope="session")
 def s3():
+    with s3_server() as store:
+        yield store
+
+
+@contextmanager
+def s3_server():
     """An `S3` with one empty bucket. Tests share it, so each uses its own keys."""
     os.environ["AWS_EC2_METADATA_DISABLED"] = "true"  # Or the AWS client may look for an EC2 instance.
     weed = _program("weed", "SeaweedFS")

@@ -14,6 +14,7 @@ import drift_tasks as dt
 from drift_tasks import simulation
 from drift_tasks.operators import connections
 from drift_tasks.operators.connections import database, locate
+from drift_tasks.store import warehouse
 from tests.services import HOST
 
 pytestmark = pytest.mark.usefixtures("loopback_only")
@@ -67,6 +68,16 @@ def test_trino_gets_its_extras(define):
     define(conn_type="trino", host=HOST, port=9, login="ann", extra=extra)
     connection = database("c").pool._creator()
     assert (connection.http_scheme, connection.auth.token, connection.catalog) == ("https", "secret", "lake")
+
+
+def test_mysql_is_read_and_loaded_through_its_hook(define, mariadb_url, tmp_path):
+    log = simulation.simulate(simulation.SimulationSettings(cases=100)).to_arrow().to_pandas()
+    log.to_sql("hooked", mariadb_url, index=False)
+    url = sa.make_url(mariadb_url)
+    login = {"host": url.host, "port": url.port, "login": url.username, "password": url.password}
+    define(conn_type="mysql", schema="shop", extra={"client": "mysql-connector-python"}, **login)
+    run = dt.audit(database("c"), tmp_path, table="hooked")
+    assert run.n_cases == 100 and warehouse.load(run, database("c"))["runs"] == 1
 
 
 @pytest.fixture

@@ -2,16 +2,25 @@
 
 import json
 from datetime import UTC, datetime
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from threading import Thread
 from types import SimpleNamespace
 
 import pytest
+from airflow.providers.amazon.aws.hooks.base_aws import AwsGenericHook
 from airflow.sdk.exceptions import AirflowFailException
 from sqlalchemy import make_url
 
 from drift_tasks import simulation
 from drift_tasks.errors import InputError
 from drift_tasks.mining import Specification
-from drift_tasks.operators import DaskHook, LearnBaselineOperator, MergeResultsOperator, PartitionLogOperator
+from drift_tasks.operators import (
+    DaskHook,
+    LearnBaselineOperator,
+    MergeResultsOperator,
+    PartitionLogOperator,
+    connections,
+)
 from drift_tasks.operators.connections import database, locate
 from drift_tasks.pipeline.staging import Staging
 from tests.services import HOST, free_ports
@@ -107,3 +116,45 @@ def test_lineage_names_a_file_and_the_tables_of_a_query(postgres_url, tmp_path):
         (server, "postgres.shop.events"),
         (server, "postgres.public.orders"),
     }
+
+
+@pytest.mark.parametrize(("status", "is_retried"), [(503, True), (429, True), (403, False)])
+def test_a_busy_store_keeps_its_retries_and_a_refusal_does_not(define, tmp_path, status, is_retried):
+    class Refusing(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            self.send_response(status)
+            self.end_headers()
+
+        do_GET = do_HEAD  # noqa: N815
+
+    with HTTPServer((HOST, 0), Refusing) as server:
+        Thread(target=server.serve_forever, daemon=True).start()
+        extra = {"endpoint_url": f"http://{HOST}:{server.server_port}", "region_name": "us-east-1"}
+        define(conn_type="aws", login="a", password="b", extra=extra)
+        partition = PartitionLogOperator(
+            task_id="t", source="s3://logs/a.csv", source_conn_id="c", out=tmp_path
+        )
+        with pytest.raises(InputError if is_retried else AirflowFailException):
+            partition.execute(CONTEXT)
+        server.shutdown()
+
+
+def test_temporary_credentials_are_renewed_during_a_task(lake, monkeypatch):
+    asked, real = [], AwsGenericHook.get_credentials
+    monkeypatch.setattr(AwsGenericHook, "get_credentials", lambda hook: asked.append(hook) or real(hook))
+    file = locate(f"s3://c@{lake.bucket}/renewed") / "file"
+    for seconds in (0, 1, 1000):
+        monkeypatch.setattr(connections, "monotonic", lambda seconds=seconds: seconds)
+        file.write_bytes(b"1")
+    assert len(asked) == 2 and lake.location("renewed/file").exists()
+
+
+@pytest.mark.parametrize("is_masked", [False, True])
+def test_masking_covers_a_tasks_errors(tmp_path, is_masked):
+    (tmp_path / "log.csv").write_text("case,activity,time\n1,a,2024-01-01\n2,a,2024-01-02\n3,a,alice\n")
+    partition = PartitionLogOperator(
+        task_id="t", source=tmp_path / "log.csv", out=tmp_path, mask_case_ids=is_masked
+    )
+    with pytest.raises(AirflowFailException) as caught:
+        partition.execute(CONTEXT)
+    assert ("alice" not in str(caught.value)) == is_masked

@@ -87,7 +87,11 @@ def test_settings_may_come_from_default_args():
     with DAG("d", default_args={"mask_case_ids": True, "method": "c2d2", "window": 50}) as dag:
         group = DriftAuditTaskGroup(**PLACES, window=100)
     assert group.merge.settings == {"mask_case_ids": True}
-    assert dag.get_task("drift_audit.detect").settings == {"method": "c2d2", "window": 100}
+    assert dag.get_task("drift_audit.detect").settings == {
+        "mask_case_ids": True,
+        "method": "c2d2",
+        "window": 100,
+    }
 
 
 @pytest.mark.parametrize(

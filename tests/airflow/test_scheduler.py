@@ -1,6 +1,8 @@
 """Under a real scheduler and API server, with PostgreSQL, S3 and a Dask cluster of two workers over TLS."""
 
+import html
 import json
+import re
 import subprocess
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
@@ -150,6 +152,18 @@ def test_the_report_needs_a_login_and_the_dags_permission(stack, link):
         assert as_user(stack, "neighbour", link.replace("/nightly/", f"/{other}/")).status_code == 404
 
 
+def test_the_index_shows_each_user_only_the_audits_of_their_dags(stack, link, published):
+    (plugin,) = [p for p in stack.call("GET", "/plugins")["plugins"] if p["name"] == "drift_tasks"]
+    index, (summary,) = plugin["external_views"][0]["href"], published.table("drifts")["summary"].to_pylist()
+    assert httpx.get(index, timeout=120).status_code == 401
+    shown, hidden = (
+        html.unescape(as_user(stack, user, index).raise_for_status().text) for user in ("viewer", "neighbour")
+    )
+    night = re.search(r'href="([^"]*/report[^"]*)"', shown)[1]
+    assert as_user(stack, "viewer", night).content == published.report.read_bytes()
+    assert summary in shown and summary not in hidden and "/report" not in hidden
+
+
 @pytest.mark.parametrize("name", ["../../passwords.json", "/passwords.json", "x' OR '1'='1", "%", "", "\0"])
 @pytest.mark.parametrize("field", ["run_id", "task_id"])
 def test_a_crafted_name_reaches_no_file(stack, link, field, name):
@@ -164,6 +178,7 @@ def test_an_edited_xcom_reaches_no_other_dags_report(stack, nightly):
     query = {"run_id": own.facts["dag_run_id"], "task_id": "read_summary"}
     link = httpx.URL(f"{stack.url}/drift-tasks/dags/downstream/report", params=query)
     assert as_user(stack, "neighbour", link).status_code == 404
+    assert "/report" not in as_user(stack, "neighbour", f"{stack.url}/drift-tasks/audits").text
     stack.call(
         "PATCH", f"{entries}/drift_tasks_report", value=theirs | {"run_id": f"../runs/{theirs['run_id']}"}
     )

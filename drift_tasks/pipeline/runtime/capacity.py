@@ -15,7 +15,7 @@ def count_cores() -> int:
 
 def memory_bytes() -> int:
     """`distributed` knows this too, but importing it takes half a second."""
-    import psutil
+    import psutil  # type: ignore[import-untyped]
 
     limits = [int(psutil.virtual_memory().total)]
     for file in _CGROUP_LIMITS:
