@@ -17,13 +17,14 @@ DRIFT_TASKS = str(Path(sys.executable).with_name("drift-tasks"))
 @dataclass(frozen=True)
 class Measured:
     seconds: float
+    cpu_seconds: float
     client_mb: int
     worker_mb: int
     output: str
 
     def __str__(self) -> str:
         workers = f" + {self.worker_mb:,} MB a worker" if self.worker_mb else ""
-        return f"{self.seconds:.2f} s, {self.client_mb:,} MB{workers}"
+        return f"{self.seconds:.2f} s ({self.cpu_seconds:.1f} s of CPU), {self.client_mb:,} MB{workers}"
 
 
 def measure(*command: object, repeat: int = 1, env: dict[str, str] | None = None) -> Measured:
@@ -37,13 +38,18 @@ def python(code: str, *arguments: object, repeat: int = 1) -> Measured:
     return measure(sys.executable, "-c", code, *arguments, repeat=repeat)
 
 
+def _cpu_of_children() -> float:
+    times = os.times()
+    return times.children_user + times.children_system
+
+
 def _once(command: list[str], env: dict[str, str]) -> Measured:
     environment = {
         name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"
     } | env
     client = worker = 0
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as messages:
-        started = time.perf_counter()
+        started, spent = time.perf_counter(), _cpu_of_children()
         process = psutil.Popen(command, stdout=output, stderr=messages, env=environment)
         next_sample = started
         while process.poll() is None:
@@ -59,4 +65,4 @@ def _once(command: list[str], env: dict[str, str]) -> Measured:
         if process.returncode:
             print(messages.read(), file=sys.stderr)
             raise subprocess.CalledProcessError(process.returncode, command)
-        return Measured(seconds, client >> 20, worker >> 20, output.read())
+        return Measured(seconds, _cpu_of_children() - spent, client >> 20, worker >> 20, output.read())

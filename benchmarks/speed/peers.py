@@ -1,12 +1,23 @@
 """What a user would run instead. Each takes a file as its first argument."""
 
-DUCKDB_GROUPING = """
+POLARS_GROUPING = """
+import sys, polars as pl
+events = pl.scan_parquet(sys.argv[1]).with_columns(pl.col("activity").cast(pl.Categorical))
+events.group_by("case_id").agg(pl.col("activity").sort_by("timestamp")).collect()
+"""
+
+DUCKDB_PAIRS = """
 import sys, duckdb
 duckdb.execute(
-    "CREATE TEMP TABLE cases AS SELECT case_id, list(activity ORDER BY timestamp) AS trace "
-    "FROM read_parquet(?) GROUP BY case_id",
+    "SELECT activity, next, count(*) FROM (SELECT activity, lead(activity) "
+    "OVER (PARTITION BY case_id ORDER BY timestamp) AS next FROM read_parquet(?)) GROUP BY ALL",
     [sys.argv[1]],
-)
+).fetchall()
+"""
+
+ARROW_READING = """
+import sys, pyarrow.parquet as pq
+pq.read_table(sys.argv[1], read_dictionary=["activity"])
 """
 
 _PM4PY_READ = """

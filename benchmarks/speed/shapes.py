@@ -50,6 +50,16 @@ def log_file(folder: Path, shape: str, n_events: int, shuffled: bool = True, suf
     return draft.rename(path)
 
 
+def streams_file(folder: Path, n_streams: int, n_cases: int) -> Path:
+    """Streams of `n_cases` each."""
+    path = folder / f"streams-{n_streams}-{n_cases}.parquet"
+    if not path.exists():
+        events = simulate(SimulationSettings(cases=n_streams * n_cases, **_LOAN)).to_arrow()
+        columns = f"{_COLUMNS}, 's' || dense_rank() OVER (ORDER BY case_id) % {n_streams} AS tenant"
+        duckdb.from_arrow(events).project(columns).order("timestamp").write_parquet(str(path))
+    return path
+
+
 def copy_to_postgres(csv: Path, url: str) -> str:
     """Returns the new table's name."""
     table = csv.stem.replace("-", "_")

@@ -164,6 +164,22 @@ def test_tenants_may_number_their_own_cases(sizes, own_steps, timestamp):
         assert sum(map(len, logs.values())) == sum(sizes)
 
 
+def test_a_stream_of_too_many_activities_is_set_aside(tmp_path):
+    odd = pd.DataFrame(
+        {"case": 0, "activity": np.arange(10_001).astype(str), "timestamp": day(1), "host": "b"}
+    )
+    events = pd.concat([orders().assign(host="a"), odd, orders(seed=1).assign(host="c")])
+    run = dt.audit(events, tmp_path, by="host")
+    streams = run.table("streams").select(["verdict", "n_events"]).to_pydict()
+    assert streams == {"verdict": ["stable", "too_few_cases", "stable"], "n_events": [6000, 10_001, 6000]}
+    (fault,) = run.table("faults").to_pylist()
+    assert (fault["stream"], fault["fault"], fault["is_new"]) == ("b", "too_many_activities", True)
+    with pytest.raises(dt.InputError, match="more than 10,000 distinct activities"):
+        dt.audit(odd, tmp_path, by="host")
+    with pytest.raises(dt.InputError, match="more than 10,000 distinct activities"):
+        dt.read_logs(events, "host")
+
+
 def delivered_twice(events, start, end, share):
     again = events[events.timestamp.between(day(start), day(end))].sample(frac=share, random_state=0)
     return pd.concat([events, again]), again
