@@ -55,8 +55,11 @@ def partition_log(
         audit = settings.name or source.audit_name
         if out is not None:
             from drift_tasks.store import require_compatible
+            from drift_tasks.store.history import known_templates
 
             require_compatible(out, audit, source.identity, named=settings.name is not None)
+            if source.has_messages and not for_check:
+                templates = known_templates(out, audit)
             if for_check and source.bounded and settings.max_case_duration:
                 from drift_tasks.pipeline.stages.screening_period import making_up
 
