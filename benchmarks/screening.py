@@ -6,6 +6,7 @@ python -m benchmarks.screening DATA_FOLDER [SEED]
 import gzip
 import logging
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -65,6 +66,16 @@ def rolling_false_alarms(log, step, memory):
     return np.concatenate([table["flagged"].to_numpy() for table in flagged]).mean()
 
 
+def share_of_budget_used(log, size, generator, n_splits=40):
+    """On a log without labels, all of whose cases count as normal and finished."""
+    log, rates = replace(log, start_times=None, end_times=None, event_times=None), []
+    for _ in range(n_splits):
+        order = generator.permutation(len(log))
+        baseline = dt.baseline(log.take(np.sort(order[:size])))
+        rates.append(dt.score(log.take(order[size:][:20_000]), baseline)["flagged"].to_numpy().mean())
+    return np.mean(rates) / 0.01
+
+
 if __name__ == "__main__":
     logging.disable(logging.WARNING)
     folder, generator = Path(sys.argv[1]), np.random.default_rng(int(sys.argv[2]) if sys.argv[2:] else 0)
@@ -85,3 +96,6 @@ if __name__ == "__main__":
         (f"learned again every {BGL_STEP} on the last {BGL_FIRST}", BGL_STEP, BGL_FIRST),
     ):
         print(f"bgl in time order, {title}: {rolling_false_alarms(normal, step, memory):.2%} false alarms")
+    for file in sorted(folder.glob("attributes/*.parquet")):
+        used = share_of_budget_used(dt.read_log(file), 500, generator)
+        print(f"{file.stem}, learned on 500 cases: false alarms are {used:.2f} times the budget")

@@ -10,8 +10,8 @@ import numpy as np
 
 from drift_tasks.log.arrays import Bools, Codes
 from drift_tasks.log.eventlog import Cases, Span
+from drift_tasks.mining.activity_counts import ActivityCounts, count_activities
 from drift_tasks.mining.cohort import Cohort
-from drift_tasks.mining.counts import ActivityCounts, count_activities
 from drift_tasks.mining.metrics import Tallies, Tally, join, rows_of
 from drift_tasks.mining.pairs import count_pairs
 from drift_tasks.mining.rules import CONJUNCTIONS, TEMPLATES

@@ -9,8 +9,8 @@ import pyarrow as pa
 from drift_tasks.errors import InputError
 from drift_tasks.log.arrays import Floats, Ints, text_array, to_arrow
 from drift_tasks.log.eventlog import Cases
+from drift_tasks.mining.activity_counts import ActivityCounts, count_activities, count_at_least
 from drift_tasks.mining.cohort import Cohort
-from drift_tasks.mining.counts import ActivityCounts, count_activities, count_at_least
 from drift_tasks.mining.metrics import Tallies
 from drift_tasks.mining.pairs import count_pairs
 from drift_tasks.mining.rules import Rule

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from drift_tasks.log.arrays import Bools, Codes
-from drift_tasks.mining.counts import ActivityCounts
+from drift_tasks.mining.activity_counts import ActivityCounts
 from drift_tasks.mining.pairs import PairCounts
 from drift_tasks.mining.rules import TEMPLATE_CODES
 from drift_tasks.mining.specification import ROW, Rows

@@ -9,8 +9,8 @@ from drift_tasks.errors import InputError
 from drift_tasks.log.arrays import Codes, Ints
 from drift_tasks.log.compiled import kernel
 from drift_tasks.log.eventlog import EventLog
+from drift_tasks.mining.activity_counts import indices_of
 from drift_tasks.mining.cohort import Cohort
-from drift_tasks.mining.counts import indices_of
 
 MAX_PAIRED_ACTIVITIES = 5_000
 

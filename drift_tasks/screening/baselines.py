@@ -20,7 +20,7 @@ from drift_tasks.screening.bursts import usual_peaks
 from drift_tasks.screening.calibrating import learn_norm
 from drift_tasks.screening.invariants import learn_invariants
 from drift_tasks.screening.overdue import Patience, unfinished
-from drift_tasks.screening.scoring import Scorer
+from drift_tasks.screening.scorer import Scorer
 from drift_tasks.tables import WHOLE_LOG
 
 _MOST_CASES, _MOST_EVENTS = 200_000, 20_000_000

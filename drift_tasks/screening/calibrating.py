@@ -15,8 +15,8 @@ _COMPARISONS_AN_EVENT = 512
 """Keeps scoring as cheap as checking rules. Long cases gain most from prototypes, and afford more."""
 _OVERHEAD = 6
 """The fixed cost of comparing with a prototype, in activities."""
-_NEIGHBOURS = 0.005
-_PENALTY = 0.4
+_NEIGHBOURS = 0.01
+_PENALTY = 0.45
 """Of a prototype's mean distance to the nearest `_NEIGHBOURS` of the cases.
 
 Less lets attacks in the learned period vouch for their like. More flags rare normal behaviour.

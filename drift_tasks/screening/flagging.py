@@ -22,7 +22,7 @@ from drift_tasks.screening.checking import (
 )
 from drift_tasks.screening.overdue import Patience, unfinished
 from drift_tasks.screening.reasons import find_reasons, ranks_within
-from drift_tasks.screening.scoring import Scorer, kinds_of
+from drift_tasks.screening.scorer import Scorer, kinds_of
 
 _REASONS = 5
 _NO_RULES = Charge("OnlyKnown", "The specification has no rules for this stream.")

@@ -6,9 +6,9 @@ import numpy as np
 
 from drift_tasks.log.arrays import Bools, Codes, Ints
 from drift_tasks.log.eventlog import EventLog
+from drift_tasks.mining.activity_counts import ActivityCounts, count_activities
 from drift_tasks.mining.bolt2 import generate_unary_clauses
 from drift_tasks.mining.cohort import Cohort
-from drift_tasks.mining.counts import ActivityCounts, count_activities
 from drift_tasks.mining.metrics import Tallies, Tally, join, rows_of
 from drift_tasks.mining.offences import first_offences
 from drift_tasks.mining.pairs import count_excess, count_pairs

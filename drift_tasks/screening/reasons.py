@@ -8,7 +8,7 @@ from drift_tasks.mining.rules import spelled_times
 from drift_tasks.mining.specification import Specification
 from drift_tasks.screening.checking import Breaches, Charge, find_breaches, is_silenced
 from drift_tasks.screening.overdue import Patience
-from drift_tasks.screening.scoring import NO_STEP, Scorer
+from drift_tasks.screening.scorer import NO_STEP, Scorer
 
 _COUNT, _RULE = 1, 2
 """Places in the order of reasons."""

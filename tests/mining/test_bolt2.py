@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from drift_tasks.errors import InputError
 from drift_tasks.log.eventlog import EventLog, Span
 from drift_tasks.mining import Rule, cohort, mine
+from drift_tasks.mining.activity_counts import count_activities
 from drift_tasks.mining.cohort import Cohort
-from drift_tasks.mining.counts import count_activities
 from drift_tasks.mining.metrics import Tallies, rows_of
 from drift_tasks.mining.pairs import MAX_PAIRED_ACTIVITIES, count_pairs
 from drift_tasks.mining.specification import Specification

@@ -11,7 +11,7 @@ import drift_tasks as dt
 from benchmarks.screening import labelled, rolling_false_alarms, trial
 from drift_tasks.log.eventlog import EventLog
 from drift_tasks.screening.likeness import FAR, Bags, Neighbourhood
-from drift_tasks.screening.scoring import NO_STEP, Scorer
+from drift_tasks.screening.scorer import NO_STEP, Scorer
 from tests.mining import naive
 
 USUAL = ["SOCE", "SOCOCE", "SDE"] * 100
