@@ -1,16 +1,17 @@
 """The operators and task groups that learn a baseline and check logs against a specification."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-from airflow.sdk import Context, XComArg
+from airflow.sdk import Context
 
 from drift_tasks.settings import BaselineSettings, ClusterSettings, PartitionSettings
 
 from .addresses import Address, conceal
 from .groups import JobGroup
 from .options import parse_rendered
-from .stages import PartitionLogOperator, StagedLogOperator
+from .results import PublishedRunOperator
+from .stages import StagedLogOperator
 
 
 class SpecificationOperator(StagedLogOperator):
@@ -64,39 +65,51 @@ class LearnBaselineOperator(SpecificationOperator):
         return str(file)
 
 
-class ExportFlaggedOperator(PartitionLogOperator):
+class ExportFlaggedOperator(PublishedRunOperator):
     """Write a JSON line per flagged case of a published check, for a SIEM. Returns the file's address.
 
     It takes the source and the settings of the check's `PartitionLogOperator`, to find each case's row.
 
-    :param run: The output of the check's `MergeResultsOperator`.
     :param siem: The file, which is replaced. In an object store it is reached through `out_conn_id`.
     """
 
-    template_fields: Sequence[str] = (*PartitionLogOperator.template_fields, "run", "siem")
-    address_fields = (*PartitionLogOperator.address_fields, "siem")  # type: ignore[assignment]
+    template_fields: Sequence[str] = (
+        *PublishedRunOperator.template_fields,
+        "source",
+        "source_conn_id",
+        "siem",
+    )
+    template_ext: Sequence[str] = (".sql",)
+    setting_groups = (PartitionSettings,)
+    address_fields = ("out", "source", "siem")
+    places = (*PublishedRunOperator.places, "source", "source_conn_id")
 
-    def __init__(self, *, run: Mapping[str, Any] | XComArg, siem: Address, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        *,
+        siem: Address,
+        source: Address | Sequence[Address] = "",
+        source_conn_id: str | None = None,
+        **kwargs: Any,
+    ) -> None:
         super().__init__(**kwargs)
-        self.run = run
+        self.source = conceal(source)
+        self.source_conn_id = source_conn_id
         self.siem = conceal(siem)
 
     def perform(self, context: Context) -> str:
         from drift_tasks.pipeline.stages.screening_siem import siem_lines
-        from drift_tasks.store import open_run
         from drift_tasks.store.masking import masked
 
-        assert isinstance(self.run, Mapping), "Rendering has put the summary in place of the XComArg."
-        run, file = open_run(self.out_folder, self.run["run_id"]), self.locate(self.siem)
+        from .connections import source_at
+
+        run, file = self.open_run(), self.locate(self.siem)
         tables = {name: run.table(name) for name in ("streams", "violations", "scores")}
         if run.settings["mask_case_ids"]:
             tables = masked(tables, run.settings)
         settings = parse_rendered(PartitionSettings, self.settings)
-        file.replace_bytes(siem_lines(tables, self._open_source(), settings))
+        file.replace_bytes(siem_lines(tables, source_at(self.source, self.source_conn_id), settings))
         return str(file)
-
-    def get_openlineage_facets_on_complete(self, task_instance: object) -> Any:
-        return None  # It stages nothing.
 
 
 class ScreeningTaskGroup(JobGroup):
@@ -120,7 +133,7 @@ class ScreeningTaskGroup(JobGroup):
         fail_on_violation: bool = False,
         **options: Any,
     ) -> None:
-        super().__init__(group_id, options, for_check=True)
+        super().__init__(group_id, options, for_check=True, templates_of=specification)
         rules = {"specification": specification, "skip_conditions": skip_conditions}
         check = self.add_step(CheckRulesOperator, "check", staging=self.partition.output, **rules)
         self.publish(check, fail_on_violation=fail_on_violation)

@@ -96,7 +96,9 @@ def check(arguments: Namespace) -> bool:
     else:
         from drift_tasks.report import terminal
 
-        terminal.print_violations(tables["violations"], settings.mask_case_ids)
+        terminal.print_violations(
+            tables["violations"], settings.mask_case_ids, tables["scores"], tables["shifts"]
+        )
     return bool(arguments.fail_on_violation and has_finding)
 
 
@@ -110,7 +112,8 @@ def _unpublished(
     from drift_tasks.store.masking import masked_errors
 
     settings = settings_of(StagingSettings, arguments)
-    with masked_errors(vars(arguments)), jobs.staged(arguments.source, settings, True) as (staging, runner):
+    job = jobs.staged(arguments.source, settings, for_check=True, templates=specification.templates)
+    with masked_errors(vars(arguments)), job as (staging, runner):
         check_rules(staging, specification, runner)
         staged = Staging(staging)
         return {name: staged.table(name) for name in _TABLES}, staged.manifest.settings

@@ -109,7 +109,7 @@ class Specification(Sequence[Rule]):
             return self
         if name in self.streams:
             norms = {WHOLE_LOG: self.norms[name]} if name in self.norms else {}
-            return replace(self[slice(*self.streams[name])], norms=norms)
+            return replace(self[slice(*self.streams[name])], norms=norms, templates=self.templates)
         if name == WHOLE_LOG:
             raise InputError(
                 "This specification was learned stream by stream, but the log is not split. "

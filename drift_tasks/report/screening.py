@@ -199,7 +199,7 @@ def screening_verdict(results: Results, violations: Violations, findings: Sequen
         changed = [row for row in streams if row["upheaval"]]
         if changed:
             causes = [_upheaval(results, row) for row in changed[:_UPHEAVALS]]
-            return Verdict("alert", f"The system changed: {headline}", [*causes, *others, *silent, *notes])
+            return Verdict("alert", "The system changed", [*causes, *others, *silent, *notes])
         return Verdict("alert", headline, [*others, *silent, *notes])
     if others or new["silence"]:
         headline, *rest = [*others, *silent]

@@ -26,7 +26,9 @@ def find_reasons(
     is_novelty = np.array([charge.rule == "OnlyKnown" for charge in charges], np.bool_)[broken.charge]
     parts = [broken.take(is_novelty)]
     parts += [_odd_counts(traces, unfinished, scorer, charges), broken.take(~is_novelty)]
-    parts += [_odd_steps(traces, unfinished, scorer, charges)]
+    steps = _odd_steps(traces, unfinished, scorer, charges)
+    # Where a rule breaks at the same event, the step would only say it again.
+    parts += [steps.take(~np.isin(steps.case << 32 | steps.event, broken.case << 32 | broken.event))]
     part = np.repeat(np.arange(len(parts)), [len(found.case) for found in parts])
     found = Breaches(*map(np.concatenate, zip(*parts, strict=True)))
 
@@ -55,7 +57,7 @@ def _broken_rules(
     log = EventLog(activities, traces, variants, text_array([]), starts)
     broken, charges = find_breaches(log, rules, Patience(now=1, longest=0) if unfinished.any() else None)
     return broken, [
-        charge if charge.rule == "OnlyKnown" else charge._replace(reason=f"Broken rule: {charge.description}")
+        charge if charge.rule == "OnlyKnown" else charge._replace(reason=f"Expected: {charge.description}")
         for charge in charges
     ]
 

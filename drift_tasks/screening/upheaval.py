@@ -8,7 +8,7 @@ from drift_tasks.mining.norms import Norm
 _TIMES_THE_BUDGET = 5
 _FEWEST_CASES = 20
 """So few can be read one by one."""
-_REASONS = 2
+_REASONS, _NOTABLE = 2, 0.1
 
 
 def describe_upheaval(norm: Norm | None, n_judged: int, n_flagged: int, reasons: Counter[str]) -> str | None:
@@ -18,8 +18,14 @@ def describe_upheaval(norm: Norm | None, n_judged: int, n_flagged: int, reasons:
     rate = max(norm.false_alarms, norm.expected_false_alarms)
     if n_flagged < max(_FEWEST_CASES, _TIMES_THE_BUDGET * rate * n_judged):
         return None
-    commonest = sorted(reasons.items(), key=lambda item: (-item[1], item[0]))[:_REASONS]
-    causes = " ".join(f"In {percent(n_cases / n_flagged)} of them: {reason}" for reason, n_cases in commonest)
+    # Reasons of just as many cases mostly say the same. One that names an event says it best.
+    ranked = sorted(reasons, key=lambda reason: (reason.startswith("Expected"), reason), reverse=True)
+    commonest = sorted({reasons[reason]: reason for reason in ranked}.items(), reverse=True)[:_REASONS]
+    causes = " ".join(
+        f"In {percent(n / n_flagged)} of them: {reason}"
+        for rank, (n, reason) in enumerate(commonest)
+        if rank == 0 or n >= _NOTABLE * n_flagged
+    )
     return (
         f"The system changed: {n_flagged:,} of {count(n_judged, 'case')} were flagged, "
         f"where the budget is {percent(rate)}. {causes}"

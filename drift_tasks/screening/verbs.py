@@ -1,6 +1,7 @@
 """Screening in Python, on a log in memory."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import timedelta
 
 import numpy as np
@@ -13,6 +14,7 @@ from drift_tasks.screening.flagging import Screened, screen_log
 from drift_tasks.screening.overdue import Patience, patience_for
 from drift_tasks.screening.vetting import require_testable
 from drift_tasks.settings import BaselineSettings, PendingSettings
+from drift_tasks.sources.renaming import with_templates
 from drift_tasks.tables import WHOLE_LOG
 
 
@@ -33,7 +35,8 @@ def baseline(
     """
     budget = BaselineSettings.parse(false_alarms=false_alarms).false_alarms
     amendments = None if previous is None else previous.amendments
-    learned = learn_baseline(log, budget, _patience(log, max_case_duration), amendments)
+    learned = learn_baseline(_require_log(log), budget, _patience(log, max_case_duration), amendments)
+    learned = replace(learned, templates=log.templates)
     warn_of_small_samples(learned)
     return learned
 
@@ -61,12 +64,17 @@ def score(
 
 
 def _screened(log: EventLog, specification: Specification, longest: timedelta | str | None) -> Screened:
+    log = with_templates(_require_log(log), specification.templates)
     patience, rules = _patience(log, longest), specification.for_stream(WHOLE_LOG)
     require_testable(rules, log.activities)
     return screen_log(log, rules, patience)
 
 
-def _patience(log: EventLog, longest: timedelta | str | None) -> Patience | None:
+def _require_log(log: object) -> EventLog:
     if not isinstance(log, EventLog):
         raise TypeError(f"Expected an EventLog, not {type(log).__name__}. Make one with read_log().")
+    return log
+
+
+def _patience(log: EventLog, longest: timedelta | str | None) -> Patience | None:
     return patience_for(log, PendingSettings.parse(max_case_duration=longest).max_case_duration)

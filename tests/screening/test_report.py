@@ -47,7 +47,7 @@ def test_a_baseline_leads_with_its_cases_by_score(tmp_path):
 
 @pytest.mark.parametrize(
     ("extra", "headline"),
-    [(spray(8.5), "! 1 new burst"), (spray(8.5, 300, "scan"), "! The system changed: 300 of")],
+    [(spray(8.5), "! 1 new burst"), (spray(8.5, 300, "scan"), "! The system changed 300 of")],
     ids=["burst", "upheaval"],
 )
 def test_the_headline_tells_what_no_single_case_does(tmp_path, extra, headline):

@@ -74,7 +74,7 @@ def test_an_odd_step_is_the_first_that_no_normal_case_took(known, probes):
         ("SOCXE", "“X” is not a known activity."),
         ("SDDDDE", "“D” occurs 4 times; the nearest normal case has it once."),
         ("SOE", "“C” is missing; the nearest normal case has it once."),
-        ("SCOE", "Broken rule: “C” occurs only after “O”."),
+        ("SCOE", "Expected: “C” occurs only after “O”."),
         ("SOOCCE", "In no normal case does “O” directly follow “O”."),
     ],
 )

@@ -76,7 +76,7 @@ def _per_stream(staged: Staging, runner: Runner, learn: PerStream[Specification]
             if not learned:
                 raise result
             logger.warning("Nothing was learned about the stream %r. %s", name, result)
-    return Specification.per_stream(learned)
+    return replace(Specification.per_stream(learned), templates=staged.manifest.templates)
 
 
 def _attempt(learn: PerStream[Specification], stream: Stream, cases: Cases) -> Specification | InputError:

@@ -17,6 +17,7 @@ from drift_tasks.screening.reasons import ranks_within
 from drift_tasks.settings import PartitionSettings
 from drift_tasks.sources import Source, open_source
 from drift_tasks.sources.events import Origin
+from drift_tasks.sources.renaming import named_like
 
 _Row = dict[str, Any]
 
@@ -83,6 +84,9 @@ def _search(source: Source, wanted: pa.Table, indices: Ints) -> Iterator[tuple[i
     n_seen = np.zeros(len(wanted), np.int64)
     for events, origins in (batch for piece in source.pieces for batch in piece.read_with_origins()):
         names = events.schema.names
+        if source.has_messages:
+            named = named_like(events["activity"], wanted["activity"].unique().to_pylist())
+            events = events.set_column(names.index("activity"), "activity", named)
         is_counted = "time" not in names and "sequence" not in names
         keys = [key for key in ("case", "stream", "time", *["activity"] * (not is_counted)) if key in names]
         rows = pa.table(events.select(keys)).append_column("row", to_arrow(np.arange(len(events))))
