@@ -83,7 +83,8 @@ def enter_run(
     n_unjudged = memory.n_unjudged + 1 if _is_unjudged(streams) and not view.is_check else 0
 
     def known(*kinds: str) -> pa.Table:
-        return memory.ledger.filter(is_in(memory.ledger["kind"], *kinds))
+        wanted = is_in(memory.ledger["kind"], *kinds)
+        return memory.ledger if pc.all(wanted).as_py() else memory.ledger.filter(wanted)  # It may be huge.
 
     register, spells = Register(known(*_CHANGES), view), Spells(known(*SPELLS).to_pylist(), view)
     entered |= _enter_changes(entered, streams, register, view, memory.shifts_since)
