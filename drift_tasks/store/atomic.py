@@ -29,6 +29,8 @@ def parsed(file: Location, parse: Callable[[bytes], _Content], remedy: str = "")
     data = file.read_bytes()  # One request, so that a file replaced meanwhile is never half old and half new.
     try:
         return parse(data)
+    except InputError:
+        raise
     except (ValueError, OSError):
         message = f"{file} is damaged. Restore it from a backup, or delete it. {remedy}"
         raise DamagedFileError(message.rstrip()) from None

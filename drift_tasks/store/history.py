@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from functools import cache
+from functools import cache, partial
 
 import pyarrow as pa
 from pydantic import BaseModel
@@ -74,19 +74,12 @@ class History(_Versioned):
 
     @staticmethod
     def read(home: Home) -> History | None:
-        def parse(text: bytes) -> History | _Versioned:
-            versioned = _Versioned.model_validate_json(text)
-            return (
-                versioned if versioned.format_version > FORMAT_VERSION else History.model_validate_json(text)
-            )
-
         try:
-            history = parsed(home.file(HISTORY_FILE), parse, "Without it, earlier runs are not pruned.")
+            return parsed(
+                home.file(HISTORY_FILE), partial(_parse, home), "Without it, earlier runs are not pruned."
+            )
         except FileNotFoundError:
             return None
-        require_known_format(history.format_version, home.out)
-        assert isinstance(history, History)
-        return history
 
     def to_bytes(self) -> bytes:
         return self.model_dump_json().encode()
@@ -113,6 +106,11 @@ class History(_Versioned):
         since, order = self.last_without_shifts, self.in_order()
         earlier = (self.runs[other].as_of for other in order[: order.index(run_id)])
         return None if since is None or any(as_of and as_of > since for as_of in earlier) else since
+
+
+def _parse(home: Home, text: bytes) -> History:
+    require_known_format(_Versioned.model_validate_json(text).format_version, home.out)
+    return History.model_validate_json(text)
 
 
 def precedence(as_of: datetime) -> tuple[bool, datetime]:

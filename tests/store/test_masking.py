@@ -8,7 +8,9 @@ import pytest
 
 import drift_tasks as dt
 from drift_tasks.cli import main
-from tests.store.staged import alert_of, day, drift, publish, shift, stream
+from drift_tasks.simulation.offices import office
+from drift_tasks.simulation.strikes import Strike
+from tests.store.staged import alert_of, column, day, drift, publish, shift, stream
 
 
 @pytest.fixture
@@ -85,11 +87,24 @@ def test_streams_that_are_named_after_people(tmp_path, capsys, options):
     assert "SECRET" not in text and "drift in Stream 1" in text
 
 
+def test_a_whole_audit_with_attributes(tmp_path, capsys):
+    strikes = [Strike("new_step", 30, segment={"region": "north"}), Strike("robot", 33)]
+    events = office(45, strikes).to_pandas()
+    for name in ("case_id", "resource", "region", "channel"):
+        events[name] = "SECRET " + events[name]
+    run = dt.audit(events, tmp_path, attributes="auto", mask_case_ids=True)
+    assert sum("SECRET" in summary for summary in column(run, "findings", "summary")) >= 2
+    assert "SECRET" not in seen_by_people(run, capsys) + run._repr_html_()
+
+
 def test_rejected_rows_and_errors_of_a_database(events, tmp_path, capsys):
     events.loc[50, ["case", "activity"]] = "SECRET" * 20, None
     with sqlite3.connect(tmp_path / "log.db") as connection:
         events.to_sql("events", connection, index=False)
-    source, options = f"sqlite:///{tmp_path}/log.db", {"table": "events", "mask_case_ids": True}
+    source, options = (
+        f"sqlite:///{tmp_path}/log.db",
+        {"table": "events", "resource": "Login Name", "mask_case_ids": True},
+    )
     assert "SECRET" not in seen_by_people(
         dt.audit(source, tmp_path / "out", tolerance=0.1, **options), capsys
     )

@@ -50,6 +50,12 @@ def test_a_damaged_table_stops_no_later_run(tmp_path, path):
     assert dt.prune(tmp_path, keep=1) == [RUN.removesuffix(".parquet")]
 
 
+def test_an_index_that_cannot_be_written_holds_up_no_alert(tmp_path, caplog):
+    (tmp_path / "reports/index.html").mkdir(parents=True)
+    assert news_of(publish(tmp_path, 10, drifts=[drift(8)])) == {"drift": 1}
+    assert "Cannot draw the index" in caplog.text
+
+
 def test_a_run_dated_in_the_future_is_not_the_latest_and_overrules_nothing(tmp_path):
     stray = publish(tmp_path, 30_000, drifts=[drift(8)])
     assert news_of(stray) == {"drift": 1}

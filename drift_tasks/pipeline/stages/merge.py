@@ -45,7 +45,10 @@ def merge_results(staging: Location, out: Location, settings: MergeSettings) -> 
     run_id = _published_as(staging, out) or _publish(Staging(staging), out, settings)
     leftovers.discard(staging)
     leftovers.sweep(out)
-    write_index(out, report.render_index)
+    try:
+        write_index(out, report.render_index)
+    except OSError as error:  # The run is published, and its alert matters more.
+        _logger.warning("Cannot draw the index of reports again: %s", error)
     _logger.info("Published the run %s in %s.", run_id, out)
     return DisplayedRun(**vars(open_run(out, run_id)))
 
