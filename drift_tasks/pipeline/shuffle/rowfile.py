@@ -8,6 +8,8 @@ import pyarrow as pa
 from drift_tasks.location import Location
 from drift_tasks.pipeline.shuffle.copies import content_of
 
+_BATCH_ROWS = 100_000
+
 
 def write_rows(location: Location, table: pa.Table, is_read_often: bool = False) -> None:
     with _sink(location, is_read_often) as sink:
@@ -17,7 +19,7 @@ def write_rows(location: Location, table: pa.Table, is_read_often: bool = False)
 def write_tables(location: Location, tables: Sequence[pa.Table]) -> None:
     with _sink(location) as sink:
         for table in tables:
-            _append(sink, table)
+            _append(sink, table, _BATCH_ROWS)
 
 
 def read_rows(location: Location, start: int, end: int) -> pa.Table:
@@ -43,9 +45,11 @@ def read_tables(location: Location) -> list[pa.Table]:
     return tables
 
 
-def _append(sink: pa.NativeFile, table: pa.Table) -> None:
+def _append(sink: pa.NativeFile, table: pa.Table, batch_rows: int | None = None) -> None:
+    """Each small chunk would cost its own header, and combining all at once a copy of the table."""
     with pa.ipc.new_stream(sink, table.schema) as writer:
-        writer.write_table(table.combine_chunks())
+        for start in range(0, len(table), batch_rows or len(table) or 1):
+            writer.write_table(table.slice(start, batch_rows).combine_chunks())
 
 
 @contextmanager
