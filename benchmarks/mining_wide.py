@@ -39,4 +39,6 @@ if __name__ == "__main__":
         if not path.exists():
             write_log(path, LAWS[law])
         print(f"{law}: mine {measure(DRIFT_TASKS, 'mine', path, '--support', 0.1, '--workers', 2)}")
-    print(f"zipf: baseline {measure(DRIFT_TASKS, 'baseline', paths['zipf'], '--workers', 2)}")
+    log, file = paths["zipf"], Path(sys.argv[1]) / "wide-baseline.json"
+    print(f"zipf: baseline {measure(DRIFT_TASKS, 'baseline', log, '--out', file, '--workers', 2)}")
+    print(f"zipf: check {measure(DRIFT_TASKS, 'check', log, '--spec', file, '--workers', 2)}")

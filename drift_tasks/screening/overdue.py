@@ -72,7 +72,7 @@ def patience_for(cases: Cases, max_case_duration: timedelta | None = None) -> Pa
     """None for a log without times, whose cases are all finished."""
     if not cases.has_times or not len(cases):
         return None
-    last = cases.reduce(_last_time, max)
+    last = last_time(cases)
     as_of = last if cases.view.as_of is None else cases.view.as_of
     if max_case_duration is not None:
         return Patience(as_of, max_case_duration // MICROSECOND)
@@ -84,6 +84,10 @@ def patience_for(cases: Cases, max_case_duration: timedelta | None = None) -> Pa
     return _LearnedPatience(
         _loaded_until(as_of, last, starts), 3 * int((ends - starts).max(initial=0)), waits
     )
+
+
+def last_time(cases: Cases) -> int:
+    return cases.reduce(_last_time, max)
 
 
 def unfinished(log: EventLog, patience: Patience | None) -> Bools:

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import drift_tasks as dt
+from drift_tasks.screening import bursts
 from drift_tasks.screening.bursts import find_bursts, usual_peaks
 from tests.screening.logs import day, table
 
@@ -41,6 +42,14 @@ def test_usual_peaks_are_those_of_the_second_busiest_day():
 def test_quiet_weeks_and_nightly_jobs_are_no_burst():
     peaks = usual_peaks(dt.read_log(table(logins(0, 7))))
     assert not find_bursts(dt.read_log(table(logins(7, 60, seed=1))), peaks)
+
+
+def test_hashing_first_finds_the_same_bursts(monkeypatch):
+    log = dt.read_log(table(logins(0, 3) + spray(0.5, 30) + spray(1.5) + spray(1.5 + 5 * MINUTE, 40)))
+    found = find_bursts(log, {"fail": 1, "accept": 300})
+    monkeypatch.setattr(bursts, "_MOST_TALLIED", 0)
+    monkeypatch.setattr(bursts, "_N_BUCKETS", 1009)
+    assert len(found) == 2 and find_bursts(log, {"fail": 1, "accept": 300}) == found
 
 
 @pytest.mark.parametrize("partitions", [1, 5])
