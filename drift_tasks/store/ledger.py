@@ -56,6 +56,7 @@ CARRIED = ("first_run", "sent", "sent_to", "closed_to", "has_returned", "acknowl
 """What a violation keeps when a later run sees it again."""
 
 Row = dict[str, Any]
+_CHUNK_ROWS = 65_536
 
 
 @dataclass(frozen=True)
@@ -96,6 +97,8 @@ def with_columns(table: pa.Table, **columns: Any) -> pa.Table:
         if isinstance(values, list):
             values = pa.array(values, field.type)
         elif not isinstance(values, pa.Array | pa.ChunkedArray):
-            values = pa.repeat(pa.scalar(values, field.type), len(table))
+            # One chunk stands for all, since there may be millions of rules.
+            chunk = pa.repeat(pa.scalar(values, field.type), min(len(table), _CHUNK_ROWS))
+            values = pa.chunked_array([chunk] * (len(table) // _CHUNK_ROWS + 1))[: len(table)]
         table = table.set_column(table.schema.get_field_index(name), field, values)
     return table
