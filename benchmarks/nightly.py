@@ -169,7 +169,12 @@ def planted(data: Path) -> None:
 
 def real(data: Path) -> None:
     for name, events in _real_logs(data):
-        found, whole = replayed(events), dt.detect(dt.read_log(events))
+        # An extract begins with a few stragglers, and ends by draining.
+        first, last = events.groupby("case").timestamp.min().quantile([0.02, 0.99]).dt.floor("D")
+        found, whole = (
+            replayed(events, first + timedelta(days=60), as_of=last),
+            dt.detect(dt.read_log(events)),
+        )
         known = [(getattr(f, "perspective", "flow"), f) for f in (*whole, *whole.episodes, *whole.shifts)]
         alerts = [alert for alert in found.alerts if alert["perspective"] != "feed"]
         n_borne_out = sum(

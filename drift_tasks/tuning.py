@@ -119,6 +119,10 @@ LEAST_HISTORY = 14
 """The periods before a change. With fewer it cannot be told from the week's rhythm, or is old news."""
 USUAL_HISTORY = 56
 """A longer log is searched with this much history too, so that it bears out what nightly audits saw."""
+SHORT_HISTORY = 10.0
+"""The most by which the bar rises towards a sliding window's old edge. Earlier nights saw more of what came before."""
+CORROBORATION = 9.0
+"""What a nightly finding in the order of cases must show against its share's daily swings."""
 PRIOR_PERIODS = 5
 """A measure's swings are drawn towards those usual for its kind, as if seen in this many more periods."""
 MOST_PERSISTENCE = 0.9
@@ -133,6 +137,8 @@ SETTLED_QUESTION = 3.0
 """The evidence that decides between two readings of a change that is already certain."""
 LEAST_STRETCH = 1.3
 """Waits that move by a smaller factor are not worth a call."""
+LEAST_DELAY, LEAST_DELAY_SHARE = 60.0, 0.02
+"""A wait must move by these seconds, or by this part of a usual case if that is less."""
 LEAST_DURATION_STRETCH = 1.5
 """A case's duration inherits the bad spells of every queue that it passes."""
 LEAST_SERVICE_STRETCH = 1.15

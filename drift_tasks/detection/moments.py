@@ -71,6 +71,7 @@ def find_moves(series: Series, extra: float = 0.0) -> list[Move]:
     bar = kind.demand.bar + math.log(max(n_measures, 1)) + extra
     totals = np.zeros((2, n_measures, n_periods + 1))
     np.cumsum([series.counts.hits.T, series.counts.trials.T], axis=2, out=totals[:, :, 1:])
+    is_sliding = series.periods.first_time < series.periods.seen_from
     stretches = [(measure, 0, n_periods) for measure in range(n_measures)]
     found: dict[int, list[Move]] = {}
     for _ in range(_ROUNDS):
@@ -88,6 +89,9 @@ def find_moves(series: Series, extra: float = 0.0) -> list[Move]:
             break
         differences, dispersions = series.compare(rows[:, 1], rows[:, 2:])
         evidence = differences.evidence * (differences.rose | (not kind.only_rises))
+        evidence -= (
+            tuning.SHORT_HISTORY * np.maximum(1 - 2 * rows[:, 3] / tuning.USUAL_HISTORY, 0) * is_sliding
+        )
         passing = np.flatnonzero(evidence > bar)
         passing = passing[np.argsort(-evidence[passing], kind="stable")]
         searched, stretches = stretches, []

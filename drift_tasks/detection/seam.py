@@ -8,7 +8,7 @@ import numpy as np
 from drift_tasks import tuning
 from drift_tasks.detection.moments import Move
 from drift_tasks.detection.segments import Segment, Segments
-from drift_tasks.detection.watching import MOST_EVENTS, Watch
+from drift_tasks.detection.watching import MOST_EVENTS, Watch, floor_of
 from drift_tasks.log.eventlog import EventLog
 from drift_tasks.log.sampling import end_to_end, thinned
 from drift_tasks.measures.catalogue import KINDS
@@ -62,7 +62,7 @@ def _moves(kind_of: type[Measures], steps: Steps, sides: list[Steps], window: Wi
         kind = Arrivals(Arrivals.fit(sides[0]).whole | Arrivals.fit(sides[1]).whole)
     first, second = (kind.observe(side) for side in sides)
     seen = Observations.joined([first, second._replace(step=second.step + len(sides[0].case))])
-    series = Trials.of(kind, steps, seen).count()
+    series = Trials.of(kind, steps, seen, floor_of(kind)).count()
     measures = np.arange(len(series.counts.keys))
     found, dispersions = series.compare(measures, np.tile(window, (len(measures), 1)))
     margins = found.evidence - math.log(max(len(measures), 1) * len(KINDS) / tuning.FALSE_LINES)

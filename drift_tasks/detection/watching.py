@@ -14,10 +14,10 @@ from drift_tasks.log.arrays import Bools, Ints
 from drift_tasks.log.eventlog import Cases
 from drift_tasks.log.sampling import sample
 from drift_tasks.measures.catalogue import KINDS
-from drift_tasks.measures.kinds import Moved
+from drift_tasks.measures.kinds import Measures, Moved
 from drift_tasks.measures.periods import Periods
 from drift_tasks.measures.steps import Steps
-from drift_tasks.statistics.comparison import compare
+from drift_tasks.statistics.comparison import Floor, compare
 from drift_tasks.statistics.counts import Sums
 from drift_tasks.statistics.series import Trials
 
@@ -33,6 +33,10 @@ def steps_of(cases: Cases, first_time: int, last_time: int) -> Steps:
     return Steps.of(log, Periods.of(log, first_time, last_time), share)
 
 
+def floor_of(kind: Measures) -> Floor:
+    return Floor(kind.demand.share, kind.demand.cohens_h, kind.demand.ratio)
+
+
 @dataclass(frozen=True, eq=False)
 class Watch:
     steps: Steps
@@ -41,13 +45,13 @@ class Watch:
     """Each with the segment in which it was found. The strongest come first."""
 
     @classmethod
-    def of(cls, steps: Steps, least_share: float | None = None, batching: float = 1.0) -> Watch:
+    def of(cls, steps: Steps, batching: float = 1.0) -> Watch:
         segments = Segments.of(steps.log)
         searched = segments.searched() if segments else []
         extra = tuning.WITHIN_SEGMENT + math.log(max(len(searched), 1))
         moves: list[tuple[Move, Segment]] = []
         for kind in filter(None, (kind.fit(steps) for kind in KINDS)):
-            trials = Trials.of(kind, steps, kind.observe(steps), least_share, batching)
+            trials = Trials.of(kind, steps, kind.observe(steps), floor_of(kind), batching)
             moves += [(move, Segment()) for move in find_moves(trials.count())]
             for segment in searched if kind.by_segment else ():
                 moves += [(move, segment) for move in find_moves(trials.count(segment.cases), extra)]

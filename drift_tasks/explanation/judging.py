@@ -29,14 +29,10 @@ def explain(cases: Cases, detection: Detection, settings: DetectSettings) -> Fin
         views.by_position(span, compared, is_episode=is_episode)
         for is_episode, spans in ((False, detection.drifts), (True, detection.episodes))
         for span in spans
-        if (compared := comparer.episode(span) if is_episode else comparer.drift(span)).account.is_clear
-        or not is_default
+        for compared in [comparer.episode(span) if is_episode else comparer.drift(span)]
+        if not is_default or (compared.account.is_clear and views.is_borne_out(compared))
     ]
-    watch = (
-        Watch.of(survey.steps, settings.min_share, survey.evidence.batching)
-        if survey.can_watch and survey.steps
-        else None
-    )
+    watch = Watch.of(survey.steps, survey.evidence.batching) if survey.can_watch and survey.steps else None
     reroutes = reroutes_of(watch) if watch else []
     ids = _ids(views.joined(turns, reroutes, may_add=is_default))
     causes = {reroute: finding_id for finding_id, turn in ids.items() for reroute in turn.reroutes}

@@ -104,11 +104,14 @@ def _reroute(move: Move, moved: Moved, segment: Segment) -> Reroute | None:
     else:
         source, target = kind.activities(move.key)
         pace = None if source == EDGE else pace_between(moved, source, target)
-        # A route that is taken more often needs no waits to prove it, unless they account for it.
+        # A way that is new needs no waits to prove it.
+        is_new = (
+            move.rose and move.shares[0] <= tuning.ABSENT * move.shares[1] and not isinstance(kind, Waits)
+        )
         if (
-            (pace is None or pace.reading != "flow")
-            if isinstance(kind, Waits)
-            else pace and pace.reading == "time"
+            pace.reading != "flow" and (pace.reading == "time" or not is_new)
+            if pace
+            else isinstance(kind, Waits)
         ):
             return None
         lead = Passage.between(steps, source, target, steady=not move.rose)

@@ -145,7 +145,8 @@ def _overlap(move: Move, other: Move) -> bool:
     """A move near another, or at its end, is the same change seen through other trials."""
     first, second = sorted((move, other), key=lambda one: one.window.split)
     last = first.window.end if first.has_ended else first.window.split
-    return second.window.split <= last + tuning.AFTERMATH
+    is_entwined = second.window.start < first.window.split and second.window.split < first.window.end
+    return second.window.split <= last + tuning.AFTERMATH or (is_entwined and move.rose == other.rose)
 
 
 def _cause(

@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 import numpy as np
 
 from drift_tasks import tuning
+from drift_tasks.detection.corroboration import stands_out
 from drift_tasks.detection.segments import Segment
 from drift_tasks.detection.survey import Survey
 from drift_tasks.explanation import wording
@@ -16,8 +17,10 @@ from drift_tasks.explanation.by_position import Compared
 from drift_tasks.explanation.curves import Curve
 from drift_tasks.explanation.findings import Change, Drift, Episode, Kind
 from drift_tasks.explanation.reroutes import Reroute
-from drift_tasks.log.arrays import MICROSECOND, to_datetime
+from drift_tasks.log.arrays import MICROSECOND, Bools, to_datetime
 from drift_tasks.log.eventlog import Cases, Span
+from drift_tasks.measures.periods import Window
+from drift_tasks.measures.relations import EDGE, PRESENT, endpoints, relations_of
 from drift_tasks.settings import DetectSettings
 
 _SAFELY_OLD = 4
@@ -91,6 +94,32 @@ class Views:
             account.only_ends_sooner and self._is_recent(span),
         )
 
+    def is_borne_out(self, compared: Compared) -> bool:
+        """A sliding window is searched every night, and the runs of like cases in real logs would add up."""
+        steps, sides, timeline = self.survey.steps, compared.sides, self.survey.timeline
+        lines = [change for change in compared.account.changes if change.subject != "rule"]
+        if (
+            steps is None
+            or self.cases.view.since is None
+            or not (self.survey.can_watch and timeline.follows_time and lines)
+        ):
+            return True
+        assert sides.log.start_times is not None
+        later = sides.log.start_times[sides.is_after]
+        window = Window(int(sides.log.start_times.min()), int(later.min()), int(later.max()))
+        relations = relations_of(steps.log)
+        sources, targets = endpoints(relations.keys)
+
+        def shows(change: Change) -> Bools:
+            a, b = (
+                EDGE if name is None else steps.log.activities.index(name) for name in (change.a, change.b)
+            )
+            chosen = (sources == a) & (targets == (PRESENT if change.subject == "activity" else b))
+            return relations.variants_with(chosen)[steps.log.case_variants]
+
+        fair_until = self._start_of(timeline.positions(timeline.settled).end)
+        return any(stands_out(steps, shows(change), window, fair_until) for change in lines[:2])
+
     def joined(self, turns: list[Turn], reroutes: list[Reroute], *, may_add: bool) -> list[Turn]:
         for reroute in reroutes:
             near = [turn for turn in turns if not turn.may_be_youth and self._is_near(turn, reroute)]
@@ -126,7 +155,10 @@ class Views:
         assert self.survey.steps is not None
         first, last = self._reach(turn)
         is_related = not turn.names.isdisjoint(map(self.survey.steps.name, reroute.activities))
-        blur = reroute.blur if is_related else tuning.SAME_MOMENT * self.survey.steps.periods.length
+        length = self.survey.steps.periods.length
+        if not _marks(turn.changes) & _marks(reroute.changes):
+            last = self._start_of(turn.span.end) + (turn.changed_at or first) - first
+        blur = min(reroute.blur, tuning.LEAST_HISTORY * length) if is_related else tuning.SAME_MOMENT * length
         return first - blur <= reroute.changed_at <= last + blur
 
     def _is_same(self, turn: Turn, reroute: Reroute) -> bool:

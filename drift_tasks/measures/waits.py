@@ -145,6 +145,10 @@ def _pace(times: Ints, timed: Timed, moved: Moved) -> Pace | None:
 def _is_shift(pace: Pace, moved: Moved, least: float = tuning.LEAST_STRETCH) -> bool:
     if moved.window.end - moved.window.split < _FEWEST_PERIODS * moved.steps.periods.length:
         return False
+    if abs(pace.after - pace.before) < min(
+        tuning.LEAST_DELAY, tuning.LEAST_DELAY_SHARE * np.median(moved.steps.lasted) / SECOND
+    ):
+        return False
     slower = (pace.after + 1) / (pace.before + 1)
     agrees = (slower > 1) == (moved.shares[1] < moved.shares[0])
     return pace.reading == "time" and agrees and max(slower, 1 / slower) >= least

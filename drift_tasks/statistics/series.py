@@ -41,12 +41,7 @@ class Trials:
 
     @classmethod
     def of(
-        cls,
-        kind: Measures,
-        steps: Steps,
-        seen: Observations,
-        least_share: float | None = None,
-        batching: float = 1.0,
+        cls, kind: Measures, steps: Steps, seen: Observations, floor: Floor, batching: float = 1.0
     ) -> Trials:
         """`batching` is the dispersion that runs of like cases give."""
         names, of_trial = factorize(seen.group << _OUTCOME_BITS | seen.outcome - MISS)
@@ -57,8 +52,6 @@ class Trials:
         # Each half of the table ends with a row for what is too rare.
         rows = np.stack([columns_of(names, keys), columns_of(names >> _OUTCOME_BITS, groups) + len(keys) + 1])
         cells = (rows * steps.periods.n).take(of_trial, axis=1) + steps.period[seen.step]
-        demand = kind.demand
-        floor = Floor(max(demand.share, least_share or 0), demand.cohens_h, demand.ratio)
         return cls(
             kind,
             steps,
