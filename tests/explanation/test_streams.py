@@ -104,3 +104,14 @@ def test_common_relations_are_bounded_and_keep_the_most_common():
     found = common_relations(log, Span(0, 3))
     assert Counter(found["subject"]) == MAX_MAP_ROWS
     assert found["a"][0] == "z"
+
+
+@pytest.mark.parametrize("n", [10, 90_000])
+def test_a_relation_has_its_median_wait_and_a_case_edge_has_none(n):
+    log = stepwise(["abc", "abb"] * (n // 2), HOUR // 4)
+    log.event_times.values[2::6] += HOUR
+    found = common_relations(log, Span(0, n))
+    waits = {
+        (a, b): wait for a, b, wait in zip(found["a"], found["b"], found["wait_seconds"], strict=True) if wait
+    }
+    assert waits == {("a", "b"): 900, ("b", "b"): 900, ("b", "c"): 4500}
