@@ -28,6 +28,8 @@ _MAX_CANDIDATES = 200
 _N_MINED, _N_PROBED, _N_TELLING = 400, 100, 20
 _SAMPLED_EVENTS = 100_000
 _NAMED = 4
+_MOST_PAIRED = 1000
+"""Memory grows with its square."""
 
 
 class MovedRule(NamedTuple):
@@ -77,7 +79,8 @@ def _finalists(features: Features, lines: Sequence[int], own: Bools, other: Bool
     log = features.sides.log
     most = max(cases_holding(log, _SAMPLED_EVENTS), MIN_SAMPLE)
     # A single stray case makes Bolt2 fall back from a specific rule to a vague one.
-    mined = mine(log.take(_spaced(features.without_noise(own), min(_N_MINED, most))), _SUPPORT)
+    sample = log.take(_spaced(features.without_noise(own), min(_N_MINED, most)))
+    mined = mine(sample, _SUPPORT, most_paired=_MOST_PAIRED)
     rules, scores = _candidates(mined, _interest(features, lines)[codes_among(mined.names, log.activities)])
     # The cases that show a line are added, or those of a rare path would be missed.
     telling = other & features.variants_with(np.array(lines, np.int64))[log.case_variants]
