@@ -1,15 +1,16 @@
-"""The accuracy and speed of templates, beside Drain3 if it is installed.
+"""The accuracy and speed of templates, beside Drain3 with its default settings.
 
+    .venv/bin/uv pip install --no-deps drain3 jsonpickle
     python -m benchmarks.templates FOLDER
 
 FOLDER holds a CSV file for each system, with the columns `message` and `template`, as from Loghub.
+The long log is each file ten times over, so its new shapes are few.
 """
 
 import sys
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
-from importlib.util import find_spec
 from pathlib import Path
 
 import pyarrow as pa
@@ -19,7 +20,7 @@ from drift_tasks.sources.shapes import shapes_of
 from drift_tasks.sources.templates import name_shapes
 from drift_tasks.sources.vectors import recoded
 
-N_REPEATS = 5
+N_COPIES = 10
 
 
 def ours(messages: pa.Array) -> pa.Array:
@@ -44,37 +45,33 @@ def grouping_accuracy(found: Sequence[object], truth: Sequence[object]) -> float
 
 
 def cpu_seconds(method: Callable[..., object], messages: object) -> float:
-    times = []
-    for _ in range(N_REPEATS):
-        start = time.process_time()
-        method(messages)
-        times.append(time.process_time() - start)
-    return min(times)
+    start = time.process_time()
+    method(messages)
+    return time.process_time() - start
+
+
+def compared(messages: pa.Array, n_runs: int) -> list[float]:
+    """Our time and Drain3's, taken in turns."""
+    texts = messages.to_pylist()
+    runs = [(cpu_seconds(ours, messages), cpu_seconds(drain, texts)) for _ in range(n_runs)]
+    return [min(times) for times in zip(*runs, strict=True)]
 
 
 def main(folder: str) -> None:
     rows = []
-    print("system      accuracy  Drain3's    lines/s  Drain3's")
+    print("system      accuracy  Drain3's  times as fast  on a long log")
     for path in sorted(Path(folder).glob("*.csv*")):
         table = pa.csv.read_csv(path)
         messages, truth = table["message"].combine_chunks(), table["template"].to_pylist()
-        row = [
-            grouping_accuracy(ours(messages).to_pylist(), truth),
-            0.0,
-            cpu_seconds(ours, messages),
-            float("inf"),
-        ]
-        if find_spec("drain3"):
-            texts = messages.to_pylist()
-            row[1::2] = grouping_accuracy(drain(texts), truth), cpu_seconds(drain, texts)
-        rows.append([*row, len(truth)])
-        show(path.name.partition(".")[0], rows[-1])
-    show("mean", [sum(column) / len(rows) for column in zip(*rows, strict=True)])
+        groups = ours(messages).to_pylist(), drain(messages.to_pylist())
+        times = compared(messages, 15) + compared(pa.concat_arrays([messages] * N_COPIES), 3)
+        rows.append([*(grouping_accuracy(found, truth) for found in groups), *times])
+        show(path.name.partition(".")[0], *rows[-1])
+    show("mean", *(sum(column) / len(rows) for column in zip(*rows, strict=True)))
 
 
-def show(name: str, row: Sequence[float]) -> None:
-    accuracy, theirs, seconds, their_seconds, n_lines = row
-    print(f"{name:12}{accuracy:8.3f}{theirs:10.3f}{n_lines / seconds:11,.0f}{n_lines / their_seconds:10,.0f}")
+def show(name: str, accuracy: float, theirs: float, *times: float) -> None:
+    print(f"{name:12}{accuracy:8.3f}{theirs:10.3f}{times[1] / times[0]:15.1f}{times[3] / times[2]:15.1f}")
 
 
 if __name__ == "__main__":

@@ -20,22 +20,33 @@ _LETTER, _SPACE, _PUNCTUATION, _OF_VALUE = range(4)
 _KINDS = np.full(256, _LETTER, np.uint8)
 _KINDS[: ord(" ") + 1] = _SPACE
 _KINDS[list(PUNCTUATION.encode())] = _PUNCTUATION
-_KINDS[list(b"0123456789/\\@*")] = _OF_VALUE
+_KINDS[list(b"0123456789/\\@")] = _OF_VALUE
 _MARK, _BLANK = ord(MARK), ord(" ")
 
 _BETWEEN = rf"[ \-{re.escape(PUNCTUATION)}]"
 _CALENDAR = "Mon|Tue|Wed|Thu|Fri|Sat|Sun|Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec"
 _OCTET = rf"(?:[A-Fa-f]{{2}}\b|{MARK})"
 _UNITS = r"[kKMGT]i?B|B|bytes?|[mnu]?s|(?:milli)?sec(?:ond)?s?|UTC|GMT|[A-Z]{1,2}[SD]T|[AP]M"
-_VALUES = re.compile(
-    rf"<{MARK}>|<{MARK}|{MARK} (?:{_UNITS})\b|(?<= )(?:\(\)|\[\])"
-    r"|(?<![\w.-])(?:"
-    rf"(?:(?:{_CALENDAR}),? )+{MARK}|{_OCTET}(?::{_OCTET})+|null\b|(?<=for user )[\w.-]+|[a-f]{{8,}}\b"
-    r"|(?:[a-z-]+\.){2,}[a-z]+\b(?![.(]\w)|[a-z-]+\.(?:com|net|org)\b(?!\.\w)"  # Hosts, but no Java classes.
-    r")"
-)
-_NO_VALUE = re.compile(r"(?<=\w=)(?=[,;]|$| [\w.]+=)")
+_HOST = r"(?:[a-z-]+\.){2,}[a-z]+\b(?![.(]\w)|[a-z-]+\.(?:com|net|org)\b(?!\.\w)"  # But no Java class.
+_START = r"(?<![\w.-])"
+# Each kind of value with a cheap sign of it, since a search for all of them in every text costs much more.
+_VALUES = [
+    (re.compile(sign).search, re.compile(value).sub)
+    for sign, value in [
+        ("<", rf"<[*{MARK}]>|<{MARK}"),
+        (rf"{MARK} (?:{_UNITS})\b", rf"{MARK} (?:{_UNITS})\b"),
+        (rf"{MARK}(?<=(?:{_CALENDAR}) {MARK})", rf"{_START}(?:(?:{_CALENDAR}),? )+{MARK}"),
+        (r":(?:[A-Fa-f]{2}\b|(?<=\b[A-Fa-f]{2}:))", rf"{_START}{_OCTET}(?::{_OCTET})+"),
+        (r" [(\[][)\]]", r"(?<= )(?:\(\)|\[\])"),
+        ("for user ", r"(?<=for user )[\w.-]+"),
+        ("null", rf"{_START}null\b"),
+        ("ffff", rf"{_START}[a-f]{{8,}}\b"),
+        (r"\.[a-z]", rf"{_START}(?:{_HOST})"),
+        ("=(?:[,; ]|$)", r"(?<=\w=)(?=[,;]|$| [\w.]+=)"),
+    ]
+]
 _RUN = re.compile(rf"{MARK}(?:{_BETWEEN}*{MARK})+[)\]}}\"']*")
+_BRACKET = re.compile(r"""[()[\]{}"']""")
 _OPENING = {")": "(", "]": "[", "}": "{", '"': '"', "'": "'"}
 
 
@@ -50,7 +61,7 @@ def shapes_of(messages: pa.Array) -> pa.DictionaryArray:
 
 
 def without_numbers(messages: pa.Array) -> pa.Array:
-    """As bytes, with single spaces and with `MARK` for each word that holds a digit, a slash, `@` or `*`."""
+    """As bytes, with single spaces and with `MARK` for each word that holds a digit, a slash or `@`."""
     messages = messages.fill_null(text_scalar(""))
     offsets = np.frombuffer(messages.buffers()[1], np.int32, len(messages) + 1, 4 * messages.offset).copy()
     text = np.frombuffer(bytearray(messages.buffers()[2] or b""), np.uint8)
@@ -66,17 +77,19 @@ def with_joined_marks(text: str) -> str:
 
 
 def _refined(text: str) -> str:
-    text = _VALUES.sub(MARK, text)
-    return with_joined_marks(_NO_VALUE.sub(MARK, text) if "=" in text else text).replace(MARK, MASK)
+    for shows_sign, replace_values in _VALUES:
+        if shows_sign(text):
+            text = replace_values(MARK, text)
+    return with_joined_marks(text).replace(MARK, MASK)
 
 
 def _one_mark(run: re.Match[str]) -> str:
     """Keeps the brackets that close what opened before the run, and those that it leaves open."""
     unmatched: list[str] = []
-    for character in run[0]:
+    for character in _BRACKET.findall(run[0]):
         if unmatched and unmatched[-1] == _OPENING.get(character):
             unmatched.pop()
-        elif character in "()[]{}\"'":
+        else:
             unmatched.append(character)
     return MARK + "".join(unmatched)
 

@@ -8,7 +8,8 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from operator import add, itemgetter
+from typing import Any, NamedTuple
 
 from drift_tasks.sources.shapes import MARK, MASK, PUNCTUATION, with_joined_marks
 
@@ -43,8 +44,7 @@ class _Frame(NamedTuple):
     separators: Words
 
     def spelled(self, words: Words) -> str:
-        text = "".join(word + after for word, after in zip(words, (*self.separators, ""), strict=True))
-        return self.activity + text
+        return self.activity + "".join(map(add, words, (*self.separators, ""))).replace(MARK, MASK)
 
     def before(self, position: int) -> str:
         return self.separators[position - 1] if position else ""
@@ -57,83 +57,107 @@ def name_shapes(shapes: Iterable[str], known: Sequence[str] = ()) -> Naming:
     >>> name_shapes([*logins, "Accepted password for ann"]).templates
     ('Accepted password for ann', 'Failed password for <*>')
     """
-    frames: defaultdict[_Frame, dict[Words, str]] = defaultdict(dict)
-    for shape in shapes:
-        frame, words = _split(shape)
-        frames[frame][words] = shape
-    known_in: defaultdict[_Frame, list[Words]] = defaultdict(list)
-    for frame, words in map(_split, known):
-        known_in[frame].append(words)
+    frames, known_in = _by_frame(shapes), _by_frame(known)
     activities: dict[str, str] = {}
-    added = []
-    for frame, own in frames.items():
-        found = _first_fits(frame, own, known_in.get(frame, ()))
-        if unknown := own.keys() - found.keys():
-            fitted = sorted(_generalised(frame, unknown), key=lambda words: (words.count(MARK), words))
-            found |= (fits := _first_fits(frame, unknown, fitted))
-            added += [(words.count(MARK), words, frame) for words in set(fits.values())]
-        names = {words: _name(frame, words) for words in set(found.values())}
-        activities |= {own[words]: names[template] for words, template in found.items()}
-    return Naming(
-        activities, (*known, *(frame.spelled(words).replace(MARK, MASK) for _, words, frame in sorted(added)))
-    )
+    templates = list(known)
+    for frame, own in sorted(frames.items()):
+        texts = known_in.get(frame, {})
+        found = _first_fits(frame, own, list(texts)) if texts else {}
+        fits = _fitted(frame, own.keys() - found.keys())
+        added = sorted(set(fits.values()), key=_specific_first)
+        new_texts = {words: own.get(words) or frame.spelled(words) for words in added}
+        templates += new_texts.values()
+        found, texts = found | fits, texts | new_texts
+        names = {words: own.get(words) or _with_joined_masks(texts[words]) for words in set(found.values())}
+        for words, template in found.items():
+            activities[own[words]] = names[template].replace(AFTER_ACTIVITY, ": ")
+    return Naming(activities, tuple(templates))
 
 
-def _split(shape: str) -> tuple[_Frame, Words]:
-    activity, tab, text = shape.rpartition(AFTER_ACTIVITY)
-    parts = _SEPARATOR.split(text.replace(MASK, MARK))
-    return _Frame(activity + tab, tuple(parts[1::2])), tuple(parts[::2])
+def _fitted(frame: _Frame, shapes: set[Words]) -> dict[Words, Words]:
+    """Each shape's template, chosen as it will be on later nights."""
+    general = _generalised(frame, shapes) if len(shapes) > 1 else shapes
+    if general == shapes:
+        return {words: words for words in shapes}
+    return _first_fits(frame, shapes, sorted(general, key=_specific_first))
 
 
-def _name(frame: _Frame, words: Words) -> str:
-    return with_joined_marks(frame.spelled(words)).replace(MARK, MASK).replace(AFTER_ACTIVITY, ": ")
+def _specific_first(words: Words) -> tuple[int, Words]:
+    return words.count(MARK), words
 
 
-def _first_fits(frame: _Frame, shapes: Iterable[Words], templates: Sequence[Words]) -> dict[Words, Words]:
-    ranks = {template: rank for rank, template in reversed(list(enumerate(templates)))}
-    maskings = {tuple(at for at, word in enumerate(template) if word == MARK) for template in templates}
-    found = {}
+def _by_frame(texts: Iterable[str]) -> dict[_Frame, dict[Words, str]]:
+    frames: dict[_Frame, dict[Words, str]] = defaultdict(dict)
+    for text in texts:
+        activity, tab, rest = text.rpartition(AFTER_ACTIVITY)
+        parts = _SEPARATOR.split(rest.replace(MASK, MARK))
+        frames[_Frame(activity + tab, tuple(parts[1::2]))][tuple(parts[::2])] = text
+    return frames
+
+
+def _with_joined_masks(text: str) -> str:
+    return with_joined_marks(text.replace(MASK, MARK)).replace(MARK, MASK)
+
+
+def _first_fits(frame: _Frame, shapes: Collection[Words], templates: Sequence[Words]) -> dict[Words, Words]:
+    """Walks a tree of the templates' words, whose leaves are their ranks."""
+    tree: dict[str, Any] = {}
+    positions = _varying([*shapes, *templates]) or [0]
+    for rank, template in enumerate(templates):
+        node = tree
+        for position in positions[:-1]:
+            node = node.setdefault(template[position], {})
+        node.setdefault(template[positions[-1]], rank)
+    is_route, found = "/" in "".join(frame.separators), {}
     for words in shapes:
-        masked = (
-            _with_marks(words, positions)
-            for positions in maskings
-            if all(words[at] == MARK or _may_be_value(frame, words, at) for at in positions)
-        )
-        if fits := [template for template in masked if template in ranks]:
-            found[words] = min(fits, key=ranks.__getitem__)
+        nodes: list[Any] = [tree]
+        for position in positions:
+            word, reached = words[position], []
+            for node in nodes:
+                if word in node:
+                    reached.append(node[word])
+                if MARK in node and word != MARK and _may_be_value(frame, words, position):
+                    reached.append(node[MARK])
+            nodes = reached
+        for rank in sorted(nodes):
+            # A template of nothing but masks would swallow every message of its length.
+            if is_route or _n_fixed(templates[rank]) or templates[rank] == words:
+                found[words] = templates[rank]
+                break
     return found
 
 
 def _generalised(frame: _Frame, shapes: set[Words]) -> set[Words]:
     """Masks where shapes that are otherwise equal show many words, until nothing changes."""
-    if len(shapes) == 1:
-        return shapes
-    varying = [at for at, column in enumerate(zip(*shapes, strict=True)) if len(set(column)) > 1]
+    varying = _varying(shapes)
     # Values after `=` or in quotes often change together, so none of them counts as a difference.
     assigned = [at for at in varying if frame.before(at).endswith(("=", '"', "'"))]
     while True:
-        before = shapes
+        before, shapes = shapes, set(shapes)
         for position in varying:
             ignored = assigned if position in assigned else [position]
-            groups = defaultdict(list)
+            others = [at for at in varying if at not in ignored]
+            groups, key = defaultdict(list), itemgetter(*others) if others else len
             for words in shapes:
-                if words[position] == MARK or _may_be_value(frame, words, position):
-                    groups[_with_marks(words, ignored)].append(words)
-            merged = {
-                words
-                for rest, group in groups.items()
-                if len(group) > 1 and _are_many({words[position] for words in group}, rest, frame, position)
-                for words in group
-            }
-            shapes = (shapes - merged) | {_with_marks(words, [position]) for words in merged}
-        if shapes == before:
+                groups[key(words)].append(words)
+            for group in (group for group in groups.values() if len(group) > 1):
+                alike = [
+                    words
+                    for words in group
+                    if words[position] == MARK or _may_be_value(frame, words, position)
+                ]
+                values = {words[position] for words in alike}
+                if len(values) > 1 and _are_many(values, _with_marks(alike[0], ignored), frame, position):
+                    shapes.difference_update(alike)
+                    shapes.update(_with_marks(words, [position]) for words in alike)
+        if shapes == before or len(shapes) == 1:
             return shapes
 
 
 def _are_many(values: Collection[str], rest: Words, frame: _Frame, position: int) -> bool:
     if "/" in frame.before(position):
         return len(values) >= _MANY_PAGES
-    n_fixed = sum(word not in ("", MARK) for word in rest)
+    n_fixed = _n_fixed(rest)
     if MARK in values or not n_fixed:
         return n_fixed > 0
     # A message's first word, and words such as RUNNING or onCreate, tend to say what happened.
@@ -147,7 +171,7 @@ def _may_be_value(frame: _Frame, words: Words, position: int) -> bool:
     word, before = words[position], frame.before(position)
     if "/" in before:
         return bool(word)
-    if not word or _is_outcome(word) or not any(other not in ("", MARK, word) for other in words):
+    if not word or _is_outcome(word):
         return False
     return not (before.strip() in ("=", ":") and _KEY_OF_OUTCOME.fullmatch(words[position - 1]))
 
@@ -156,6 +180,14 @@ def _may_be_value(frame: _Frame, words: Words, position: int) -> bool:
 def _is_outcome(word: str) -> bool:
     """Such words tell messages apart, however many of them there are."""
     return bool(_OUTCOME.fullmatch(word))
+
+
+def _varying(shapes: Iterable[Words]) -> list[int]:
+    return [at for at, column in enumerate(zip(*shapes, strict=True)) if len(set(column)) > 1]
+
+
+def _n_fixed(words: Words) -> int:
+    return len(words) - words.count("") - words.count(MARK)
 
 
 def _with_marks(words: Words, positions: Iterable[int]) -> Words:

@@ -88,6 +88,20 @@ def test_a_shape_keeps_its_name_whatever_comes_later(first, second):
     assert name_shapes(first, later) == (names, later)
 
 
+@given(SHAPES, SHAPES)
+def test_the_first_template_that_fits_names_a_shape(first, second):
+    def fits(template, shape):
+        pairs = zip(*(text.replace("=", " = ").split() for text in (template, shape)), strict=False)
+        is_open = all(one == word or (one == "<*>" and word not in ("failed", "=")) for one, word in pairs)
+        same_frame = re.sub(r"[^ =]", "", template) == re.sub(r"[^ =]", "", shape)
+        return template == shape or (is_open and same_frame and re.search("[a-z]", template))
+
+    names, templates = name_shapes(second, name_shapes(first).templates)
+    for shape in second:
+        template = next(template for template in templates if fits(template, shape))
+        assert re.findall("[a-z]+", names[shape]) == re.findall("[a-z]+", template)
+
+
 def test_templates_do_not_depend_on_the_pieces(monkeypatch):
     monkeypatch.setattr(memory, "PIECE_ROWS", 2)
     monkeypatch.setattr(source, "PIECE_ROWS", 2)
@@ -104,3 +118,21 @@ def test_a_log_can_be_named_by_the_templates_of_another_night():
         with_templates(many, few.templates).traces()
         == [("mail for ann queued",)] + [("mail for <*> queued",)] * 4
     )
+
+
+def mails(names, day):
+    return night([f"mail for {name} queued" for name in names], day)
+
+
+def test_a_baseline_keeps_its_templates(tmp_path):
+    dt.baseline(dt.read_log(mails(NAMES * 60, 1), message="text")).save(tmp_path / "baseline.json")
+    baseline, tonight = dt.Specification.load(tmp_path / "baseline.json"), mails(["zoe", "zoe", "refused"], 2)
+    assert set(dt.check(dt.read_log(tonight, message="text"), baseline)["case_id"].to_pylist()) == {"2-002"}
+    run = dt.screen(tonight, baseline, tmp_path / "out", message="text")
+    assert run.table("scores")["case_id"].to_pylist() == ["2-002"]
+
+
+def test_an_audit_keeps_its_templates(tmp_path):
+    for day, names in enumerate([NAMES * 9, ["zoe"] * 9], 1):
+        run = dt.audit(mails(names, day), tmp_path, name="mail", message="text", max_case_duration="1s")
+        assert set(run.table("rules")["a"].to_pylist()) == {"mail for <*> queued"}
