@@ -23,8 +23,8 @@ from drift_tasks.sources.vectors import (
     to_mask,
 )
 
-# From twelve digits on, spreadsheets save numbers so. Smaller exponents are R's spelling of round ones.
-_SCIENTIFIC = r"^\d(?:[.,](\d+))?[Ee]\+(1[1-9]|[2-9]\d)$"
+# Spreadsheets save long numbers so. A small `e` with a small exponent is R's spelling of a round one.
+_SCIENTIFIC = r"^\d(?:[.,](\d+))?(?:E\+(\d\d)|e\+(1[1-9]|[2-9]\d))$"
 
 
 def case_ids(rows: Rows, key_choices: Sequence[Sequence[str]]) -> tuple[pa.Array, Bools]:
@@ -71,7 +71,7 @@ def _refuse_rounded(ids: pa.Array, rows: Rows) -> None:
         return
     for index in map(int, np.flatnonzero(matches(ids, _SCIENTIFIC))):
         found = re.match(_SCIENTIFIC, ids[index].as_py())
-        if found and len(found[1] or "") < int(found[2]):
+        if found and len(found[1] or "") < int(found[2] or found[3]):
             raise InputError(
                 f"{rows.place(index)} has the case id {found[0]!r}: a number that was rounded, as "
                 "spreadsheets do, which merges cases. Export the log again with its ids as text."

@@ -40,8 +40,11 @@ class Stretch:
             rest = stream.read(len(codecs.BOM_UTF8)).removeprefix(codecs.BOM_UTF8)
             if b"\0" in rest and not self.start:
                 raise self.file.wrong_encoding(encoding, "it begins with zero bytes")
-            while text := rest + (chunk := stream.read(block_bytes)):
-                text += b"" if chunk or text.endswith(b"\n") else b"\n"
+            ahead = b""
+            while text := b"".join([rest, ahead, stream.read(block_bytes)]):
+                # A last line without a line break belongs to this block, which may be the sample.
+                if not (ahead := stream.read(1)) and not text.endswith(b"\n"):
+                    text += b"\n"
                 end = max(map(text.rfind, separators))
                 # A final \r waits, since \n may follow it.
                 end = max(end, text.rfind(b"\r", max(end, 0), -1)) + 1

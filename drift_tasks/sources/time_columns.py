@@ -22,6 +22,7 @@ _DIGIT_CLOCK = r"^(\d{1,5}|[0-2]\d[0-5]\d[0-5]\d)$"
 # With the abbreviations of SAP's fields: UDATE and UTIME, ERDAT and ERZET, CPUDT and CPUTM.
 _DATE_WORD = re.compile(r"date|datum|fecha|(dat|dt|day)$")
 _CLOCK_WORD = re.compile(r"timeofday|time(stamp)?|uhrzeit|u?zeit|hora|heure|(zet|tm|tim|hour)$")
+_PLAIN_DATES = ("date", "day", "datum", "eventdate", "logdate")
 _DURATION = re.compile(r"duration|dauer|elapsed|spent|taken|length|wait")
 
 
@@ -89,7 +90,7 @@ def with_partner(name: str, sample: Mapping[str, pa.Array], is_given: bool, wher
         dates = [other for other in others if _DATE_WORD.search(key_of(other)) and is_date(sample[other])]
         paired = [date for date in dates if _are_paired(date, name)]
         if is_clock(values):
-            paired = paired or [date for date in dates if key_of(date) in ("date", "day", "datum")]
+            paired = paired or [date for date in dates if key_of(date) in _PLAIN_DATES]
         if len(paired) == 1:
             return paired[0], name
         if is_clock(values):

@@ -35,7 +35,7 @@ _DIGIT_DATES = [
     date + clock
     for date in ("%Y%m%d", "%d%m%Y", "%m%d%Y", "%y%m%d", "%d%m%y", "%m%d%y")
     for clock in ("", "%H%M%S", "%H%M", "%H")
-]
+] + ["%Y%m"]
 _YEAR_LAST = r"^(\pL+,? )?\d\d?[-/. ]+\d\d?[-/. ]+\d\d"
 _FAR = 2**62
 EARLIEST, LATEST = (int(np.datetime64(year, "us").astype(np.int64)) for year in ("1901", "2900"))

@@ -55,6 +55,7 @@ def workbook(folder, **sheets):
         ("Date,Time", "17.05.2024", "2:30 PM", "9:05 AM", {}),
         ("Date,Time", "20240517", "143000", "90500", {}),
         ("Date,Time", "2024-05-17 00:00:00", "1899-12-30 14:30:00", "1899-12-30 09:05:00", {}),
+        ("Event Date,Time", "2024-05-17", "14:30", "09:05", {}),
         ("event_date,event_time", "2024-05-17", "14:30", "09:05", {}),
         ("Date,Time", "240517", "143000", "090500", {"time_format": "%y%m%d %H%M%S"}),
         ("UDATE,UTIME", "20240517", "143000", "090500", {"timestamp": "UDATE"}),
@@ -77,6 +78,7 @@ def test_typed_dates_and_times_are_joined():
     [
         ("Date,Time", "240517,090500", "time_format"),
         ("time", "09:05:00", "without a date"),
+        ("time", "202405", "time_format"),
         ("time", "17052024", "time_format"),
         ("time", "240517090500", "time_format"),
         ("date,clock", "2024-05-17,09:05", "'date,clock'"),
@@ -109,6 +111,11 @@ def test_an_event_id_that_repeats_once_is_no_case(tmp_path):
     assert "'loaf'" in refusal(saved(tmp_path, "id,loaf,activity", *rows))
 
 
+def test_a_rival_counts_although_it_shows_only_in_an_unended_last_line(tmp_path):
+    path = write(tmp_path, "log.csv", "session,order_id,activity\n1,7,a\n1,7,b\n1,8,a")
+    assert "'session', 'order_id'" in refusal(path)
+
+
 def test_ties_follow_a_sorting_column(tmp_path):
     path = saved(
         tmp_path, "_CASE_KEY,ACTIVITY_EN,EVENTTIME,_SORTING", "1,bake,2024-05-17,20", "1,mix,2024-05-17,3"
@@ -122,7 +129,7 @@ def test_no_break_spaces_split_no_name(tmp_path, space):
     assert cases(path) == {"A 1": ("mix dough", "mix dough")}
 
 
-@pytest.mark.parametrize("rounded", ["4.50012E+12", "4,50012E+12", "4.5e+15"])
+@pytest.mark.parametrize("rounded", ["4.50012E+12", "4,50012E+12", "4.5e+15", "4.5E+08"])
 def test_rounded_ids_are_refused(tmp_path, rounded):
     path = saved(tmp_path, "case;activity", "1e+05;mix", f"{rounded};mix")
     assert f"line 3 has the case id '{rounded}'" in refusal(path, tolerance=0.9)
