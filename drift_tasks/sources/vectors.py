@@ -77,7 +77,7 @@ def unpadded(texts: pa.Array) -> pa.Array:
 
 def decoded(values: pa.Array) -> pa.Array:
     if not pa.types.is_dictionary(values.type):
-        return values
+        return without_views(values)
     return without_views(values.dictionary).take(values.indices)
 
 

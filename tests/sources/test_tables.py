@@ -41,6 +41,10 @@ def test_milestones_in_text_skip_what_stands_for_no_date(tmp_path):
     assert (profile.n_rows, profile.n_left_out) == (4, 1)
 
 
+def test_milestones_as_text_in_polars():
+    assert cases(pl.DataFrame({"order": [1], "made": ["2024-01-02"]}), milestones="made") == {"1": ("made",)}
+
+
 def test_milestones_may_differ_in_type():
     orders = pa.table({"order": [1], "made": [date(2024, 1, 2)], "paid": [utc(2024, 1, 1, 23)]})
     assert cases(orders, milestones="made,paid") == {"1": ("paid", "made")}
