@@ -14,6 +14,8 @@ from drift_tasks.store.statuses import KINDS, STATUSES, with_effects
 CHANGES = ("drift", "shift", "episode")
 """The kinds that concern the process. The others concern the feed."""
 MAX_LISTED = 30
+_MAX_EFFECTS = 3
+"""Under one cause, so that it leaves room for the others."""
 _SHORT = timedelta(days=30)
 """In a shorter stream, the day alone does not place a finding."""
 
@@ -108,12 +110,12 @@ class Finding:
 
 def _values(values: str | list[Any]) -> str:
     """One value, either of several, or a range."""
-    if texts := [
-        value for value in ([values] if isinstance(values, str) else values) if isinstance(value, str)
-    ]:
-        return " or ".join(f"“{text}”" for text in texts)
-    bounds = zip(("from", "up to" if values[0] is None else "to"), list(values), strict=True)
-    return " ".join(f"{word} {rounded(float(bound), 3)}" for word, bound in bounds if bound is not None)
+    if isinstance(values, str):
+        return f"“{values}”"
+    if isinstance(values[0], str):
+        return " or ".join(map(_values, values))
+    bounds = zip(("from", "up to" if values[0] is None else "to"), values, strict=True)
+    return " ".join(f"{word} {rounded(bound, 6)}" for word, bound in bounds if bound is not None)
 
 
 def told_together(findings: list[Finding]) -> list[Finding]:
@@ -138,7 +140,7 @@ def findings_listing(
 
     The `handle` is the column by which a reader takes one further.
     """
-    told = [(cause, finding) for cause in findings for finding in (cause, *cause.effects)]
+    told = [(cause, finding) for cause in findings for finding in (cause, *cause.effects[:_MAX_EFFECTS])]
     rows = (
         (
             f.when if f.began or handle != "Position" else "",
@@ -152,4 +154,4 @@ def findings_listing(
         for cause, f in told[:MAX_LISTED]
     )
     titles = ("When (UTC)", "Stream", handle, "Finding", "Cases", "Segment", "What changed")
-    return Listing.of(titles, rows, len(told))
+    return Listing.of(titles, rows, sum(1 + len(cause.effects) for cause in findings))

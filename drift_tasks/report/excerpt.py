@@ -92,11 +92,14 @@ def _paired(subject: str, *tables: Sequence[Row]) -> dict[Step, Shares]:
 
 
 def _dragged_along(step: Step, shares: Shares, activities: Mapping[str, Shares]) -> Shares:
-    """The common ways into and out of an activity come and go with it."""
+    """The ways into and out of an activity come and go with it. The common ones are marked so."""
     marks = {activities[name].change for name in step if name and name in activities} & {
         "appeared",
         "vanished",
     }
+    shares = shares._replace(
+        before=shares.before * ("appeared" not in marks), after=shares.after * ("vanished" not in marks)
+    )
     is_dragged = len(marks) == 1 and not shares.named and shares.high >= _COMMON
     return shares._replace(change=marks.pop()) if is_dragged else shares
 

@@ -120,11 +120,12 @@ def _labelled(lines: Mapping[tuple[int, int], Line], taken: list[_Rectangle], wi
     tags = {step: place(lines[step].spots, TAG_WIDTH, nearby) for step in named}
     for step, line in sorted(lines.items(), key=lambda item: item[1].shares.urgency, reverse=True):
         size = 0.85 * max((text_width(duration(wait)) for wait in line.shares.waits if wait), default=0)
-        beside = (TAG_WIDTH + size) / 2 + 1
         others = [(*spot, 0, 0) for other in lines.values() if other is not line for spot in other.spots]
-        alone = [s for s in line.spots if not any(_overlap((*s, size, _LABEL_HEIGHT), o) for o in others)]
-        spots, shifts = ([tag], (beside, -beside)) if (tag := tags.get(step)) else (alone, (0,))
-        yield line._replace(tag=tag, wait=place(spots, size, shifts) if size else None)
+        tag, spots = tags.get(step), list(line.spots)
+        if tag:
+            spots += [(tag[0] + side * (TAG_WIDTH + size + 2) / 2, tag[1]) for side in (1, -1)]
+        alone = [s for s in spots if not any(_overlap((*s, size, _LABEL_HEIGHT), o) for o in others)]
+        yield line._replace(tag=tag, wait=place(alone, size, (0,)) if size else None)
 
 
 def _overlap(a: _Rectangle, b: _Rectangle) -> bool:

@@ -1,6 +1,6 @@
 """The measure behind a finding, period by period, with its level before and after."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from statistics import median
 from typing import NamedTuple
@@ -28,21 +28,21 @@ def series_chart(rows: Sequence[Row], finding: Finding) -> SeriesChart:
     unit, starts = rows[0]["unit"], [millis(row["time"]) for row in rows]
     length = min((b - a for a, b in pairwise(starts)), default=0)
     values, levels = ([finite(row[name]) for row in rows] for name in ("value", "level"))
-    highest_value, highest_level = (max(filter(None, column), default=0) for column in (values, levels))
-    top = min(max(highest_value, highest_level), _HEADROOM * highest_level or highest_value) or 1
+    bottom, top = _reach(min, values, levels), _reach(max, values, levels)
+    top = top if top > bottom else 1
     name, scale = next((u for u in _TIME_UNITS.items() if top >= 2 * u[1]), ("s", 1))
     scale = scale if unit == "seconds" else 1
     most = max(row["trials"] or 0 for row in rows) or 1
     dots = {
         "name": "Measured",
         "x": [start + length // 2 for start in starts],
-        "y": [None if value is None else min(value, top) / scale for value in values],
+        "y": [None if value is None else min(max(value, bottom), top) / scale for value in values],
         "text": [_hover(value, row) for value, row in zip(values, rows, strict=True)],
         "mode": "markers",
         "marker": {
             "color": "#7c9ce6",
             "size": [round(3 + 5 * ((row["trials"] or most) / most) ** 0.5, 1) for row in rows],
-            "symbol": ["triangle-up" if (value or 0) > top else "circle" for value in values],
+            "symbol": ["circle" if bottom <= (value or 0) <= top else "x" for value in values],
             "line": {"width": 0},
         },
         "hovertemplate": "%{x}<br>%{text}<extra></extra>",
@@ -60,13 +60,21 @@ def series_chart(rows: Sequence[Row], finding: Finding) -> SeriesChart:
             places, heights = zip(*own, (own[-1][0] + length, own[-1][1]), strict=True)
             traces.append(_level(word, places, [height / scale for height in heights]))
             said[word] = _spelled(median(heights[:-1]), unit)
-    layout["showlegend"] = False
+    layout["showlegend"], room = False, 0.06 * (top - bottom)
     layout["shapes"] = [_rule(moment) for moment in moments]
     layout["xaxis"]["range"] = padded((min(starts[0], *moments), max(starts[-1] + length, *moments)))
-    layout["yaxis"] |= {"range": [-0.05 * top / scale, 1.06 * top / scale], "nticks": 5}
+    layout["yaxis"] |= {"range": [(bottom - room) / scale, (top + room) / scale], "nticks": 5}
     layout["yaxis"] |= {"share": {"tickformat": "~%"}, "seconds": {"ticksuffix": f" {name}"}}.get(unit, {})
     caption = (rows[0]["label"] or "") + (f", in {unit}" if unit and unit not in ("share", "seconds") else "")
     return SeriesChart({"data": traces, "layout": layout}, caption, said)
+
+
+def _reach(
+    farthest: Callable[[list[float]], float], values: Sequence[float | None], levels: Sequence[float | None]
+) -> float:
+    """How far the axis runs from zero, up or down."""
+    value, level = (farthest([0, *filter(None, column)]) for column in (values, levels))
+    return min(farthest([value, level]), _HEADROOM * level or value, key=abs)
 
 
 def _spelled(value: float, unit: str) -> str:

@@ -47,7 +47,7 @@ def test_a_drift_is_dated_by_when_behaviour_changed(loans, told):
     tables = with_values(
         loans, "drifts", changed_at=on(400), segment='{"amount": [100, 2500.5], "tier": ["gold", "tin"]}'
     )
-    _in_order(told(tables), "4 Feb 2026", "amount from 100 to 2,500 and tier “gold” or “tin”")
+    _in_order(told(tables), "4 Feb 2026", "amount from 100 to 2,500.5 and tier “gold” or “tin”")
 
 
 def test_known_shifts_are_not_called_stable(shifted, told):
@@ -136,6 +136,16 @@ def test_a_wild_or_missing_value_does_not_flatten_a_chart():
     assert figure["layout"]["yaxis"]["ticksuffix"] == " h"
     assert dots["y"] == [2, None, None, 10, 4] and dots["text"][3].startswith("104 days")
     assert (set(before["y"]), set(after["y"])) == ({2}, {4})
+
+
+def test_a_level_below_zero_is_within_its_chart():
+    rows = [
+        {"time": on(day), "value": level, "level": level, "trials": 1, "label": "Balance", "unit": ""}
+        for day, level in enumerate([-40, -40, -90], 1)
+    ]
+    figure = series_chart(rows, Finding("shift", {"changed_at": on(3)})).figure
+    low, high = figure["layout"]["yaxis"]["range"]
+    assert figure["data"][0]["y"] == [-40, -40, -90] and low < -90 and 0 < high < 10
 
 
 def test_each_regimes_waits_stand_side_by_side(crowded):

@@ -27,6 +27,7 @@ def test_a_map_marks_what_came_and_went_and_hides_noise():
     assert {name: s.change for name, s in found.activities.items() if s.change} == {"X": "appeared"}
     marked = {step: shares.change for step, shares in found.steps.items() if shares.change}
     assert marked == {("C", "X"): "appeared", ("X", "D"): "appeared"}
+    assert all(shares.before == 0 for step, shares in found.steps.items() if "X" in step)
     assert set(found.steps) - set(marked) == set(pairwise([None, *"ABCDEFGH", None]))
 
 

@@ -8,7 +8,6 @@ import pytest
 import drift_tasks as dt
 from drift_tasks.errors import InputError
 from drift_tasks.report import render, terminal
-from drift_tasks.report.compared import DisplayedComparison
 from drift_tasks.simulation import Strike, office
 from tests.report.runs import NAMES, text_of
 
@@ -17,8 +16,8 @@ STEP = NAMES[0]
 
 @pytest.fixture(scope="module")
 def events():
-    """From 10 February a new step in the north, and from 24 February a slower approval."""
-    strikes = [Strike("new_step", 35.4, STEP, 1, {"region": "north"}), Strike("wait", 49.4, "Approve", 3)]
+    """From 10 February a new step in the north, and from 24 February a slower delivery."""
+    strikes = [Strike("new_step", 35.4, STEP, 1, {"region": "north"}), Strike("wait", 49.4, "Deliver", 3)]
     return office(70, strikes)
 
 
@@ -31,7 +30,7 @@ def test_a_report_charts_each_finding_and_shows_waits(events, audited):
     tables = audited(events, attributes="region")
     text = text_of(html := render(tables))
     assert "1 new drift and 1 new shift" in text and "region “north”" in text
-    assert html.count('<figure class="measure">') >= 2
+    assert html.count('<figure class="measure">') >= 2 and html.count('<text class="wait"') >= 10
     assert "with the new behaviour" in text and "The whole case" in text
     assert "channel" in text[text.index("Not watched") :]
     assert "north" not in text_of(render(tables, mask_case_ids=True))
@@ -43,7 +42,7 @@ def test_detect_lists_drifts_and_shifts_by_date(found, capsys):
     assert headline.startswith("1 drift and 1 shift in") and titles.startswith("When")
     assert drift.startswith("10 Feb 2025") and "region “north”" in drift and found.shifts[0].summary in shift
     assert found.shifts[0].summary in text_of(found._repr_html_())
-    assert found.to_pandas("shifts")["activity"][0] == "Approve"
+    assert found.to_pandas("shifts")["activity"][0] == "Deliver"
 
 
 def test_a_findings_measure_plots_with_its_name_as_text(found):
@@ -59,7 +58,6 @@ def test_a_findings_measure_plots_with_its_name_as_text(found):
 def test_a_comparison_shows_the_same_in_a_page_a_notebook_and_a_terminal(capsys):
     strikes = [Strike("new_step", 0, STEP), Strike("wait", 0, "Deliver", 3)]
     comparison = dt.compare(dt.read_log(office(35)), dt.read_log(office(35, strikes, seed=1)))
-    comparison = DisplayedComparison(**vars(comparison))
     terminal.print_comparison(comparison)
     page = comparison.to_html()
     for text in (text_of(page), text_of(comparison._repr_html_()), capsys.readouterr().out):
