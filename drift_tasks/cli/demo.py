@@ -1,23 +1,29 @@
-"""The demo: the example DAG, run by an Airflow of its own on a log with known drifts."""
+"""The demo: the example DAG, run by an Airflow of its own on a log with known changes."""
 
 import json
 import os
 import subprocess
 import sys
+from datetime import datetime
 from importlib import resources
-from itertools import zip_longest
 from pathlib import Path
 
+from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
 from drift_tasks.errors import DriftTasksError
+from drift_tasks.measures.formats import day
+from drift_tasks.report.entry import Finding
+from drift_tasks.report.overview import findings_of
+from drift_tasks.report.results import Results, Row
 from drift_tasks.simulation import truth_location
 from drift_tasks.store import Run, open_run
 
 # On a fixed night the DAG simulates the same log, and a second demo replaces the first one's run.
 _NIGHT = "2025-06-01T00:00:00+00:00"
+_WIDTH = 110
 
 
 def run_demo(folder: Path) -> None:
@@ -28,8 +34,8 @@ def run_demo(folder: Path) -> None:
     _airflow(
         folder, "Running the DAG drift_audit on a local Dask cluster", "dags", "test", "drift_audit", _NIGHT
     )
-    truth = json.loads(truth_location(folder / "logs" / "loans.parquet").read_bytes())
-    _show(open_run(folder / "results"), [drift["start"] for drift in truth["drifts"]])
+    truth = json.loads(truth_location(folder / "logs" / "orders.parquet").read_bytes())
+    _show(open_run(folder / "results"), truth["changes"])
 
 
 def _airflow(folder: Path, doing: str, *arguments: str) -> None:
@@ -56,14 +62,33 @@ def _environment(folder: Path) -> dict[str, str]:
     }
 
 
-def _show(run: Run, true_starts: list[int]) -> None:
-    table = Table("True drift at case", "Found at case", "What changed", box=None)
-    for true_start, drift in zip_longest(true_starts, run.table("drifts").to_pylist()):
-        found = (f"{drift['start_position']:,}", Text(drift["summary"])) if drift else ("missed", "")
-        table.add_row("none" if true_start is None else f"{true_start:,}", *found)
+def _show(run: Run, truth: list[Row]) -> None:
+    """Each true change beside the finding that names its step, and then whatever else was found."""
+    findings = findings_of(Results(run.tables(), mask_case_ids=False))
+    table = Table("What happened", "What the audit found", box=box.SIMPLE_HEAD, leading=1, show_edge=False)
+    for change in truth:
+        found = next((finding for finding in findings if _tells(finding, change)), None)
+        when = day(datetime.fromisoformat(change["changed_at"]))
+        table.add_row(_cell(when, change["description"]), _told(found) if found else "Missed.")
+        findings = [finding for finding in findings if finding is not found]
+    for finding in findings:
+        table.add_row("Nothing.", _told(finding))
     console = Console(highlight=False)
-    console.print(
-        f"\nAudited {run.n_events:,} events in {run.n_cases:,} cases of a simulated loan process.\n"
-    )
+    console.width = min(console.width, _WIDTH)
+    console.print(f"\nAudited {run.n_events:,} events of {run.n_cases:,} orders in a simulated office.\n")
     console.print(table)
     console.print(f"\nTables: {run.out}\nReport: {run.report}", markup=False, soft_wrap=True)
+
+
+def _tells(finding: Finding, change: Row) -> bool:
+    perspective = finding.row.get("perspective", "flow")
+    return perspective == change["perspective"] and f"“{change['activity']}”" in finding.summary
+
+
+def _told(finding: Finding) -> Text:
+    facts = filter(None, (finding.when, finding.title, finding.segment))
+    return _cell(", ".join(facts), " As a result: ".join(f.summary for f in (finding, *finding.effects)))
+
+
+def _cell(facts: str, sentence: str) -> Text:
+    return Text.assemble((facts, "bold"), "\n", sentence)
