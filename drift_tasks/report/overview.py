@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from drift_tasks.measures.formats import count
 from drift_tasks.report.entry import CHANGES, Finding, told_together
 from drift_tasks.report.results import Results, Row
-from drift_tasks.store.statuses import KINDS
+from drift_tasks.store.statuses import KINDS, STATUSES
 
 Tone = Literal["alert", "notice", "calm", "unknown"]
 _LASTING = ("drift", "shift")
@@ -71,19 +71,12 @@ def ranked_streams(results: Results, findings: Sequence[Finding]) -> list[Row]:
 
 def audit_verdict(results: Results, findings: Sequence[Finding]) -> Verdict:
     new = Counter(finding.kind for finding in findings if finding.is_new)
-    old = [finding for finding in findings if not finding.is_new and finding.kind != "unjudged"]
-    known = Counter(f.kind for f in old if f.status not in ("muted", "withdrawn"))
-    feed = silence_note(results, new["silence"])
-    feed += [f"The feed has {count(new['fault'], 'new fault')}"] * bool(new["fault"])
-    notes = [f"{count(new['episode'], 'new episode')} of different behaviour that passed"] * bool(
-        new["episode"]
-    )
-    tallies = {"Known from earlier runs": known} | {
-        status.capitalize(): Counter(f.kind for f in old if f.status == status)
-        for status in ("muted", "withdrawn")
-    }
-    notes += [f"{title}: {', '.join(tallied(kinds))}" for title, kinds in tallies.items() if kinds]
-    notes += caveats(results)
+    lasting = {finding.kind for finding in findings if finding.status in ("open", "acknowledged")}
+    feed, notes = silence_note(results, new["silence"]), [*_no_news(findings), *caveats(results)]
+    if new["fault"]:
+        feed.append(f"The feed has {count(new['fault'], 'new fault')}")
+    if new["episode"]:
+        notes.insert(0, f"{count(new['episode'], 'new episode')} of different behaviour that passed")
     if changes := tallied(Counter({kind: new[kind] for kind in _LASTING}), "new "):
         hit = {finding.stream for finding in findings if finding.is_new and finding.kind in _LASTING}
         where = f" in {len(hit):,} of {count(len(results.streams), 'stream')}" if results.is_split else ""
@@ -91,14 +84,23 @@ def audit_verdict(results: Results, findings: Sequence[Finding]) -> Verdict:
     if feed:
         return Verdict("alert", feed[0], feed[1:] + notes)
     verdicts = {row["verdict"] for row in results.streams.values()}
-    if verdicts <= {"too_few_cases"}:
+    if verdicts <= {"too_few_cases"} or "unjudged" in lasting:
         return Verdict("unknown", "Too few cases to judge", notes)
-    if verdicts & {"drifted", "shifted", "silent"} or any(f.kind == "fault" and not f.ended for f in old):
-        return Verdict("notice", "No new drift" + " or shift" * bool(known["shift"]), notes)
+    if verdicts & {"drifted", "shifted", "silent"} or "fault" in lasting:
+        return Verdict(
+            "notice", "No new drift" + " or shift" * ("shifted" in verdicts or "shift" in lasting), notes
+        )
     notes += sensitivity_note(row["detectable_share"] for row in results.streams.values())
     if new["episode"]:
         return Verdict("notice", "No lasting change", notes)
     return Verdict("calm", "No drift: the process is stable", notes)
+
+
+def _no_news(findings: Sequence[Finding]) -> Iterator[str]:
+    for status in STATUSES:
+        if kinds := Counter(f.kind for f in findings if f.status == status and not f.is_new):
+            title = "Known from earlier runs" if status == "open" else status.capitalize()
+            yield f"{title}: {', '.join(tallied(kinds))}"
 
 
 def tallied(kinds: Counter[str], adjective: str = "") -> list[str]:

@@ -1,5 +1,6 @@
 """How each kind of finding is told, on the page and in a terminal or a notebook."""
 
+import pyarrow as pa
 import pytest
 
 from drift_tasks.report import render, terminal
@@ -78,6 +79,39 @@ def test_stable_says_what_could_have_been_seen(stable, told):
 def test_an_audit_that_cannot_judge_says_why(stable, told):
     reason = "It has 12 cases. Set `lookback` to 200d or more."
     _in_order(told(with_values(stable, "streams", verdict="too_few_cases", reason=reason)), "Too few", reason)
+
+
+def test_a_run_that_leaves_most_cases_unjudged_is_not_called_stable(stable, told):
+    blind = {
+        "kind": "unjudged",
+        "finding_id": "u",
+        "status": "open",
+        "changed_at": on(38),
+        "summary": "Too thin.",
+    }
+    _in_order(told(with_rows(stable, "findings", blind)), "Too few cases to judge", "Too thin.")
+
+
+def test_a_silence_that_is_over_is_told_as_ended(stable, told):
+    over = {
+        "kind": "silence",
+        "finding_id": "s",
+        "status": "ended",
+        "changed_at": on(38),
+        "summary": "No events.",
+    }
+    _in_order(told(with_rows(stable, "findings", over)), "is stable", "Ended: 1 silent stream")
+
+
+def test_a_failed_check_gives_its_first_places(audited):
+    table = events({"all": ["ab"] * 50})
+    text = text_of(render(audited(pa.concat_tables([table, table[14:15]]))))
+    assert "<i>7" in text[text.index("Expected: No event is a duplicate") :].partition("passed")[0]
+
+
+def test_an_empty_window_names_its_dates(audited, told):
+    text = told(audited(events({"all": ["ab"] * 50}), as_of="2025-06-01", lookback="1d"))
+    _in_order(text, "fell silent", "3 Jan 2025")
 
 
 def test_unread_columns_are_named(stable, told):
