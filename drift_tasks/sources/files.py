@@ -28,6 +28,7 @@ _NOTES = re.compile(r"(?i)(^|/)(readme|licen[cs]e)[^/]*$|\.md$")
 _DAMAGE = (
     OSError,
     EOFError,
+    UnicodeDecodeError,
     pa.ArrowException,
     lzma.LZMAError,
     zipfile.BadZipFile,

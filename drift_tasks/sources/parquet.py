@@ -72,6 +72,8 @@ class ParquetReader:
                 columns = dict(zip(batch.schema.names, batch.columns, strict=True))
                 yield Rows(columns, numbered(f"{self.file}, row", first_row))
                 first_row += len(batch)
+            if selected and (n_read := first_row - self.first_row) != self.estimated_rows:
+                raise OSError(f"{n_read:,} rows were found where its footer counts {self.estimated_rows:,}")
 
 
 @contextmanager

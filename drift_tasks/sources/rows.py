@@ -1,7 +1,9 @@
 """What every format's reader hands over: a source's own columns, not yet interpreted."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
@@ -68,6 +70,17 @@ class Reader(Protocol):
 
     def read(self, select: Select) -> Iterator[Rows]:
         """All rows in batches, with at least the selected columns."""
+
+
+@contextmanager
+def requiring_text(where: object) -> Iterator[None]:
+    """Parquet and Arrow declare text without checking it."""
+    try:
+        yield
+    except (pa.ArrowInvalid, UnicodeDecodeError) as error:
+        if not re.search("(?i)utf-?8", str(error)):
+            raise
+        raise InputError(f"{where} is damaged: it holds text that is not UTF-8. Export it again.") from None
 
 
 def numbered(prefix: str, first: int) -> Callable[[int], str]:

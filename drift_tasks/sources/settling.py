@@ -16,7 +16,7 @@ from drift_tasks.sources.lifecycle import holds_transitions, is_partial
 from drift_tasks.sources.limits import refuse_free_text
 from drift_tasks.sources.preview import Preview
 from drift_tasks.sources.roles import Roles
-from drift_tasks.sources.rows import Rows
+from drift_tasks.sources.rows import Rows, requiring_text
 from drift_tasks.sources.times import TimeReader
 from drift_tasks.sources.vectors import as_text
 from drift_tasks.sources.watched import Watched
@@ -26,7 +26,11 @@ _MAX_TIED_BATCHES = 4
 
 
 def settle(preview: Preview, settings: ReadSettings, by: str | None) -> Interpretation:
-    preview = preview.of_kept_rows(settings)
+    with requiring_text(preview.reader):
+        return _settled(preview.of_kept_rows(settings), settings, by)
+
+
+def _settled(preview: Preview, settings: ReadSettings, by: str | None) -> Interpretation:
     where = preview.reader
     columns = Roles(preview.sample, settings, where).columns(by)
     sample = replace(columns, keep=()).arranged(preview.sample, where)

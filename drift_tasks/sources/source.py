@@ -13,7 +13,7 @@ from drift_tasks.sources.events import Interpretation, Origins
 from drift_tasks.sources.files import File
 from drift_tasks.sources.memory import MemoryReader
 from drift_tasks.sources.profile import CheckResult, Profile
-from drift_tasks.sources.rows import PIECE_ROWS, Reader, Rows, Select
+from drift_tasks.sources.rows import PIECE_ROWS, Reader, Rows, Select, requiring_text
 from drift_tasks.sources.stretches import TextReader
 
 
@@ -69,7 +69,8 @@ class Piece:
         """Each batch with a function from an index in it to that event's place in the source."""
         for reader in self.readers:
             for rows in reader.read(self.interpretation.selector(reader)):
-                events, origins = self.interpretation.events(rows, profile or Profile(), reader)
+                with requiring_text(reader):
+                    events, origins = self.interpretation.events(rows, profile or Profile(), reader)
                 if len(events):
                     yield events, origins
 

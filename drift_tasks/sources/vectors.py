@@ -99,7 +99,17 @@ def as_text(values: pa.Array) -> pa.Array:
         return null_where(pc.if_else(from_mask(whole), digits, values.cast(pa.string())), np.isnan(numbers))
     if pa.types.is_fixed_size_binary(values.type):
         return text_array([(value or b"").hex() for value in values.to_pylist()])
-    return values.cast(pa.string())
+    try:
+        return values.cast(pa.string())
+    except pa.ArrowInvalid:  # Bytes that are no text, such as a UUID's.
+        return text_array([_spelled(value or b"") for value in values.to_pylist()])
+
+
+def _spelled(value: bytes) -> str:
+    try:
+        return value.decode()
+    except UnicodeDecodeError:
+        return value.hex()
 
 
 def has_byte(texts: pa.Array, low: int, high: int) -> bool:
@@ -115,6 +125,7 @@ def plainly_spaced(texts: pa.Array) -> pa.Array:
     """Without the no-break spaces and invisible marks that web pages and spreadsheets put into text."""
     if not has_byte(texts, 0x80, 0xFF):
         return texts
+    texts.validate(full=True)
     visible = pc.replace_substring_regex(texts, f"^[{_NO_BREAK}]+|[{_NO_BREAK}]+$|[{_INVISIBLE}]", "")
     return pc.replace_substring_regex(visible, f"[{_NO_BREAK}]", " ")
 

@@ -203,6 +203,19 @@ def test_a_damaged_file_is_named(tmp_path, suffix):
         assert str(path) in refusal(path)
 
 
+@pytest.mark.parametrize("word", [b"first", b"last", b"activity"])
+def test_damaged_text_in_parquet_is_named(tmp_path, word):
+    path = tmp_path / "log.parquet"
+    log = pa.table({"case": ["1"] * 3000 + ["last"], "activity": ["first"] * 3001})
+    pq.write_table(log, path, compression="none", store_schema=False)
+    path.write_bytes(path.read_bytes().replace(word, b"\xff" + word[1:]))
+    assert str(path) in refusal(path)
+
+
+def test_binary_ids_are_text_or_hexadecimal():
+    assert list(cases(pa.table({"case": [b"\xff\x01", b"a"], "activity": ["mix"] * 2}))) == ["ff01", "a"]
+
+
 @pytest.mark.parametrize("suffix", ["csv", "parquet"])
 def test_a_file_that_is_replaced_before_it_is_read_is_refused(tmp_path, suffix):
     def save(path, n_rows):
