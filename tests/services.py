@@ -100,7 +100,9 @@ class S3:
 @contextmanager
 def postgres_server():
     # Debian keeps the server's programs off the PATH.
-    programs = Path(_program("initdb", "PostgreSQL", *Path("/usr/lib/postgresql").glob("*/bin"))).parent
+    programs = (
+        Path(_program("initdb", "PostgreSQL", *Path("/usr/lib/postgresql").glob("*/bin"))).resolve().parent
+    )
     user, password, (port,) = _USER, secrets.token_hex(12), free_ports(1)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -235,7 +237,7 @@ def _program(name, product, *folders):
     if found is None:
         stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
         stop(f"{product} is not installed: there is no `{name}` on the PATH")
-    return Path(found).resolve()
+    return Path(found)
 
 
 @contextmanager

@@ -116,32 +116,35 @@ class LakeReader:
         names = list(select(self.snapshot.schema.names))
         return (rows_by_value(self, batch) for batch in self._within_bounds(names))
 
+    def _moments(self) -> dict[str, Any]:
+        if self.bounds is None:
+            return {}
+        is_date = pa.types.is_date(self.snapshot.schema.field(self.bounds.time).type)
+        return {name: moment.date() if is_date else moment for name, moment in self.bounds.moments.items()}
+
     def _period(self) -> RowFilter:
         """Rows without a time come along, for the gate to see."""
-        if self.bounds is None:
-            return []
-        time, relations = self.bounds.time, {"until": "<=", "since": ">="}
-        is_date = pa.types.is_date(self.snapshot.schema.field(time).type)
-        return [
-            [(time, relations[end], moment.date() if is_date else moment), (time, "IS NULL", None)]
-            for end, moment in self.bounds.moments.items()
+        time, moments = self.bounds.time if self.bounds else "", self._moments()
+        ends = [
+            (relation, moments[end]) for end, relation in (("since", ">="), ("until", "<=")) if end in moments
         ]
+        return [[(time, relation, moment), (time, "IS NULL", None)] for relation, moment in ends]
 
     def _within_bounds(self, names: list[str]) -> Iterator[dict[str, pa.Array]]:
-        """The period's rows, then the earlier rows of the cases that were active in it."""
-        period = self._period()
-        if self.bounds is None or "since" not in self.bounds.moments:
-            yield from self._scan(names, period)
+        """The period's rows, then the earlier ones of each case that reaches into it."""
+        moments = self._moments()
+        if self.bounds is None or "since" not in moments:
+            yield from self._scan(names, self._period())
             return
-        key = self.bounds.keys[0]
+        key, time, since = self.bounds.keys[0], self.bounds.time, moments["since"]
         kind = _plain(self.snapshot.schema.field(key).type)
-        names, found = list(dict.fromkeys([*names, key])), []
-        for batch in self._scan(names, period):
-            found.append(batch[key].unique())
+        names, found = list(dict.fromkeys([*names, key, time])), []
+        for batch in self._scan(names, self._period()):
+            links = pc.less_equal(batch[time], pa.scalar(moments["linked"], batch[time].type))
+            found.append(batch[key].filter(links).unique())
             yield batch
         if not len(active := pa.chunked_array(found, kind).unique().drop_null()):
             return
-        time, _, since = period[-1][0]
         earlier = [[(time, "<", since)]]
         if pa.types.is_integer(kind) or pa.types.is_string(kind):
             # Where ids grow with time, their range spares most files.

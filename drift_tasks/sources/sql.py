@@ -194,39 +194,34 @@ class SqlReader:
         return self._query.columns(*map(sa.column, self.first_rows)).subquery(alias)
 
     def _statement(self, names: Sequence[str], bind: Callable[[str, datetime], Any]) -> Any:
-        """All events up to the upper bound, of every case or actor that was active since the lower one.
+        """The period's rows, and the earlier ones of each case that reaches into it.
 
-        A case's true first event is among them, so grouping can tell which cases started in the period.
-        Rows without a time or a case come along, for the gate to see.
+        Rows without a time come along, for the gate to see.
         """
         events, recent = self._relation("events"), self._relation("recent")
         statement = sa.select(*(events.c[name] for name in names))
         if self.bounds is None:
             return statement
-        keys, time, moments = self.bounds
-        since, until = (bind(name, moments[name]) if name in moments else None for name in ("since", "until"))
-        statement = statement.where((events.c[time] <= until) | events.c[time].is_(None))
-        if since is None:
-            return statement
-
-        def in_period(rows: Any) -> Any:
-            return rows.c[time].between(since, until) | rows.c[time].is_(None)
-
+        keys, time = self.bounds.keys, events.c[self.bounds.time]
+        moments = {name: bind(name, moment) for name, moment in self.bounds.moments.items()}
+        so_far = statement.where((time <= moments["until"]) | time.is_(None))
+        if "since" not in moments:
+            return so_far
+        since, linked = moments["since"], moments["linked"]
         if self.is_billed:
-            is_recent = sa.case((in_period(events), sa.literal_column("1")), else_=sa.literal_column("0"))
-            has_recent = sa.func.max(is_recent).over(partition_by=[events.c[key] for key in keys])
-            has_case = sa.and_(*(events.c[key].is_not(None) for key in keys))
-            marked = statement.add_columns(
-                sa.case((has_case, has_recent), else_=is_recent).label("drift_active")
+            one, zero = (sa.literal_column(digit, sa.Integer()) for digit in "10")
+            links = sa.and_(time.between(since, linked), *(events.c[key].is_not(None) for key in keys))
+            is_linked = sa.func.max(sa.case((links, one), else_=zero)).over(
+                partition_by=[events.c[key] for key in keys]
             )
-            rows = marked.subquery("marked")
-            return sa.select(*(rows.c[name] for name in names)).where(
-                rows.c.drift_active == sa.literal_column("1")
-            )
-        is_active = sa.exists().where(in_period(recent), *(recent.c[key] == events.c[key] for key in keys))
-        has_no_case = sa.or_(*(events.c[key].is_(None) for key in keys))
+            is_needed = sa.case((time < since, is_linked), else_=one)
+            rows = so_far.add_columns(is_needed.label("drift_needed")).subquery("marked")
+            return sa.select(*(rows.c[name] for name in names)).where(rows.c.drift_needed == one)
+        same_case = (recent.c[key] == events.c[key] for key in keys)
+        is_linked_later = sa.exists().where(recent.c[self.bounds.time].between(since, linked), *same_case)
         # Joined by OR, the two conditions would keep the database from planning a join.
-        return statement.where(is_active).union_all(statement.where(has_no_case, in_period(events)))
+        in_period = statement.where(time.between(since, moments["until"]) | time.is_(None))
+        return in_period.union_all(statement.where(time < since, is_linked_later))
 
     @contextmanager
     def _connect(self) -> Iterator[sa.Connection]:

@@ -16,7 +16,7 @@ class Bounds(NamedTuple):
     keys: tuple[str, ...]
     time: str
     moments: dict[str, datetime]
-    """`until`, and perhaps `since`."""
+    """`until`, and perhaps `since` and `linked`. A case with an event between those two may be older."""
 
     @classmethod
     def of(cls, columns: Columns, schema: pa.Schema, settings: ReadSettings, table: object) -> Self | None:
@@ -34,7 +34,12 @@ class Bounds(NamedTuple):
         if getattr(kind, "tz", None) is None:
             # Wall-clock times are within a day of UTC. The exact cut follows once they are converted.
             as_of, slack = as_of.replace(tzinfo=None), timedelta(days=settings.timezone != "UTC")
-        moments = {"until": as_of + slack} | ({"since": as_of - lookback - slack} if lookback else {})
+        moments = {"until": as_of + slack}
+        if lookback:
+            moments |= {"since": as_of - lookback - slack, "linked": moments["until"]}
+        if lookback and settings.session_gap:  # A day more, since a date stands for all of its day.
+            reach = settings.session_gap + slack + timedelta(days=pa.types.is_date(kind))
+            moments["linked"] = min(moments["since"] + reach, moments["until"])
         return cls(columns.keys, columns.time, moments)
 
 

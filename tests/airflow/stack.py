@@ -29,7 +29,7 @@ def wait_for(get, seconds=600):
     deadline = time.monotonic() + seconds
     while not (value := get()):
         assert time.monotonic() < deadline, "Waited in vain."
-        time.sleep(0.5)
+        time.sleep(1)
     return value
 
 

@@ -34,7 +34,7 @@ def run_group(group, n):
 
 def test_a_rolling_baseline_takes_in_new_behaviour_but_not_confirmed_attacks(tmp_path):
     rows = orders(
-        13, 100, lambda trace, start, luck: [*trace, "survey"] if start > 10 and luck < 0.3 else trace, 0.02
+        13, 100, lambda trace, start, luck: [*trace, "survey"] if start > 10 and luck < 0.8 else trace, 0.02
     )
     rows += [(f"thief{n}-{i}", "scp", n + i / 30) for n in (10, 12) for i in range(1, 20)]
     write_table(table(rows), tmp_path / "e.parquet")

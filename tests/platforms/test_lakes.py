@@ -81,6 +81,16 @@ def test_a_night_reads_its_active_cases_whole_and_no_others(lake, ids):
     assert read.sort_by("time").to_pylist() == seen.filter(pc.field("case").isin(active.unique())).to_pylist()
 
 
+@pytest.mark.parametrize("kind", [pa.timestamp("us"), pa.date32()])
+def test_sessions_and_wall_clock_times_equal_a_full_read(lake, kind):
+    rows = events(lambda n: n % 7)
+    rows = rows.set_column(2, "time", rows["time"].cast(pa.timestamp("us")).cast(kind))
+    rows = rows.append_column("n", pa.array(range(len(rows))))
+    fill(lake, rows)
+    options = {"session_keys": "case", "session_gap": "3d", "sequence": "n", "timezone": "Asia/Tokyo"}
+    assert cases(lake.path, **options, **WINDOW) == cases(rows, **options, **WINDOW)
+
+
 def test_files_outside_the_period_are_not_opened(lake):
     fill(lake, events())
     (reader,) = open_source(lake.path, ReadSettings.parse(**WINDOW)).readers

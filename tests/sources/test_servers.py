@@ -184,6 +184,15 @@ def test_bounds_never_cut_a_sessions_beginning(postgres_url):
     assert found == {"u@2024-01-07T00:00:00Z": tuple("abcd"), "u@2024-01-09T12:00:00Z": ("e",)}
 
 
+@pytest.mark.parametrize("is_billed", [False, True])
+def test_an_actor_without_a_session_across_the_bound_costs_no_history(postgres_url, monkeypatch, is_billed):
+    monkeypatch.setattr(sql_dialects, "BILLING", ["postgresql"] * is_billed)
+    times = [utc(2024, 1, day, 12) for day in range(1, 11)]
+    store(postgres_url, "daily", pd.DataFrame({"user": "u", "action": "a", "time": times}))
+    _, profile = read_events(postgres_url, table="daily", session_keys="user", session_gap="1h", **WINDOW)
+    assert profile.n_rows == 2
+
+
 def test_wall_clock_times_and_postgres_types(postgres_url):
     case = "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"
     execute(
