@@ -1,9 +1,9 @@
 """### Nightly drift audit
 
-Checks an event log's rows with a Great Expectations suite, and audits its last 180 days.
+Checks an event log's rows with a Great Expectations suite, and audits its last 60 days.
 
-So that it runs as it is, its first task simulates a loan process with three known drifts. To try a log of
-your own, put it in the folder `logs` and name it when you trigger the DAG.
+So that it runs as it is, its first task simulates an office in which an approval slows down and one region
+gets a new step. To try a log of your own, put it in the folder `logs` and name it when you trigger the DAG.
 
 `DRIFT_TASKS_EXAMPLES` sets the folder of the logs and results (by default `~/drift-tasks`), and
 `DRIFT_TASKS_DASK_CONN_ID` names the connection to an existing Dask cluster.
@@ -23,14 +23,14 @@ FOLDER = Path(os.environ.get("DRIFT_TASKS_EXAMPLES", "~/drift-tasks")).expanduse
 
 @task
 def simulate_log() -> None:
-    """Stands in for the job that loads your events. They go on for twenty nights after the first run."""
-    from drift_tasks.simulation import SimulationSettings, truth_location, write
+    """Stands in for the job that loads your events. They go on for three weeks after the first run."""
+    from drift_tasks.simulation import truth_location
+    from drift_tasks.simulation.story import write_story
 
-    log = FOLDER / "logs" / "loans.parquet"
+    log = FOLDER / "logs" / "orders.parquet"
     if not truth_location(log).exists():
         run = get_current_context()["dag_run"]
-        start = (run.logical_date or run.run_after) - timedelta(days=100)
-        write(log, SimulationSettings.parse(cases=6000, drifts=3, start=start, period="120d"))
+        write_story(log, run.logical_date or run.run_after)
 
 
 with DAG(
@@ -40,8 +40,11 @@ with DAG(
     max_active_runs=1,
     default_args={"retries": 2, "execution_timeout": timedelta(hours=1)},
     params={
-        "log": Param("loans.parquet", type="string", pattern=r"^\w[\w.-]*$", description="A file in `logs`."),
-        "lookback": Param("180d", type=["string", "null"], description="Empty for the whole log."),
+        "log": Param(
+            "orders.parquet", type="string", pattern=r"^\w[\w.-]*$", description="A file in `logs`."
+        ),
+        "lookback": Param("60d", type=["string", "null"], description="Empty for the whole log."),
+        "attributes": Param("auto", type=["string", "null"], description="The columns to watch, if any."),
         "method": Param("multiscale", enum=["multiscale", "c2d2", "crier", "r-crier"]),
         "window": Param(None, type=["integer", "null"], description="For all methods but multiscale."),
     },
@@ -53,6 +56,7 @@ with DAG(
         out=FOLDER / "results",
         suite=str(resources.files("drift_tasks.schemas") / "suite.json"),
         lookback="{{ params.lookback }}",
+        attributes="{{ params.attributes }}",
         method="{{ params.method }}",
         window="{{ params.window }}",
         workers=2,

@@ -1,10 +1,12 @@
+import json
 import re
+from datetime import datetime, timedelta
 
 from drift_tasks.cli.demo import run_demo
 from drift_tasks.store import list_runs
 
 
-def test_the_demo_finds_its_drifts_twice_and_leaves_the_users_airflow_alone(tmp_path, monkeypatch, capsys):
+def test_the_demo_finds_its_changes_twice_and_leaves_the_users_airflow_alone(tmp_path, monkeypatch, capsys):
     theirs = tmp_path / "their-airflow"
     monkeypatch.setenv("AIRFLOW_HOME", str(theirs))
     monkeypatch.setenv("AIRFLOW__DATABASE__SQL_ALCHEMY_CONN", f"sqlite:///{theirs}.db")
@@ -13,9 +15,16 @@ def test_the_demo_finds_its_drifts_twice_and_leaves_the_users_airflow_alone(tmp_
         run_demo(folder)
         shown = capsys.readouterr().out
         (run,) = list_runs(folder / "results")
-        pairs = re.findall(r"^ *(\d+) +(\d+) ", shown.replace(",", ""), re.MULTILINE)
-        assert [int(true) for true, _ in pairs] == [1500, 3000, 4500]
-        assert all(abs(int(true) - int(found)) <= 10 for true, found in pairs)
+        (drift,) = run.table("drifts").to_pylist()
+        (shift,) = [row for row in run.table("shifts").to_pylist() if row["cause_id"] is None]
+        truth = json.loads((folder / "logs" / "orders.parquet.truth.json").read_bytes())["changes"]
+        for found, change in zip((shift, drift), truth, strict=True):
+            assert abs(found["changed_at"] - datetime.fromisoformat(change["changed_at"])) < timedelta(days=2)
+            assert (
+                change["activity"] in found["summary"] and json.loads(found["segment"]) == change["segment"]
+            )
+        assert re.search(r"29 Apr 2025 +\d+ Apr 2025, time shift", shown)
+        assert re.search(r"12 May 2025 +\d+ May 2025, sudden drift", shown) and "Nothing." not in shown
         assert run.table("streams")["verdict"].to_pylist() == ["drifted"]
         assert str(run.report) in shown
     assert list(tmp_path.iterdir()) == [folder]

@@ -278,7 +278,7 @@ def test_the_audit_example_runs_as_it_is(stack):
     (run,) = stack.runs("drift_audit", "scheduled")
     summary = run.finish().xcom(MERGE)
     assert summary["as_of"] == datetime.fromisoformat(run.facts["logical_date"]).isoformat()
-    assert (summary["n_drifts"], summary["n_silent"]) == (3, 0)
+    assert (summary["n_drifts"], summary["n_silent"]) == (1, 0)
 
 
 def test_the_screening_example_screens_each_night_and_rolls_forward(stack):
