@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from drift_tasks.log.arrays import HOUR, Codes, Floats, Ints, factorize, offsets_of, to_datetime
+from drift_tasks.log.arrays import DAY, HOUR, Codes, Floats, Ints, factorize, offsets_of, to_datetime
 from drift_tasks.log.compiled import kernel
 from drift_tasks.log.eventlog import Cases, EventLog, Ragged
 
@@ -25,6 +25,8 @@ _FEWEST_CASES = 5
 _LEAST_EVIDENCE = 12
 """As a log-likelihood ratio. Detection asks more of a single activity, so it cannot see the rows first."""
 _LEAST_RISE = 3
+_CASES_TO_REPORT, _SHARE_TO_REPORT = 20, 0.005
+_LONGER_THAN_A_BATCH = 3 * DAY
 _EARLIEST, _LATEST = -(2**62), 2**62
 
 
@@ -36,6 +38,8 @@ class Duplication:
     n_cases: int
     share: float
     """Of the events meanwhile."""
+    is_material: bool
+    """A few cases that stutter, or one batch of one step, are counted once but wake nobody."""
 
     @property
     def summary(self) -> str:
@@ -64,6 +68,7 @@ def as_audited(log: EventLog) -> tuple[EventLog, list[Duplication]]:
 def within_view(found: list[Duplication], cases: Cases) -> list[Duplication]:
     """Those to report. The older cases of a window reach back before it."""
     since = cases.view.since
+    found = [each for each in found if each.is_material]
     return [each for each in found if since is None or each.ended_at is None or each.ended_at >= since]
 
 
@@ -159,7 +164,12 @@ class _Stretch(NamedTuple):
         n_rows = int(self.inside[REPEAT].sum())
         share = n_rows / int(self.inside.sum())
         has_ended = self.n_later * share > _LEAST_EVIDENCE
-        return Duplication(self.first, self.last if has_ended else None, n_rows, self.n_cases, share)
+        n_repeated, n_present = map(np.count_nonzero, (self.inside[REPEAT], self.inside.sum(axis=0)))
+        is_spread = n_repeated >= min(3, n_present) or self.last - self.first > _LONGER_THAN_A_BATCH
+        is_material = self.n_cases >= _CASES_TO_REPORT and share >= _SHARE_TO_REPORT and bool(is_spread)
+        return Duplication(
+            self.first, self.last if has_ended else None, n_rows, self.n_cases, share, is_material
+        )
 
     def _share(self, activities: NDArray[np.bool_]) -> float:
         return float(self.inside[:, activities].sum() / self.inside.sum())

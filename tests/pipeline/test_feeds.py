@@ -226,6 +226,15 @@ def test_duplicates_throughout_and_of_one_activity_are_found():
         assert as_audited(dt.read_log(source))[0].n_events == len(events)
 
 
+def test_a_few_stuttering_cases_or_one_batch_are_dropped_without_an_alert():
+    events = orders()
+    stutters = events[events.case.between(600, 607)]
+    batch = events[(events.activity == "pay") & events.timestamp.between(day(20), day(21.5))]
+    for again in (stutters, batch):
+        log, found = as_audited(dt.read_log(pd.concat([events, again])))
+        assert (log.n_events, found) == (len(events), [])
+
+
 def test_with_dates_only_a_step_may_be_repeated():
     events = orders(wait_hours=20).assign(timestamp=lambda events: events.timestamp.dt.floor("D"))
     checks = events[events.activity == "check"]
