@@ -1,9 +1,11 @@
 """Times every feature through Python, the command line and the operators, beside its peer.
 
-python -m benchmarks.speed FOLDER [--only SECTION ...] [--sepsis FILE] [--other PROGRAM] [--shrink N]
+python -m benchmarks.speed FOLDER [--only SECTION ...] [--sepsis FILE] [--other PROGRAM]
+    [--shrink N] [--update PAGE]
 """
 
 import argparse
+import re
 from pathlib import Path
 
 from benchmarks.speed import nights, sections, staging
@@ -12,8 +14,8 @@ from benchmarks.speed.bench import Bench
 SECTIONS = {
     section.__name__: section
     for section in (
-        *(sections.against_peers, sections.small, sections.growth, nights.nights, sections.streams),
-        *(sections.shapes, sections.formats, staging.object_store, sections.interfaces),
+        *(sections.against_peers, sections.small, sections.growth, nights.nights, nights.replay),
+        *(sections.streams, sections.shapes, sections.formats, staging.object_store, sections.interfaces),
     )
 }
 
@@ -23,6 +25,7 @@ parser.add_argument("--only", nargs="+", choices=SECTIONS, default=SECTIONS)
 parser.add_argument("--sepsis", type=Path, help="the Sepsis log as XES, for `small`; else a simulated log")
 parser.add_argument("--other", type=Path, help="another version's drift-tasks, for `small` and `streams`")
 parser.add_argument("--shrink", type=int, default=1, help="divide the large logs' sizes by this, for a trial")
+parser.add_argument("--update", type=Path, help="a page whose tables, under the same headings, to replace")
 arguments = parser.parse_args()
 arguments.folder.mkdir(parents=True, exist_ok=True)
 
@@ -31,7 +34,12 @@ bench.warm_up()
 for name in arguments.only:
     section = SECTIONS[name]
     print(f"\n## {section.__doc__}\n")
-    for index, row in enumerate(section(bench)):
-        print("|", " | ".join(map(str, row)), "|", flush=True)
-        if index == 0:
-            print("| --- " * len(row) + "|")
+    lines = []
+    for row in section(bench):
+        added = [f"| {' | '.join(map(str, row))} |"] + ([] if lines else ["| --- " * len(row) + "|"])
+        print(*added, sep="\n", flush=True)
+        lines += added
+    if page := arguments.update:
+        before, heading, after = page.read_text().partition(f"## {section.__doc__}\n\n")
+        assert heading, f"{page} has no heading {section.__doc__!r}."
+        page.write_text(before + heading + "\n".join(lines) + "\n\n" + re.sub(r"\A(\|.*\n)+\n", "", after))

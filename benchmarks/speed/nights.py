@@ -35,9 +35,14 @@ def nights(bench):
     with postgres_server() as url:
         tables = [[url, "--table", _in_postgres(path, url)] for path in histories]
         yield row("PostgreSQL, indexed by time and by case", tables, *as_of)
-    night, _ = bench.audit(histories[0], *_LOOKBACK, *as_of)
-    replay = measure(DRIFT_TASKS, "replay", histories[0], *_LOOKBACK)
-    yield "`replay` of every night, over one audit", replay, "", ratio(replay, night)
+
+
+def replay(bench):
+    """A replay of a year of nights"""
+    yield "events", "an audit of the whole year", "`replay`", "ratio"
+    history = _history(bench.folder, n_events := bench.large // 100, 1)
+    audit, replayed = bench.audit(history, repeat=2)[0], measure(DRIFT_TASKS, "replay", history, *_LOOKBACK)
+    yield f"{n_events:,}", audit, replayed, ratio(replayed, audit)
 
 
 def _history(folder, n_events, years):

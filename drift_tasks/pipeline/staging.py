@@ -199,6 +199,7 @@ class Staging:
         if folder.children():
             folder.remove_folder()
         yield StageOutput(folder)
+        pa.default_memory_pool().release_unused()  # Or what one stage freed adds to the next one's peak.
         record = _Record(settings=settings.model_dump(mode="json"), seconds=perf_counter() - started)
         (folder / _RECORD).write_bytes(record.model_dump_json().encode())
         for outdated in ("_files", "_bundles"):

@@ -22,6 +22,8 @@ from drift_tasks.sources.rows import Reader
 Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 
 _FEWEST_ROWS = 500_000
+_ROWS_A_FILE = 5000
+"""Opening a file costs as much as reading this many."""
 _LARGEST_SHARE = 0.6
 """Where more of the rows reach into the window, a full read is as fast."""
 _NEVER = 2**62
@@ -64,7 +66,8 @@ class _Period(NamedTuple):
 
 def portion_of(source: Source, settings: ReadSettings, run: Map = map) -> Portion:
     whole = Portion(source.pieces)
-    if not settings.lookback or source.estimated_rows < _FEWEST_ROWS or not all(map(can_skim, source.pieces)):
+    is_small = source.estimated_rows + _ROWS_A_FILE * len(source.readers) < _FEWEST_ROWS
+    if not settings.lookback or is_small or not all(map(can_skim, source.pieces)):
         return whole
     surveys = list(run(partial(Shelf.survey, counts_hours=settings.as_of is None), source.pieces))
     if None in surveys:
