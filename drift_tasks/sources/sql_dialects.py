@@ -66,6 +66,9 @@ def tolerate_infinity(connection: sa.Connection) -> None:
 
 def fetch(connection: sa.Connection, statement: Any, n_rows: int) -> Iterator[dict[str, pa.Array]]:
     """The result in batches, of which there is at least one."""
+    if connection.dialect.name == "duckdb":
+        yield from _fetch_arrow(connection.execute(statement).cursor, n_rows)
+        return
     if connection.dialect.driver == "mysqlconnector":
         # SQLAlchemy always asks this driver for a cursor that holds the whole result.
         connection.connection.cursor = partial(_unbuffered, connection.connection.driver_connection)  # type: ignore[method-assign]
@@ -84,6 +87,15 @@ def fetch(connection: sa.Connection, statement: Any, n_rows: int) -> Iterator[di
                 name: values.cast(_UTC) if is_utc and pa.types.is_timestamp(values.type) else values
                 for name, values, is_utc in zip(names, columns, in_utc, strict=True)
             }
+
+
+def _fetch_arrow(cursor: Any, n_rows: int) -> Iterator[dict[str, pa.Array]]:
+    batches = cursor.to_arrow_reader(n_rows)
+    for batch in chain([next(batches, pa.RecordBatch.from_pylist([], batches.schema))], batches):
+        yield {
+            name: _array(values.to_pylist()) if pa.types.is_binary(values.type) else values
+            for name, values in zip(batch.schema.names, batch.columns, strict=True)
+        }
 
 
 def _unbuffered(driver: Any, **options: Any) -> Any:

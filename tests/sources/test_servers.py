@@ -157,6 +157,17 @@ def test_a_duckdb_file_and_a_name_of_three_parts(tmp_path):
     assert not (tmp_path / "absent.duckdb").exists()
 
 
+def test_duckdb_types(tmp_path):
+    case = "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"
+    execute(
+        f"duckdb:///{tmp_path}/typed.duckdb",
+        f"CREATE TABLE typed AS SELECT '{case}'::UUID AS case_id, 'a'::ENUM('a', 'b') AS activity, "
+        "TIMESTAMP_NS '2024-01-09 08:00' AS ts, 2.5 AS n, {'a': [1]} AS extra, 'infinity'::DATE AS valid_to",
+    )
+    options = {"table": "typed", "sequence": "n", "attributes": "auto", **WINDOW}
+    assert cases(tmp_path / "typed.duckdb", **options) == {case: ("a",)}
+
+
 def test_infinity_in_an_unused_column_does_no_harm(postgres_url):
     store(postgres_url, "valid", EVENTS)
     execute(postgres_url, "ALTER TABLE valid ADD valid_to timestamptz DEFAULT 'infinity'")
