@@ -119,3 +119,5 @@ def test_a_bad_row_keeps_its_number_and_an_empty_window_its_newest_event(tmp_pat
         dt.read_log(path, lookback="20d")
     with pytest.raises(dt.InputError, match=f"Its newest is at {events.timestamp.max():%F %R}"):
         dt.read_log(path, lookback="20d", as_of=day(500))
+    (row,) = dt.audit(path, tmp_path / "out", lookback="20d", as_of=day(500)).table("streams").to_pylist()
+    assert (row["verdict"], row["last_time"]) == ("silent", events.timestamp.max())
