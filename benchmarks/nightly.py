@@ -170,7 +170,7 @@ def planted(data: Path) -> None:
 def real(data: Path) -> None:
     for name, events in _real_logs(data):
         # An extract begins with a few stragglers, and ends by draining.
-        first, last = events.groupby("case").timestamp.min().quantile([0.02, 0.99]).dt.floor("D")
+        first, last = events.timestamp.quantile([0.01, 0.98]).dt.floor("D")
         found, whole = (
             replayed(events, first + timedelta(days=60), as_of=last),
             dt.detect(dt.read_log(events)),

@@ -95,9 +95,11 @@ class Demand(NamedTuple):
     ratio: float = 1.0
     periods: int = 1
     memory: float = 0.0
-    """The least correlation from period to period, once a measure swings at all. A window is too short to show it."""
+    """The least correlation between periods, once a measure swings. A window is too short to show it."""
     tails: float = 0.0
-    """The bar rises by this times the logarithm of the dispersion, since a queue's worst spells are rare and long."""
+    """The bar rises by this times the dispersion's logarithm, since a queue's worst spells are rare."""
+    as_cause: float = 0.0
+    """How far short of the bar it may fall if it accounts for a change that is certain."""
     spells: float = 0.0
     """The least relative swing of a count."""
 
@@ -106,13 +108,15 @@ ROUTES = Demand(9.5, share=0.02, cohens_h=0.25)
 """Smaller changes of flow can wait for their cases to finish, and be found in the order of cases."""
 OCCURRENCES = Demand(9.5, ratio=8)
 """The mix of events also follows arrivals and queues, so only a step that comes or goes counts."""
-WAITS = Demand(9.0, share=0.1, cohens_h=0.3, periods=2, memory=0.7, tails=2.0)
+WAITS = Demand(11.0, share=0.1, cohens_h=0.3, periods=2, memory=0.7, tails=2.0)
 LEVELS = Demand(9.0, share=0.08, cohens_h=0.2, periods=3)
 VALUES = Demand(9.0, share=0.08, cohens_h=0.2, periods=2)
 RESOURCES = Demand(9.5, share=0.15, cohens_h=0.4)
 """People take turns and holidays, so only a large part of an activity counts."""
-ARRIVALS = Demand(8.0, ratio=1.35, periods=3, memory=0.7, spells=0.1)
-"""Busy spells reach a fifth or so, and a load that is late empties a day or two."""
+ARRIVALS = Demand(7.0, ratio=1.4, periods=3, memory=0.7, spells=0.1, as_cause=3.0)
+"""Busy spells reach a third now and then, and a load that is late empties a day or two."""
+WEEKEND_ARRIVALS = Demand(12.0, ratio=10, periods=15, spells=0.1)
+"""Three weekends in a row, since holidays take one or two."""
 WITHIN_SEGMENT = 2.0
 """Added to the bar in a search within segments, beside the logarithm of their number."""
 LEAST_HISTORY = 14
@@ -120,7 +124,7 @@ LEAST_HISTORY = 14
 USUAL_HISTORY = 56
 """A longer log is searched with this much history too, so that it bears out what nightly audits saw."""
 SHORT_HISTORY = 10.0
-"""The most by which the bar rises towards a sliding window's old edge. Earlier nights saw more of what came before."""
+"""The most by which the bar rises towards a sliding window's old edge, where earlier nights saw more."""
 CORROBORATION = 9.0
 """What a nightly finding in the order of cases must show against its share's daily swings."""
 PRIOR_PERIODS = 5
@@ -129,8 +133,10 @@ MOST_PERSISTENCE = 0.9
 """A window holds too few periods to measure a higher correlation from one to the next."""
 SWING_Z = 1.5
 """By how many standard deviations its periods must differ for a measure to swing."""
-PASSING_MARGIN = 5.0
-"""Added to the bar for a change of flow that is over. A long log holds many more such stretches than ends."""
+PRECEDENT = 0.55
+"""A stretch is no change if an earlier one went this part of the way. Chance alone goes less than half."""
+FREQUENCY_MARGIN = 5.0
+"""Added to the bar for a change of flow in which no step comes or goes. Shares wander in real logs."""
 LONGEST_EXCURSION = 45
 """A level that returns within this many periods has ended. After more, its return is news of its own."""
 SETTLED_QUESTION = 3.0

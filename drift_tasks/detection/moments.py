@@ -49,7 +49,11 @@ class Move:
     def is_news(self) -> bool:
         """A change near the window's old edge is still found, so that its effects are not taken for news."""
         first = np.argmax(self.series.counts.trials[:, self.measure] > 0)
-        return self.is_given or bool(self.window.split - first + 1 >= tuning.LEAST_HISTORY)
+        periods = self.series.periods
+        # Where a log begins, no earlier night has seen more. Its arrivals may still be getting under way.
+        is_plain = periods.first_time >= periods.seen_from and self.margin > 2 * self.kind.demand.bar
+        needed = tuning.LEAST_HISTORY // (1 + (is_plain and self.kind.perspective not in ("flow", "volume")))
+        return self.is_given or bool(self.window.split - first + 1 >= needed)
 
     def among(self, series: Series) -> Move | None:
         """The same move in other cases' counts. None if it is too small there."""
@@ -78,7 +82,7 @@ def find_moves(series: Series, extra: float = 0.0) -> list[Move]:
         if not stretches:
             break
         demands = (
-            _SCREEN * bar,
+            _SCREEN * (bar - kind.demand.as_cause),
             series.floor.share,
             series.floor.ratio,
             kind.demand.periods,
@@ -92,7 +96,7 @@ def find_moves(series: Series, extra: float = 0.0) -> list[Move]:
         evidence -= (
             tuning.SHORT_HISTORY * np.maximum(1 - 2 * rows[:, 3] / tuning.USUAL_HISTORY, 0) * is_sliding
         )
-        passing = np.flatnonzero(evidence > bar)
+        passing = np.flatnonzero(evidence > bar - kind.demand.as_cause)
         passing = passing[np.argsort(-evidence[passing], kind="stable")]
         searched, stretches = stretches, []
         for row in passing[np.unique(rows[passing, 0], return_index=True)[1]].tolist():

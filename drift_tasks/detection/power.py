@@ -2,8 +2,6 @@
 
 import math
 
-import numpy as np
-
 from drift_tasks import tuning
 from drift_tasks.detection.survey import Survey
 from drift_tasks.log.arrays import MICROSECOND
@@ -28,24 +26,18 @@ def detectable_share(survey: Survey) -> float:
 
 
 def reason_against(cases: Cases, survey: Survey, settings: DetectSettings) -> str:
-    has, steps, lasting = f"It has {count(len(cases), 'case')}", survey.steps, survey.timeline.min_duration
-    since, as_of = cases.view.since, cases.view.as_of
-    wait = "Give it more history"
-    if (
-        steps
-        and since is not None
-        and as_of is not None
-        and steps.periods.first_time <= since + (as_of - since) // 4
-    ):
+    has, timeline = f"It has {count(len(cases), 'case')}", survey.timeline
+    (_, as_of, since), lasting, wait = cases.view, timeline.min_duration, "Give it more history"
+    if timeline.times is not None and since and as_of and timeline.times[0] <= since + (as_of - since) / 4:
         wait = f"Set a lookback longer than {duration((as_of - since) / SECOND)}"
     if settings.method != "multiscale":
         return f"{has}, too few finished ones for two windows. {wait}, or set a smaller window."
-    if steps and survey.timeline.follows_time:
+    if timeline.follows_time:
         if len(cases) < tuning.FEWEST_JUDGED:
             return (
                 f"{has}, and a verdict needs {tuning.FEWEST_JUDGED}. {wait}, or split it into fewer streams."
             )
-        return f"Its events span only {duration(steps.periods.span / SECOND)}. {wait}."
+        return f"Its cases all began within {duration(timeline.elapsed(0, len(cases)) / SECOND)}. {wait}."
     needed = (
         count(2 * lasting, "case")
         if isinstance(lasting, int)

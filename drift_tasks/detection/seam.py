@@ -59,7 +59,7 @@ def _moves(kind_of: type[Measures], steps: Steps, sides: list[Steps], window: Wi
     if kind is None:
         return []
     if isinstance(kind, Arrivals):
-        kind = Arrivals(Arrivals.fit(sides[0]).whole | Arrivals.fit(sides[1]).whole)
+        kind = replace(kind, whole=kind.fit(sides[0]).whole | kind.fit(sides[1]).whole)
     first, second = (kind.observe(side) for side in sides)
     seen = Observations.joined([first, second._replace(step=second.step + len(sides[0].case))])
     series = Trials.of(kind, steps, seen, floor_of(kind)).count()

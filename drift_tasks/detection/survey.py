@@ -33,7 +33,11 @@ class Survey:
     def of(cls, cases: Cases, settings: DetectSettings, pending_since: int | None) -> Self:
         blocks = count_blocks(cases, pending_since)
         clock, steps, fair_from = blocks.clock, None, None
-        if clock is not None and cases.n_events:
+        if (
+            clock is not None
+            and cases.n_events
+            and (len(cases) >= tuning.FEWEST_JUDGED or settings.min_duration)
+        ):
             steps = steps_of(cases, int(clock.first_start.min()), int(clock.last_end.max()))
             # Of the cases that began before `lookback`, only the slow ones are here.
             fair_from = max(steps.periods.seen_from, steps.true_starts_from)

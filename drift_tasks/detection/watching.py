@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -14,9 +15,11 @@ from drift_tasks.log.arrays import Bools, Ints
 from drift_tasks.log.eventlog import Cases
 from drift_tasks.log.sampling import sample
 from drift_tasks.measures.catalogue import KINDS
+from drift_tasks.measures.flow import Routes
 from drift_tasks.measures.kinds import Measures, Moved
 from drift_tasks.measures.periods import Periods
 from drift_tasks.measures.steps import Steps
+from drift_tasks.measures.waits import Waits
 from drift_tasks.statistics.comparison import Floor, compare
 from drift_tasks.statistics.counts import Sums
 from drift_tasks.statistics.series import Trials
@@ -78,11 +81,11 @@ class Watch:
 
     def is_matter_of_age(self, move: Move) -> bool:
         """While a log fills or drains, the cases at a step are its quickest or its slowest, and so differ."""
+        if move.is_given or not (isinstance(move.kind, Routes | Waits) and self._has_long_cases):
+            return False
         steps, is_after, is_hit = self._trials(move, move.series.cases)
         assert self.steps.log.start_times is not None
         ages = self.steps.time[steps] - self.steps.log.start_times[self.steps.case[steps]]
-        if move.is_given or not ages.any():
-            return False
         strata = np.searchsorted(np.quantile(ages, np.arange(1, _AGES) / _AGES), ages)
         cells = (
             np.bincount((2 * is_after + is_hit) * _AGES + strata, minlength=4 * _AGES).reshape(2, 2, -1, 1)
@@ -93,6 +96,10 @@ class Watch:
         within = compare(before, after)
         is_left = within.rose[0] == plain.rose[0] and within.size[0] >= plain.size[0] / 2
         return not (is_left and within.evidence[0] >= plain.evidence[0] / 4)
+
+    @cached_property
+    def _has_long_cases(self) -> bool:
+        return bool(np.quantile(self.steps.lasted, 0.9) > tuning.SAME_MOMENT * self.steps.periods.length)
 
     def _trials(self, move: Move, cases: Bools | None = None) -> tuple[Ints, Bools, Bools]:
         """Those in its window: their steps, which come after the change, and which are hits."""

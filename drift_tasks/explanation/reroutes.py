@@ -12,7 +12,7 @@ from drift_tasks.detection.segments import Segment
 from drift_tasks.detection.watching import Watch
 from drift_tasks.explanation.curves import Curve, Frame
 from drift_tasks.explanation.findings import Change
-from drift_tasks.explanation.passages import DONE, Passage, usual
+from drift_tasks.explanation.passages import DONE, Clock, Passage, usual
 from drift_tasks.explanation.step_lines import StepLines, curve_of
 from drift_tasks.measures.flow import Occurrences
 from drift_tasks.measures.kinds import Moved
@@ -22,6 +22,9 @@ from drift_tasks.measures.waits import Waits, pace_between
 from drift_tasks.statistics.comparison import Floor, compare
 from drift_tasks.statistics.counts import Sums
 from drift_tasks.statistics.series import EXPOSURE
+
+_LEAST_RATIO = 1.05
+_LONGEST_LAG = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,8 +68,8 @@ def reroutes_of(watch: Watch) -> list[Reroute]:
         ):
             continue
         tried.append((subject, split))
-        is_slight = move.has_ended and move.margin < tuning.PASSING_MARGIN
-        if is_slight or (not isinstance(move.kind, Occurrences) and watch.is_matter_of_age(move)):
+        is_slight = min(move.shares) > tuning.ABSENT / 4 * max(move.shares) and move.margin < tuning.FREQUENCY_MARGIN
+        if is_slight or watch.is_matter_of_age(move):
             continue
         move, segment = watch.confined(move, found_in)
         if reroute := _reroute(move, watch.moved(move), segment):
@@ -116,7 +119,7 @@ def _reroute(move: Move, moved: Moved, segment: Segment) -> Reroute | None:
             return None
         lead = Passage.between(steps, source, target, steady=not move.rose)
     lines = StepLines.around(steps, lead, window, move.rose, is_proven=isinstance(kind, Occurrences))
-    if not lines.changes:
+    if not (lines.changes and _is_shown(lines, moved.dispersion)):
         return None
     near = [lines.subject.source, *(passage.target for passage in lines.passages)]
     events = np.flatnonzero(steps.activity == lines.subject.target)
@@ -132,7 +135,7 @@ def _reroute(move: Move, moved: Moved, segment: Segment) -> Reroute | None:
         n_cases=lines.n_cases,
         age=lines.age,
         activities=frozenset(a for a in (*near, *neighbours) if a is not None and a != EDGE),
-        blur=3 * wait + tuning.AFTERMATH * steps.periods.length,
+        blur=min(3 * wait, _LONGEST_LAG * steps.periods.length) + tuning.AFTERMATH * steps.periods.length,
         curve=curve_of(steps, lines.subject, lines.clock, frame),
         is_bypass=lines.is_skipped or lines.is_stalled,
         is_news=move.is_news and int(steps.periods.index(lines.window.split)) + 1 >= tuning.LEAST_HISTORY,
@@ -141,10 +144,25 @@ def _reroute(move: Move, moved: Moved, segment: Segment) -> Reroute | None:
 
 def _moved_on_its_own(passage: Passage, moved: Moved, rose: bool) -> bool:
     """An activity also comes and goes with the cases that are sent to it, as when a log begins or drains."""
-    window: Window = moved.window
+    return _differs(
+        passage, moved.window, DONE, rose, Floor(ratio=tuning.OCCURRENCES.ratio / 2), moved.dispersion
+    )
+
+
+def _is_shown(lines: StepLines, dispersion: float) -> bool:
+    """Cases that go nowhere else may be in a queue, unless the step itself is done less often."""
+    window, floor = lines.window, Floor(ratio=_LEAST_RATIO)
+    if lines.gain is None:
+        return _differs(lines.subject, window, DONE, False, floor, dispersion)
+    return any(_differs(p, window, lines.clock, p is lines.gain, floor, dispersion) for p in lines.passages)
+
+
+def _differs(
+    passage: Passage, window: Window, clock: Clock, rose: bool, floor: Floor, dispersion: float
+) -> bool:
     before, after = (
         Sums(*np.array([[[taken]], [[(chances + 1e-6) * EXPOSURE]]]))
-        for taken, chances in (passage.sums(*window[:2], DONE), passage.sums(*window[1:], DONE))
+        for taken, chances in (passage.sums(*window[:2], clock), passage.sums(*window[1:], clock))
     )
-    found = compare(before, after, Floor(ratio=tuning.OCCURRENCES.ratio / 2), moved.dispersion)
+    found = compare(before, after, floor, dispersion)
     return bool(found.rose[0] == rose and found.evidence[0] > 2 * tuning.SETTLED_QUESTION)

@@ -19,7 +19,9 @@ from drift_tasks.explanation.reroutes import Reroute
 from drift_tasks.log.arrays import to_datetime
 from drift_tasks.measures.kinds import Moved, Reading
 from drift_tasks.measures.periods import SECOND
-from drift_tasks.measures.waits import Durations
+from drift_tasks.measures.waits import Durations, Waits
+
+_AS_WELL = 0.8
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,8 +47,8 @@ class _Told:
 
     @property
     def lag(self) -> int:
-        """A wait is counted when it begins, so it moves this long before what holds it up."""
-        return int(2 * self.reading.before * SECOND) if self.reading.unit == "seconds" else 0
+        """A case is counted when it begins, so it moves this long before what holds it up."""
+        return int(2 * self.reading.before * SECOND) if self.reading.measure == "duration" else 0
 
 
 def shifts_of(watch: Watch, causes: Sequence[tuple[str | None, Reroute]]) -> list[tuple[Shift, Curve]]:
@@ -66,6 +68,9 @@ def shifts_of(watch: Watch, causes: Sequence[tuple[str | None, Reroute]]) -> lis
         and (first.move.is_news if isinstance(first, _Told) else True)
         and (first is shift or (shift.move.is_news and not isinstance(shift.move.kind, Durations)))
     ]
+    # What fell short of its bar is told only as the cause of what did not.
+    certain = {root(shift) for shift in kept if shift.move.margin > 0}
+    kept = [shift for shift in kept if root(shift) in certain]
     ids: dict[object, str] = {shift: f"shift-{number}" for number, shift in enumerate(kept)}
     found = []
     for shift in kept:
@@ -73,11 +78,20 @@ def shifts_of(watch: Watch, causes: Sequence[tuple[str | None, Reroute]]) -> lis
         cause_id = first if isinstance(first, str) else None if first is shift else ids[first]
         segment = None if watch.segments is None else shift.segment
         record = shift_of(shift.move, shift.moved, shift.reading, segment)
-        moment = to_datetime(shift.changed_at)
+        moment = to_datetime(_date(shift, first) if isinstance(first, _Told) else shift.changed_at)
         found.append(
             (replace(record, changed_at=moment, shift_id=ids[shift], cause_id=cause_id), _curve(shift))
         )
     return found
+
+
+def _date(shift: _Told, cause: _Told) -> int:
+    """An effect that shows on some weekdays only fits its cause's date about as well as its own."""
+    move, split = shift.move, cause.move.window.split
+    if not max(move.window.start, move.window.split - move.series.periods.turn) < split < move.window.split:
+        return shift.changed_at
+    own, borrowed = move.series.likelihoods(move.measure, np.array([move.window, move.window._replace(split=split)]))
+    return cause.changed_at if borrowed >= _AS_WELL * own else shift.changed_at
 
 
 def shift_of(move: Move, moved: Moved, reading: Reading, segment: Segment | None) -> Shift:
@@ -115,7 +129,7 @@ def _distinct(watch: Watch, reroutes: list[Reroute]) -> list[_Told]:
     for move, found_in in watch.moves:
         kind, moment = move.kind, periods.moment(move.window.split)
         activities = kind.activities(move.key)
-        is_flow = kind.perspective == "time" and any(r.covers(activities[:1], moment) for r in reroutes)
+        is_flow = isinstance(kind, Waits) and any(r.covers(activities[:1], moment) for r in reroutes)
         if kind.perspective == "flow" or is_flow or any(_are_alike(move, other) for other in tried):
             continue
         tried.append(move)
@@ -123,14 +137,28 @@ def _distinct(watch: Watch, reroutes: list[Reroute]) -> list[_Told]:
             continue
         move, segment = watch.confined(move, found_in)
         changed_at = moment_of(move)
-        moved = watch.moved(replace(move, window=move.window._replace(split=int(periods.index(changed_at)))))
-        if all(len(side.case) for side in moved.sides()[: 1 + (kind.perspective != "volume")]) and (
-            reading := kind.describe(moved)
-        ):
-            new = _Told(move, moved, reading, segment, changed_at)
-            if not any(new.subject == other.subject and _overlap(move, other.move) for other in told):
-                told.append(new)
+        move = replace(move, window=move.window._replace(split=int(periods.index(changed_at))))
+        moved = watch.moved(move)
+        has_trials = all(len(side.case) for side in moved.sides()[: 1 + (kind.perspective != "volume")])
+        if has_trials and (reading := kind.describe(moved)):
+            _add(told, _Told(move, moved, reading, segment, changed_at))
     return told
+
+
+def _add(told: list[_Told], new: _Told) -> None:
+    """A wait is told for the commonest way into its activity."""
+    for index, known in enumerate(told):
+        if new.subject == known.subject and _overlap(new.move, known.move):
+            is_commoner = len(new.moved.trials.case) > 1.5 * len(known.moved.trials.case)
+            if (
+                is_commoner
+                and new.reading.measure == "wait"
+                and new.rose == known.rose
+                and not new.segment.values
+            ):
+                told[index] = new
+            return
+    told.append(new)
 
 
 def _are_alike(move: Move, other: Move) -> bool:
@@ -143,6 +171,8 @@ def _are_alike(move: Move, other: Move) -> bool:
 
 def _overlap(move: Move, other: Move) -> bool:
     """A move near another, or at its end, is the same change seen through other trials."""
+    if move.series is other.series and move.measure == other.measure:
+        return False
     first, second = sorted((move, other), key=lambda one: one.window.split)
     last = first.window.end if first.has_ended else first.window.split
     is_entwined = second.window.start < first.window.split and second.window.split < first.window.end
@@ -164,14 +194,15 @@ def _cause(
     perspective, is_duration = shift.move.kind.perspective, isinstance(shift.move.kind, Durations)
     for finding_id, reroute in causes:
         is_there = not reroute.activities.isdisjoint(shift.move.kind.activities(shift.move.key))
-        if (perspective == "time" or is_there) and follows(reroute.changed_at, reroute.ended_at):
+        is_there |= shift.reading.activity in {name for c in reroute.changes for name in (c.a, c.b) if name}
+        is_near = abs(shift.changed_at - reroute.changed_at) <= tuning.SAME_MOMENT * length
+        if (perspective == "time" or is_there or (is_near and perspective != "data")) and follows(reroute.changed_at, reroute.ended_at):
             return finding_id
     rank = _rank(shift, told)
     for other in sorted((o for o in told if _rank(o, told) < rank), key=lambda o: _rank(o, told)):
         kind, reading = other.move.kind.perspective, other.reading
         if perspective == "time":
             is_plausible = kind != "data" or reading.attribute == shift.segment.mix_of
-            is_plausible &= kind != "volume" or other.rose == shift.rose or other.move.has_ended
             spreads = kind != "time" or reading.measure == "service" or is_duration
             end = other.moved.window.end if other.move.has_ended else None
             if is_plausible and follows(
@@ -204,6 +235,8 @@ def _curve(shift: _Told) -> Curve:
     own = seen.only(seen.group == move.key.group)
     own = own if cases is None else own.only(cases[steps.case[own.step]])
     times = steps.time[own.step]
-    if reading.unit == "share":
-        return frame.shares(times[own.outcome == move.key.outcome], times, label)
-    return frame.rates(times, steps.coverage, label, reading.unit)
+    if move.kind.perspective == "volume":
+        return frame.rates(times, steps.coverage, label, reading.unit)
+    if threshold := move.kind.threshold(move.key):
+        label = f"{label}: the share {threshold}"
+    return frame._replace(levels=move.shares).shares(times[own.outcome == move.key.outcome], times, label)

@@ -82,7 +82,10 @@ class StepLines:
 
     @property
     def summary(self) -> str:
-        sentence = wording.summary(self.changes, clear=True)
+        first, last = self.changes[0], self.changes[-1]
+        # A new step comes between two others, which then follow each other less often.
+        is_inserted = (first.subject, first.change, last.subject) == ("activity", "appeared", "relation")
+        sentence = wording.summary(self.changes[: 1 if is_inserted else 2], clear=True)
         source = self.steps.name(self.subject.source)
         return f"{sentence} Those cases get no further than “{source}”." if self.is_stalled else sentence
 

@@ -63,9 +63,7 @@ class Turn:
             case_id,
         )
         if self.is_episode:
-            return Episode(
-                *place, self.n_cases, wording.episode_summary(span.size, self.summary), self.changes
-            )
+            return Episode(*place, span.size, wording.episode_summary(span.size, self.summary), self.changes)
         size = self.kind, self.affected_share, self.n_cases, self.segment.to_json() if self.segment else None
         return Drift(*place, "gradual" if span.size else "sudden", *size, self.summary, self.changes)
 
@@ -82,7 +80,7 @@ class Views:
         return Turn(
             span,
             is_episode,
-            self._start_of(span.start) + self._age(account) if steps else None,
+            self._start_of(span.start) + self._age(account) if self.cases.has_times else None,
             account.kind,
             account.affected_share,
             round(account.affected_share * compared.n_later),
@@ -156,9 +154,11 @@ class Views:
         first, last = self._reach(turn)
         is_related = not turn.names.isdisjoint(map(self.survey.steps.name, reroute.activities))
         length = self.survey.steps.periods.length
-        if not _marks(turn.changes) & _marks(reroute.changes):
+        if not _marks(turn.changes) & _marks(reroute.changes[:1]):
             last = self._start_of(turn.span.end) + (turn.changed_at or first) - first
         blur = min(reroute.blur, tuning.LEAST_HISTORY * length) if is_related else tuning.SAME_MOMENT * length
+        if _marks(turn.changes[:1]) & _marks(reroute.changes[:1]):
+            blur = max(reroute.blur, tuning.USUAL_HISTORY * length)
         return first - blur <= reroute.changed_at <= last + blur
 
     def _is_same(self, turn: Turn, reroute: Reroute) -> bool:
@@ -179,8 +179,13 @@ class Views:
         is_ramp = not turn.is_episode and last - first > reroute.blur and turn.changed_at is not None
         changed_at = turn.changed_at if is_ramp else reroute.changed_at
         turn = replace(turn, changed_at=changed_at, reroutes=(reroute,))
-        lead = reroute.changes[0]
-        if turn.is_cut or reroute.segment.values or (reroute.is_bypass and lead.subject == "activity"):
+        lead, own = reroute.changes[0], (*turn.changes, *reroute.changes)[0]
+        is_told = is_ramp or ((own.a, own.change) == (lead.a, "vanished") and own.subject == "activity")
+        if (
+            turn.is_cut
+            or reroute.segment.values
+            or (reroute.is_bypass and lead.subject == "activity" and not is_told)
+        ):
             others = [
                 c for c in turn.changes if not turn.is_cut and not _marks([c]) & _marks(reroute.changes)
             ]

@@ -4,7 +4,7 @@ from drift_tasks.measures.flow import Occurrences, Routes
 from drift_tasks.measures.kinds import Measures
 from drift_tasks.measures.levels import Levels, ServiceTimes
 from drift_tasks.measures.values import Resources, Values
-from drift_tasks.measures.volume import Arrivals
+from drift_tasks.measures.volume import Arrivals, WeekendArrivals
 from drift_tasks.measures.waits import Durations, Waits
 
 KINDS: tuple[type[Measures], ...] = (
@@ -14,6 +14,7 @@ KINDS: tuple[type[Measures], ...] = (
     ServiceTimes,
     Durations,
     Arrivals,
+    WeekendArrivals,
     Resources,
     Values,
     Levels,

@@ -103,6 +103,10 @@ class Measures(Protocol):
         """Those at which the measure is taken."""
         return ()
 
+    def threshold(self, key: Key) -> str | None:
+        """Where the label names a number: what makes it a hit."""
+        return None
+
     def column(self, key: Key) -> str | None:
         """The attribute that is measured, which cannot also be the segment."""
         return None

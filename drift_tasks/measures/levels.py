@@ -91,6 +91,9 @@ class Levels(Measures):
     def label(self, key: Key, steps: Steps) -> str:
         return f"The {self.column(key)} of cases"
 
+    def threshold(self, key: Key) -> str:
+        return f"above “{rounded(self.cuts.flat[key.group], 3)}”"
+
     def column(self, key: Key) -> str:
         return self.columns[key.group // len(_CUTS)]
 
@@ -102,8 +105,7 @@ class Levels(Measures):
         before, after = _typical(*(side.values(column) for side in moved.sides()))
         if rounded(before, 3) == rounded(after, 3) or (after > before) != (moved.shares[1] > moved.shares[0]):
             old, new = map(percent, moved.shares)
-            cut = rounded(self.cuts.flat[moved.key.group], 3)
-            sentence = f"Cases with {column} above “{cut}” went from {old} to {new}."
+            sentence = f"Cases with {column} {self.threshold(moved.key)} went from {old} to {new}."
             return Reading("level", *moved.shares, "share", sentence, attribute=column)
         verb = "rose" if after > before else "fell"
         sentence = f"The usual {column} {verb} from “{rounded(before, 3)}” to “{rounded(after, 3)}”."

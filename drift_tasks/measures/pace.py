@@ -21,6 +21,8 @@ _NARROW, _WIDE, _ODD = 0.12, 1.5, 0.03
 _STRETCHES = np.unique(np.geomspace(3, 100, 28).round().astype(np.int64))
 _LONGEST_UNSEEN = 16
 """In bins, five times as long. Waits that are longer still, and have yet to end, are a step that stopped."""
+_FAR = 3
+"""A fitted wait is stated only up to this many times the longest that has been seen."""
 _PARTS = (0.15, 0.3, 0.5)
 _SHARES = np.sin(np.linspace(0.03, np.pi / 2 - 0.03, 31)) ** 2
 _SOMETIMES_LAST, _NEARLY_ALL = 0.1, 0.99
@@ -50,6 +52,10 @@ class Pace(NamedTuple):
     after: float
     """The median waits, in seconds."""
     reading: Literal["time", "flow", "open"]
+    is_bound: bool = False
+    """Whether most have yet to finish, so that `after` is the least that it can be."""
+    slowest: tuple[float, float] | None = None
+    """The ninth deciles, where nearly all have finished."""
 
 
 def pace_of(before: Timed, after: Timed, dispersion: float) -> Pace | None:
@@ -76,21 +82,34 @@ def pace_of(before: Timed, after: Timed, dispersion: float) -> Pace | None:
     seen = _STRETCHES[_STRETCHES <= _LONGEST_UNSEEN]
     by = np.concatenate([-_STRETCHES, _STRETCHES if has_hits else seen])
     whole = np.maximum(fit(p, q, by), fit(p, q, by, others=1))
-    slower = max(whole.max(), *(fit(p, q, np.append(seen, -seen), part).max() for part in _PARTS))
+    longest = np.searchsorted(np.cumsum(old[0]), _NEARLY_ALL * old[0].sum())
+    some_are_late = new[0, longest + 1 :].sum() >= max(tuning.FEWEST_SHOWING, _ODD * new.sum())
+    partly = np.append(-seen, _STRETCHES if some_are_late else seen)
+    slower = max(whole.max(), *(fit(p, q, partly, part).max() for part in _PARTS))
     rerouted = max(fit(p, q, same)[0], fit((p + q) * _SHARES, (p + q) * (1 - _SHARES), same).max())
     stalled = max(fit((1 - q) * _SHARES, q, same).max(), fit(p * _SHARES, q * _SHARES, same).max())
     # Where cases often end here, more that do so are no wait.
     rival = max(rerouted, stalled) if 1 - p - q > _SOMETIMES_LAST else rerouted
     reading: Literal["time", "flow", "open"] = "time" if slower > rival + tuning.SETTLED_QUESTION else "open"
-    longest = np.searchsorted(np.cumsum(old[0]), _NEARLY_ALL * old[0].sum())
     are_stuck = new[2, longest + 1 :].sum() >= max((1 - p - q + _ODD) * new.sum(), 2 * tuning.FEWEST_SHOWING)
     if max(rerouted, stalled if are_stuck else -np.inf) > slower + tuning.SETTLED_QUESTION:
         reading = "flow"
     median = float(np.median(before.wait[before.is_hit])) / SECOND
     # Where nearly all have finished, the waits speak for themselves.
     if has_hits and new[0].sum() >= 0.9 * p * new.sum():
-        return Pace(median, float(np.median(after.wait[after.is_hit])) / SECOND, reading)
-    return Pace(median, (median + 1) * float(np.exp(_STEP * by[whole.argmax()])), reading)
+        slowest, (later, later_slowest) = (
+            np.quantile(before.wait[before.is_hit] / SECOND, 0.9),
+            np.quantile(after.wait[after.is_hit] / SECOND, [0.5, 0.9]).tolist(),
+        )
+        return Pace(median, later, reading, slowest=(float(slowest), later_slowest))
+    # Waits that have yet to end fit any great stretch, so the least one that fits is stated.
+    stretch = min(by[whole >= whole.max() - 0.5], key=abs)
+    fitted, seen_so_far = (median + 1) * float(np.exp(_STEP * stretch)), float(after.wait.max()) / SECOND
+    if fitted > _FAR * seen_so_far:
+        return Pace(
+            median, float(np.median(after.wait[after.is_hit | after.is_waiting])) / SECOND, reading, True
+        )
+    return Pace(median, fitted, reading)
 
 
 def _eventual_shares(trials: Floats, done: Floats, others_done: Floats) -> tuple[float, float]:

@@ -40,6 +40,9 @@ class Resources(Measures):
     def activities(self, key: Key) -> tuple[int, ...]:
         return (key.group,)
 
+    def subject(self, key: Key) -> object:
+        return key.group
+
     def describe(self, moved: Moved) -> Reading:
         activity, who = moved.steps.name(moved.key.group), _value(moved.key, moved.steps, self.resource)
         before, after = map(percent, moved.shares)
@@ -89,6 +92,9 @@ class Values(Measures):
 
     def column(self, key: Key) -> str:
         return self.columns[key.group]
+
+    def subject(self, key: Key) -> object:
+        return key.group
 
     def describe(self, moved: Moved) -> Reading:
         value = _value(moved.key, moved.steps, column := self.columns[moved.key.group])

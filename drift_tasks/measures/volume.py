@@ -9,7 +9,10 @@ from drift_tasks import tuning
 from drift_tasks.log.arrays import Bools, Floats
 from drift_tasks.measures.formats import rounded
 from drift_tasks.measures.kinds import Key, Measures, Moved, Observations, Perspective, Reading
+from drift_tasks.measures.periods import DAY
 from drift_tasks.measures.steps import Steps
+
+_SATURDAY = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,8 +48,19 @@ class Arrivals(Measures):
     def describe(self, moved: Moved) -> Reading | None:
         periods = moved.steps.periods
         start, split, end = periods.index(np.array(moved.window))
-        seen = np.flatnonzero(self.exposure(moved.steps)[start:end]) + start
-        counts = np.bincount(periods.index(moved.trials.time), minlength=periods.n)[seen]
+        starts = moved.steps.period[moved.steps.is_start & moved.steps.counts]
+        every_count, seen = (
+            np.bincount(starts, minlength=periods.n),
+            np.flatnonzero(self.whole[start:end]) + start,
+        )
+        counts = every_count[seen]
+        # Cases that only came a few days late, as after a closed weekend, are as many as ever.
+        if end < split + periods.turn and self.whole[split : split + periods.turn].sum() == periods.turn:
+            change = (every_count[split : split + periods.turn].mean() + 1) / (
+                counts[seen < split].mean() + 1
+            )
+            if max(change, 1 / change) ** 2 < self.demand.ratio:
+                return None
         strata = periods.strata[seen]
         usual = (np.bincount(strata, counts) / np.maximum(np.bincount(strata), 1))[strata]
         stepped, growing = (_misfit(counts, usual, x) for x in ((seen >= split) * 1.0, seen / len(seen)))
@@ -59,6 +73,29 @@ class Arrivals(Measures):
         verb = "rose" if after > before else "fell"
         sentence = f"Arrivals {verb} from {rounded(before)} to {rounded(after)} cases {periods.each}."
         return Reading("arrivals", before, float(after), f"cases {periods.each}", sentence)
+
+
+@dataclass(frozen=True, eq=False)
+class WeekendArrivals(Arrivals):
+    """When an office closes at weekends, or opens, a week has as many cases as before."""
+
+    demand: ClassVar = tuning.WEEKEND_ARRIVALS
+
+    @classmethod
+    def fit(cls, steps: Steps) -> Self:
+        periods = steps.periods
+        return cls(Arrivals.fit(steps).whole & (periods.strata >= _SATURDAY) & (periods.length == DAY))
+
+    def label(self, key: Key, steps: Steps) -> str:
+        return "New cases at weekends"
+
+    def describe(self, moved: Moved) -> Reading | None:
+        start, split, end = moved.steps.periods.index(np.array(moved.window))
+        days = self.whole[start:split].sum(), self.whole[split:end].sum()
+        before, after = (len(side.case) / side.coverage / max(n, 1) for side, n in zip(moved.sides(), days, strict=True))
+        verb = "rose" if after > before else "fell"
+        sentence = f"Arrivals at weekends {verb} from {rounded(before)} to {rounded(after)} cases a day."
+        return Reading("arrivals", float(before), float(after), "cases a day", sentence)
 
 
 def _misfit(counts: Floats, usual: Floats, x: Floats) -> float:

@@ -1,7 +1,7 @@
 """How long cases wait for their next step, and for their last. An unfinished wait is a miss once old."""
 
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -20,7 +20,8 @@ STARTED = "+start"
 _HORIZONS = (0.25, 0.5, 0.75, 0.95)
 _CLOSING = 0.7
 """An activity closes a case if nothing follows it this often."""
-_FEWEST_PERIODS = 3
+_FEWEST_PERIODS = 4
+_SLOWEST = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,30 +56,30 @@ class Waits(Measures):
         a, b = map(steps.name, self.activities(key))
         return f"Time from “{a}” to “{b}”"
 
+    def threshold(self, key: Key) -> str:
+        return f"under {duration(self.horizons.flat[key.group] / SECOND)}"
+
     def subject(self, key: Key) -> object:
         return self.activities(key)
 
     def describe(self, moved: Moved) -> Reading | None:
         a, b = self.activities(moved.key)
         times, timed = _timed(moved.steps, a, b)
-        pace = _pace(times, timed, moved)
-        if pace is None or not _is_shift(pace, moved):
+        if (told := _told(times, timed, moved, tuning.LEAST_STRETCH)) is None:
             return None
-        name, (start, split, _), points = (
-            str(moved.steps.name(b)),
-            moved.window,
-            _points(times, timed, pace, moved),
-        )
+        name, (start, split, _), (levels, words, points) = str(moved.steps.name(b)), moved.window, told
         if moved.steps.name(a) == name + STARTED:
-            sentence = f"The work on “{name}” {moved_from(*pace[:2])}."
-            return Reading("service", *pace[:2], "seconds", sentence, name, points=points)
+            return Reading(
+                "service", *levels, "seconds", f"The work on “{name}” {words}.", name, points=points
+            )
         taken = moved.steps.within(start, split) & (moved.steps.following == b)
         here = np.count_nonzero(taken & (moved.steps.activity == a))
         after = "" if 2 * here > np.count_nonzero(taken) else f" after “{moved.steps.name(a)}”"
-        name = name.removesuffix(STARTED)
-        cost = _cost((pace.after - pace.before) * here / moved.steps.coverage * 30 * DAY / (split - start))
-        sentence = f"The wait for “{name}”{after} {moved_from(*pace[:2])}{cost}."
-        return Reading("wait", *pace[:2], "seconds", sentence, name, points=points)
+        a_month = here / moved.steps.coverage * 30 * DAY / (split - start) * (1 if points else _SLOWEST)
+        name, cost = name.removesuffix(STARTED), _cost((levels[1] - levels[0]) * a_month)
+        return Reading(
+            "wait", *levels, "seconds", f"The wait for “{name}”{after} {words}{cost}.", name, points=points
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,16 +112,18 @@ class Durations(Measures):
     def label(self, key: Key, steps: Steps) -> str:
         return "Duration of a case"
 
+    def threshold(self, key: Key) -> str:
+        return f"under {duration(self.horizons.flat[key.group] / SECOND)}"
+
     def subject(self, key: Key) -> object:
         return 0
 
     def describe(self, moved: Moved) -> Reading | None:
         times, timed = moved.steps.time[moved.steps.is_start], _lasted(moved.steps, self.closes)
-        pace = _pace(times, timed, moved)
-        if pace is None or not _is_shift(pace, moved, tuning.LEAST_DURATION_STRETCH):
-            return None
-        sentence = f"The duration of a case {moved_from(*pace[:2])}."
-        return Reading("duration", *pace[:2], "seconds", sentence, points=_points(times, timed, pace, moved))
+        told = _told(times, timed, moved, tuning.LEAST_DURATION_STRETCH)
+        return told and Reading(
+            "duration", *told.levels, "seconds", f"The duration of a case {told.words}.", points=told.points
+        )
 
 
 def pace_between(moved: Moved, a: int, b: int) -> Pace | None:
@@ -142,22 +145,32 @@ def _pace(times: Ints, timed: Timed, moved: Moved) -> Pace | None:
     return pace_of(timed.only(before), timed.only(after), moved.dispersion)
 
 
-def _is_shift(pace: Pace, moved: Moved, least: float = tuning.LEAST_STRETCH) -> bool:
-    if moved.window.end - moved.window.split < _FEWEST_PERIODS * moved.steps.periods.length:
-        return False
-    if abs(pace.after - pace.before) < min(
-        tuning.LEAST_DELAY, tuning.LEAST_DELAY_SHARE * np.median(moved.steps.lasted) / SECOND
-    ):
-        return False
-    slower = (pace.after + 1) / (pace.before + 1)
-    agrees = (slower > 1) == (moved.shares[1] < moved.shares[0])
-    return pace.reading == "time" and agrees and max(slower, 1 / slower) >= least
+class _Slowed(NamedTuple):
+    levels: tuple[float, float]
+    words: str
+    points: tuple[Ints, Floats] | None
 
 
-def _points(times: Ints, timed: Timed, pace: Pace, moved: Moved) -> tuple[Ints, Floats]:
-    """Of the newest cases only the quick ones have finished."""
-    shown = timed.is_hit & (times < moved.steps.periods.last_time - 1.5 * pace.after * SECOND)
-    return times[shown], timed.wait[shown] / SECOND
+def _told(times: Ints, timed: Timed, moved: Moved, least: float) -> _Slowed | None:
+    """By the usual time or, if that hardly moved, by that of the slowest cases."""
+    periods, (_, split, end) = moved.steps.periods, moved.window
+    pace = _pace(times, timed, moved) if end - split >= _FEWEST_PERIODS * periods.length else None
+    if pace is None or pace.reading != "time":
+        return None
+    noticeable = min(tuning.LEAST_DELAY, tuning.LEAST_DELAY_SHARE * np.median(moved.steps.lasted) / SECOND)
+
+    def is_large(before: float, after: float, least: float) -> bool:
+        low, high = (before, after) if moved.shares[1] < moved.shares[0] else (after, before)
+        return bool(high + 1 >= least * (low + 1) and high - low >= noticeable)
+
+    if is_large(pace.before, pace.after, least):
+        # Of the newest cases only the quick ones have finished.
+        shown = timed.is_hit & (times < periods.last_time - 1.5 * pace.after * SECOND)
+        words = moved_from(pace.before, pace.after, "over " * pace.is_bound)
+        return _Slowed(pace[:2], words, (times[shown], timed.wait[shown] / SECOND))
+    if pace.slowest and is_large(*pace.slowest, least**2):
+        return _Slowed(pace.slowest, f"{moved_from(*pace.slowest)} for the slowest tenth", None)
+    return None
 
 
 def _horizons(groups: Ints, waits: Ints, n_groups: int, steps: Steps) -> Ints:
@@ -185,8 +198,8 @@ def _lasted(steps: Steps, closes: Bools) -> Timed:
     return Timed(steps.time[last] + ~is_closed * steps.wait[last] - starts, is_closed, ~is_closed)
 
 
-def moved_from(before: float, after: float) -> str:
-    return f"{'rose' if after > before else 'fell'} from {duration(before)} to {duration(after)}"
+def moved_from(before: float, after: float, bound: str = "") -> str:
+    return f"{'rose' if after > before else 'fell'} from {duration(before)} to {bound}{duration(after)}"
 
 
 def _cost(seconds_a_month: float) -> str:

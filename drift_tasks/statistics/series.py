@@ -14,13 +14,16 @@ from drift_tasks.measures.periods import DAY, Periods
 from drift_tasks.measures.steps import Steps
 from drift_tasks.statistics.comparison import NO_FLOOR, Differences, Floor, compare
 from drift_tasks.statistics.counts import Counts, columns_of
+from drift_tasks.statistics.precedent import precedents
 from drift_tasks.statistics.swings import Swings, dispersions, side_sums
 
 _OUTCOME_BITS = 20
 _MOST_MEASURES = 2048
 EXPOSURE = 1 << 26
 """A count is hits among so many trials that their number no longer matters, as in Poisson's limit."""
+_MOST_KIN = 8
 _FEWEST_TELLING = 20
+_CLEAR_SWINGS = 5.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +37,7 @@ class Trials:
     least_dispersion: float
     keys: Ints
     """Of the measures that are common enough to be evidence."""
+    totals: Ints
     rows: Ints
     """Per measure, the row of its group's trials in a table whose first rows are the hits."""
     cells: Ints
@@ -47,7 +51,9 @@ class Trials:
         names, of_trial = factorize(seen.group << _OUTCOME_BITS | seen.outcome - MISS)
         totals = np.bincount(of_trial, minlength=len(names)) * (names % (1 << _OUTCOME_BITS) != 0)
         commonest = np.lexsort((names, -totals))[:_MOST_MEASURES]
-        keys = np.sort(names[commonest[totals[commonest] >= tuning.FEWEST_SHOWING]])
+        kept = commonest[totals[commonest] >= tuning.FEWEST_SHOWING]
+        kept = kept[np.argsort(names[kept])]
+        keys = names[kept]
         groups, of_key = np.unique(keys >> _OUTCOME_BITS, return_inverse=True)
         # Each half of the table ends with a row for what is too rare.
         rows = np.stack([columns_of(names, keys), columns_of(names >> _OUTCOME_BITS, groups) + len(keys) + 1])
@@ -59,6 +65,7 @@ class Trials:
             floor,
             batching if kind.exposure(steps) is None else 1.0,
             keys,
+            totals[kept],
             of_key + len(keys) + 1,
             cells,
         )
@@ -72,12 +79,15 @@ class Trials:
         """Per measure: itself, then the others that tell of the same thing, padded with itself."""
         subjects = [self.kind.subject(self.key(measure)) for measure in range(len(self.keys))]
         members: dict[object, list[int]] = {}
-        for measure, subject in enumerate(subjects):
-            members.setdefault(subject, []).append(measure)
-        width = max(map(len, members.values()), default=1)
+        for measure in np.argsort(-self.totals, kind="stable").tolist():
+            members.setdefault(subjects[measure], []).append(measure)
+        width = min(max(map(len, members.values()), default=1), _MOST_KIN)
         rows = [
-            ([m, *(other for other in members[s] if other != m)] + [m] * width)[:width]
-            for m, s in enumerate(subjects)
+            (
+                [measure, *(other for other in members[subject][:width] if other != measure)]
+                + [measure] * width
+            )[:width]
+            for measure, subject in enumerate(subjects)
         ]
         return np.array(rows, np.int64).reshape(-1, width)
 
@@ -127,9 +137,11 @@ class Series:
         trust = n_pairs / (n_pairs + tuning.PRIOR_PERIODS)
         correlation = np.maximum(correlation, trust * correlation + (1 - trust) * usual)
         persistence = np.maximum(persistence, (1 - trust) * usual_persistence)
+        # Where swings are faint their persistence is mostly noise.
+        demand, clarity = self.source.kind.demand, z**2 / (z**2 + _CLEAR_SWINGS**2)
+        persistence = np.minimum(persistence, clarity * persistence + (1 - clarity) * demand.memory)
         spread = partial(dispersions, self.counts.trials.T, measures, windows)
         found, measured = self._compare(measures, windows, self.floor), spread(correlation, persistence)
-        demand = self.source.kind.demand
         spells = demand.spells**2 * found.before
         memory = np.maximum(persistence, demand.memory * ((z > tuning.SWING_Z) | (spells > 0)))
         feared = np.maximum(spread(np.maximum(correlation, spells), memory), self.source.least_dispersion)
@@ -138,7 +150,9 @@ class Series:
         freedom = freedom / np.maximum(1 - 1 / measured, 1e-3) ** 2
         flattened = freedom / 2 * np.log1p(2 * found.evidence / measured / freedom)
         evidence = np.minimum(flattened, found.evidence / feared) - demand.tails * np.log(feared)
-        return found._replace(evidence=np.maximum(evidence, 0)), feared
+        hits, trials = self.counts.hits.T, self.counts.trials.T
+        earlier = precedents(hits, trials, self.periods.strata, self._has_rhythm, measures, windows)
+        return found._replace(evidence=np.maximum(evidence, 0) * (earlier < tuning.PRECEDENT)), feared
 
     def likelihoods(self, measure: int, windows: Ints) -> Floats:
         """For placing a change: the evidence as if trials were independent, and without a floor."""
