@@ -35,6 +35,7 @@ _OFF = {
     "lower bar for known relations": (tuning, "KNOWN_RELIEF", 0),
     "safety factor for batches": (tuning, "BATCH_SAFETY", 1),
     "crowded points as episodes": (tuning, "MOST_EPISODES", 0),
+    "a drift among switches": (tuning, "TOWERING", 1e9),
     "rival periods": (tuning, "RIVAL_PERIODS", (1,)),
     "blocks at a switch left out": (rhythm, "_without_switches", lambda strata, _: strata),
     "plateaus": (Classifier, "_is_plateau", lambda *_: False),

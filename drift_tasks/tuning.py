@@ -45,6 +45,8 @@ NOTICEABLE_SWITCH = 1.5
 """A rhythm must be this certain, and its typical switch this many standard deviations, to raise alarms."""
 RIVAL_PERIODS = (1 / 3, 1 / 2, 0.7, 0.8, 0.87, 0.93, 0.97, 1.03, 1.07, 1.15, 1.25, 1.4)
 """Multiples of a day or week. Regimes that merely alternate fit one of them better than the calendar."""
+TOWERING = 3.0
+"""A point this many times as strong as the median one is a drift among the switches of a rhythm."""
 BATCH_Z = 4.0
 """How certain a relation's dispersion must be to count. Chance alone must not cost sensitivity."""
 BATCH_SAFETY = 1.3
@@ -123,6 +125,8 @@ LEAST_HISTORY = 14
 """The periods before a change. With fewer it cannot be told from the week's rhythm, or is old news."""
 USUAL_HISTORY = 56
 """A longer log is searched with this much history too, so that it bears out what nightly audits saw."""
+RESTLESS_RELIEF = 3.0
+"""Taken off the bar where a kind of measure has moved at several times, as in most real logs."""
 SHORT_HISTORY = 10.0
 """The most by which the bar rises towards a sliding window's old edge, where earlier nights saw more."""
 CORROBORATION = 9.0

@@ -70,6 +70,15 @@ class Move:
 
 
 def find_moves(series: Series, extra: float = 0.0) -> list[Move]:
+    """Nightly audits try every length of window. A long log that is known to change is given their odds."""
+    moves = _search(series, extra)
+    splits = [move.window.split for move in moves if move.margin > 0]
+    if len(series.counts) > 2 * tuning.USUAL_HISTORY and splits and np.ptp(splits) > tuning.LONGEST_EXCURSION:
+        return _search(series, extra - tuning.RESTLESS_RELIEF)
+    return moves
+
+
+def _search(series: Series, extra: float) -> list[Move]:
     """Accept each measure's strongest window, then search on both sides of it."""
     (n_periods, n_measures), kind = series.counts.hits.shape, series.source.kind
     bar = kind.demand.bar + math.log(max(n_measures, 1)) + extra
@@ -97,7 +106,9 @@ def find_moves(series: Series, extra: float = 0.0) -> list[Move]:
             tuning.SHORT_HISTORY * np.maximum(1 - 2 * rows[:, 3] / tuning.USUAL_HISTORY, 0) * is_sliding
         )
         passing = np.flatnonzero(evidence > bar - kind.demand.as_cause)
-        passing = passing[np.argsort(-evidence[passing], kind="stable")]
+        # Long windows mix several levels, so they serve only where those of a nightly audit see nothing.
+        is_near = (np.diff(rows[passing, 2:]).max(axis=1) <= tuning.USUAL_HISTORY) & (evidence[passing] > bar)
+        passing = passing[np.lexsort((-evidence[passing], ~is_near))]
         searched, stretches = stretches, []
         for row in passing[np.unique(rows[passing, 0], return_index=True)[1]].tolist():
             measure, first, last = searched[rows[row, 0]]
@@ -132,6 +143,9 @@ def _history(moves: list[Move], kind: Measures) -> list[Move]:
                     last, window=last.window._replace(end=move.window.end), shares=shares, margin=margin
                 )
                 continue
+        since = kept[-1].window[1 + kept[-1].has_ended] if kept else 0
+        if move.window.start < since <= move.window.split - tuning.LEAST_HISTORY:
+            move = replace(move, window=move.window._replace(start=since))
         kept.append(move)
     limits = [*(move.window.split for move in kept[1:]), len(moves[0].series.counts)]
     return [
@@ -174,7 +188,7 @@ def _is_nearer(share: float, old: float, new: float) -> bool:
 def _lengths(n_periods: int) -> Ints:
     """Of the sides before and after a split. Both are cut to the stretch that is searched."""
     usual = tuning.USUAL_HISTORY
-    pairs = [(max(usual, 2 * after), after) for after in scales(n_periods)]
+    pairs = [(usual if after <= usual else 2 * after, after) for after in scales(n_periods)]
     if n_periods > 2 * usual:
         pairs += [(usual // 2, after) for after in scales(usual // 2)]
     return np.array(pairs)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
-from drift_tasks.detection.result import Conformance
+from drift_tasks.detection.result import NO_CONFORMANCE, Conformance
 from drift_tasks.explanation.curves import Curve
 from drift_tasks.log.eventlog import Span
 from drift_tasks.measures.kinds import Perspective
@@ -108,6 +108,10 @@ class Findings:
     detectable_share: float | None = None
     shifts: tuple[Shift, ...] = ()
     curves: Mapping[str, Curve] = field(default_factory=dict)
+
+    @classmethod
+    def unjudged(cls, n_cases: int, reason: str) -> "Findings":
+        return cls((), (), [Span(0, n_cases)], [None], NO_CONFORMANCE, n_cases, reason)
 
     @property
     def verdict(self) -> Literal["stable", "drifted", "shifted", "too_few_cases"]:

@@ -23,7 +23,7 @@ def explain(cases: Cases, detection: Detection, settings: DetectSettings) -> Fin
     """The thesis's detectors report what they find. The default one reports only what can be named."""
     survey, is_default = detection.survey, settings.method == "multiscale"
     if survey is None:
-        return Findings((), (), [Span(0, 0)], [None], detection.conformance, 0, "It has no cases.")
+        return Findings.unjudged(0, "It has no cases.")
     comparer, views = Comparer(cases, detection), Views(cases, survey, settings)
     turns = [
         views.by_position(span, compared, is_episode=is_episode)

@@ -7,10 +7,11 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from drift_tasks import tuning
 from drift_tasks.detection.dating import moment_between
 from drift_tasks.log.arrays import Ints
 from drift_tasks.log.sampling import scattered
-from drift_tasks.measures.periods import DAY, Window
+from drift_tasks.measures.periods import DAY, Periods, Window
 from drift_tasks.measures.relations import EDGE
 from drift_tasks.measures.steps import Steps
 
@@ -20,6 +21,7 @@ REACHED: Clock = 0
 DONE: Clock = 1
 _USUAL = 0.6
 """An activity has a usual neighbour if that stands next to it this often."""
+_BATCH = 0.05
 _FEWEST_CHANCES = 1000
 _IDLE_DAY, _RHYTHM_SHOWS = 0.01, 100
 
@@ -90,6 +92,13 @@ class Passage:
     @property
     def wait(self) -> int:
         return int(np.median(self.taken[1] - self.taken[0])) if len(self.cases) else 0
+
+    def comes_in_batches(self, periods: Periods) -> bool:
+        """Whether it is taken on a few days far apart, as at the end of each month."""
+        indices, sizes = np.unique(periods.index(self.taken[DONE]), return_counts=True)
+        is_batch = sizes >= max(_BATCH * len(self.cases), tuning.FEWEST_SHOWING)
+        are_apart = np.diff(indices[is_batch]).max(initial=0) > 2 * periods.turn
+        return bool(are_apart and sizes[is_batch].sum() >= _USUAL * len(self.cases))
 
     def sums(self, start: int, end: int, clock: Clock) -> tuple[float, float]:
         """How many took the step in this time, and how many could have."""

@@ -68,7 +68,9 @@ def reroutes_of(watch: Watch) -> list[Reroute]:
         ):
             continue
         tried.append((subject, split))
-        is_slight = min(move.shares) > tuning.ABSENT / 4 * max(move.shares) and move.margin < tuning.FREQUENCY_MARGIN
+        is_slight = (
+            min(move.shares) > tuning.ABSENT / 4 * max(move.shares) and move.margin < tuning.FREQUENCY_MARGIN
+        )
         if is_slight or watch.is_matter_of_age(move):
             continue
         move, segment = watch.confined(move, found_in)
@@ -118,6 +120,8 @@ def _reroute(move: Move, moved: Moved, segment: Segment) -> Reroute | None:
         ):
             return None
         lead = Passage.between(steps, source, target, steady=not move.rose)
+    if move.rose and lead.comes_in_batches(steps.periods):
+        return None
     lines = StepLines.around(steps, lead, window, move.rose, is_proven=isinstance(kind, Occurrences))
     if not (lines.changes and _is_shown(lines, moved.dispersion)):
         return None

@@ -90,7 +90,9 @@ def _date(shift: _Told, cause: _Told) -> int:
     move, split = shift.move, cause.move.window.split
     if not max(move.window.start, move.window.split - move.series.periods.turn) < split < move.window.split:
         return shift.changed_at
-    own, borrowed = move.series.likelihoods(move.measure, np.array([move.window, move.window._replace(split=split)]))
+    own, borrowed = move.series.likelihoods(
+        move.measure, np.array([move.window, move.window._replace(split=split)])
+    )
     return cause.changed_at if borrowed >= _AS_WELL * own else shift.changed_at
 
 
@@ -196,7 +198,9 @@ def _cause(
         is_there = not reroute.activities.isdisjoint(shift.move.kind.activities(shift.move.key))
         is_there |= shift.reading.activity in {name for c in reroute.changes for name in (c.a, c.b) if name}
         is_near = abs(shift.changed_at - reroute.changed_at) <= tuning.SAME_MOMENT * length
-        if (perspective == "time" or is_there or (is_near and perspective != "data")) and follows(reroute.changed_at, reroute.ended_at):
+        if (perspective == "time" or is_there or (is_near and perspective != "data")) and follows(
+            reroute.changed_at, reroute.ended_at
+        ):
             return finding_id
     rank = _rank(shift, told)
     for other in sorted((o for o in told if _rank(o, told) < rank), key=lambda o: _rank(o, told)):

@@ -151,14 +151,17 @@ class Views:
 
     def _is_near(self, turn: Turn, reroute: Reroute) -> bool:
         assert self.survey.steps is not None
-        first, last = self._reach(turn)
         is_related = not turn.names.isdisjoint(map(self.survey.steps.name, reroute.activities))
-        length = self.survey.steps.periods.length
-        if not _marks(turn.changes) & _marks(reroute.changes[:1]):
-            last = self._start_of(turn.span.end) + (turn.changed_at or first) - first
-        blur = min(reroute.blur, tuning.LEAST_HISTORY * length) if is_related else tuning.SAME_MOMENT * length
+        length, (first, last) = self.survey.steps.periods.length, self._reach(turn)
         if _marks(turn.changes[:1]) & _marks(reroute.changes[:1]):
-            blur = max(reroute.blur, tuning.USUAL_HISTORY * length)
+            blur = tuning.USUAL_HISTORY * length
+        elif _marks(turn.changes) & _marks(reroute.changes[:1]):
+            blur = tuning.LEAST_HISTORY * length
+        else:
+            # Another subject belongs to it only at the same time.
+            lag = (turn.changed_at or first) - first
+            first, last = first + lag, self._start_of(turn.span.end) + lag
+            blur = (tuning.AFTERMATH if is_related else tuning.SAME_MOMENT) * length
         return first - blur <= reroute.changed_at <= last + blur
 
     def _is_same(self, turn: Turn, reroute: Reroute) -> bool:

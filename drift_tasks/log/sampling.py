@@ -46,6 +46,7 @@ def joined(*logs: EventLog) -> EventLog:
         case_variants=np.concatenate(
             [distinct[offsets[i] + log.case_variants] for i, log in enumerate(logs)]
         ),
+        event_ranks=None,
         case_ids=each("case_ids", pa.concat_arrays),
         start_times=each("start_times", np.concatenate),
         end_times=each("end_times", np.concatenate),

@@ -91,7 +91,9 @@ def pace_of(before: Timed, after: Timed, dispersion: float) -> Pace | None:
     # Where cases often end here, more that do so are no wait.
     rival = max(rerouted, stalled) if 1 - p - q > _SOMETIMES_LAST else rerouted
     reading: Literal["time", "flow", "open"] = "time" if slower > rival + tuning.SETTLED_QUESTION else "open"
-    are_stuck = new[2, longest + 1 :].sum() >= max((1 - p - q + _ODD) * new.sum(), 2 * tuning.FEWEST_SHOWING)
+    # While a good many still get through, the others may only be slow.
+    overdue = longest + (_LONGEST_UNSEEN if new[0].sum() > tuning.COME_OR_GONE * new[2].sum() else 1)
+    are_stuck = new[2, overdue:].sum() >= max((1 - p - q + _ODD) * new.sum(), 2 * tuning.FEWEST_SHOWING)
     if max(rerouted, stalled if are_stuck else -np.inf) > slower + tuning.SETTLED_QUESTION:
         reading = "flow"
     median = float(np.median(before.wait[before.is_hit])) / SECOND

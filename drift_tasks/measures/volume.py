@@ -13,6 +13,7 @@ from drift_tasks.measures.periods import DAY
 from drift_tasks.measures.steps import Steps
 
 _SATURDAY = 5
+_WEEK_AS_BEFORE = 1.6
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +93,16 @@ class WeekendArrivals(Arrivals):
     def describe(self, moved: Moved) -> Reading | None:
         start, split, end = moved.steps.periods.index(np.array(moved.window))
         days = self.whole[start:split].sum(), self.whole[split:end].sum()
-        before, after = (len(side.case) / side.coverage / max(n, 1) for side, n in zip(moved.sides(), days, strict=True))
+        before, after = (
+            len(side.case) / side.coverage / max(n, 1) for side, n in zip(moved.sides(), days, strict=True)
+        )
+        starts = moved.steps.period[moved.steps.is_start]
+        old, new = (
+            np.count_nonzero((starts >= a) & (starts < b)) / (b - a)
+            for a, b in ((start, split), (split, end))
+        )
+        if max(old, new) > _WEEK_AS_BEFORE * min(old, new):
+            return None
         verb = "rose" if after > before else "fell"
         sentence = f"Arrivals at weekends {verb} from {rounded(before)} to {rounded(after)} cases a day."
         return Reading("arrivals", float(before), float(after), "cases a day", sentence)

@@ -23,7 +23,9 @@ def precedents(
         excess, seen = np.zeros(end - start + 1), np.zeros(end - start + 1)
         for period in range(start, end):
             stratum, n = strata[period] * has_rhythm[measure], trials[measure, period]
-            expected = n * usual[0, stratum] / usual[1, stratum] if usual[1, stratum] else hits[measure, period]
+            expected = (
+                n * usual[0, stratum] / usual[1, stratum] if usual[1, stratum] else hits[measure, period]
+            )
             excess[period - start + 1] = excess[period - start] + hits[measure, period] - expected
             seen[period - start + 1] = seen[period - start] + n
         z = (excess[length:] - excess[:-length]) / np.sqrt(np.maximum(seen[length:] - seen[:-length], 1))

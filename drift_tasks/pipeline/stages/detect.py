@@ -3,10 +3,13 @@
 from functools import partial
 
 from drift_tasks.detection import detect
-from drift_tasks.explanation.judging import explain, judge
+from drift_tasks.errors import InputError
+from drift_tasks.explanation.findings import Findings
+from drift_tasks.explanation.judging import explain
 from drift_tasks.explanation.timings import timings
 from drift_tasks.location import Location
 from drift_tasks.log.eventlog import Cases
+from drift_tasks.measures.steps import Steps
 from drift_tasks.pipeline.runtime.runner import Runner
 from drift_tasks.pipeline.stages.parts import StreamRows, write_parts
 from drift_tasks.pipeline.staging import Staging, Stream
@@ -22,7 +25,7 @@ def detect_drifts(staging: Location, settings: DetectSettings, runner: Runner) -
     settings, staged = settings.only(DetectSettings), Staging(staging)
     with staged.stage("detect", settings) as results, runner.step(_STEP):
         runner.start(staging, staged.manifest.n_events, len(staged.streams))
-        rows = partial(_rows, settings)
+        rows = partial(_rows, settings, len(staged.streams) == 1)
         write = partial(write_parts, results)
         map_streams(staged.partitions, staged.streams.values(), runner, rows, write, _spreads(settings))
 
@@ -31,7 +34,7 @@ def find_drifts(staging: Location, settings: DetectSettings, runner: Runner) -> 
     """The same drifts by stream, for a caller that publishes no tables."""
     settings, staged = settings.only(DetectSettings), Staging(staging)
     with runner.step(_STEP):
-        drifts = partial(_drifts, settings)
+        drifts = partial(_drifts, settings, len(staged.streams) == 1)
         return collect(staged.partitions, staged.streams.values(), runner, drifts, _spreads(settings))
 
 
@@ -40,15 +43,27 @@ def _spreads(settings: DetectSettings) -> bool:
     return settings.method == "multiscale"
 
 
-def _drifts(settings: DetectSettings, stream: Stream, cases: Cases) -> Drifts:
-    return Drifts(judge(cases, settings, stream.pending_since))
+def _drifts(settings: DetectSettings, is_alone: bool, stream: Stream, cases: Cases) -> Drifts:
+    return Drifts(_judged(settings, is_alone, stream, cases)[0])
 
 
-def _rows(settings: DetectSettings, stream: Stream, cases: Cases) -> StreamRows:
-    detection = detect(cases, settings, stream.pending_since)
-    found, steps = explain(cases, detection, settings), detection.survey and detection.survey.steps
+def _rows(settings: DetectSettings, is_alone: bool, stream: Stream, cases: Cases) -> StreamRows:
+    found, steps = _judged(settings, is_alone, stream, cases)
     return {
         "waits": timings(steps, found.regimes, stream.pending_since) if steps else {},
         **finding_rows(stream, found),
         **chart_rows(found, cases),
     }
+
+
+def _judged(
+    settings: DetectSettings, is_alone: bool, stream: Stream, cases: Cases
+) -> tuple[Findings, Steps | None]:
+    """A stream that a detector refuses does not stop the others."""
+    try:
+        detection = detect(cases, settings, stream.pending_since)
+    except InputError as refusal:
+        if is_alone:
+            raise
+        return Findings.unjudged(len(cases), str(refusal)), None
+    return explain(cases, detection, settings), detection.survey.steps if detection.survey else None
