@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -72,6 +73,13 @@ def test_imports_run_one_way():
     upward = {(a, b) for a, b in own if a != b and layer(b) <= layer(a) and layer(b) < len(LAYERS)}
     assert ("pipeline", "mining") in own
     assert not upward
+
+
+def test_a_type_name_means_one_thing():
+    modules = [ast.parse(path.read_text()) for path in installed_files().values() if path.suffix == ".py"]
+    names = Counter(node.name for module in modules for node in module.body if isinstance(node, ast.ClassDef))
+    assert names["EventLog"] == 1
+    assert not [name for name, count in names.items() if count > 1 and not name.startswith("_")]
 
 
 @pytest.mark.parametrize("library", ONLY_IMPORTERS)

@@ -2,12 +2,15 @@ import json
 import os
 import subprocess
 import sys
+from datetime import timedelta
 
 import duckdb
 import pandas as pd
+import pyarrow.parquet as pq
 import pytest
 
 from drift_tasks.cli import main
+from drift_tasks.simulation import OPENING_DAY, Strike, office
 from drift_tasks.tables import TABLES
 
 
@@ -27,6 +30,14 @@ def logs(tmp_path_factory):
         options = ["--cases", "3000", "--drifts", drifts, "--seed", seed, "--pattern", "rp"]
         assert main(["simulate", "--out", str(folder / f"{name}.csv"), *options]) == 0
     return folder
+
+
+@pytest.fixture(scope="module")
+def slowed(tmp_path_factory):
+    """An office in which only a wait changes, on day 60."""
+    path = tmp_path_factory.mktemp("office") / "orders.parquet"
+    pq.write_table(office(90, [Strike("wait", day=60, size=3)], per_day=30), path)
+    return path
 
 
 def files_in(folder):
@@ -52,7 +63,7 @@ def test_audit_publishes_and_a_rerun_replaces_itself(cli, logs, tmp_path):
     assert_tables_are_readable(tmp_path)
     assert len(pd.read_parquet(tmp_path / "runs")) == 1
 
-    (report,) = (tmp_path / "reports").iterdir()
+    (report,) = (tmp_path / "reports").glob("drifting_*.html")
     page = report.read_bytes()
     report.unlink()
     assert cli("report", tmp_path)[:2] == (0, f"{report}\n")
@@ -64,6 +75,30 @@ def test_detect_fails_only_on_a_finding(cli, logs):
     assert cli("detect", logs / "drifting.csv")[0] == 0
     status, output, _ = cli("detect", logs / "drifting.csv", "--fail-on-drift", "--json")
     assert (status, len(json.loads(output)["drifts"])) == (1, 2)
+
+
+@pytest.mark.parametrize("command", ["detect", "audit"])
+def test_a_shift_trips_only_its_own_gate(cli, slowed, tmp_path, command):
+    arguments = [command, slowed, *(["--out", tmp_path] if command == "audit" else [])]
+    assert cli(*arguments, "--fail-on-drift")[0] == 0
+    status, output, _ = cli(*arguments, "--fail-on-shift", "--json")
+    result = json.loads(output)
+    assert (status, result["streams"][0]["verdict"]) == (1, "shifted")
+    assert result["shifts"][0]["activity"] == "Receive payment"
+
+
+def test_replay_and_compare_name_the_slower_step(cli, slowed):
+    alerts = json.loads(cli("replay", slowed, "--every", "14d", "--lookback", "60d", "--json")[1])["alerts"]
+    assert "“Receive payment”" in alerts[0]["summary"]
+    at = (OPENING_DAY + timedelta(days=60)).isoformat()
+    assert "Receive payment" in json.loads(cli("compare", slowed, "--at", at, "--json")[1])["summary"]
+
+
+def test_several_sources_are_one_log(cli, tmp_path):
+    (tmp_path / "orders.csv").write_text("case,activity,time\n1,order,2025-03-01\n2,order,2025-03-02\n")
+    (tmp_path / "payments.csv").write_text("case,activity,time\n2,pay,2025-03-03\n3,pay,2025-03-04\n")
+    output = cli("detect", tmp_path / "orders.csv", tmp_path / "payments.csv", "--json")[1]
+    assert json.loads(output)["streams"][0]["n_cases"] == 3
 
 
 @pytest.mark.parametrize("publish", [False, True])
