@@ -52,7 +52,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except Exception:  # Python's own status would be 1, which says that there is a finding.
         traceback.print_exc()
         return FAILURE
-    return FINDING if fails and getattr(arguments, "fail", True) else 0
+    return FINDING if fails else 0
 
 
 def _parser() -> argparse.ArgumentParser:
