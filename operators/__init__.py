@@ -9,7 +9,7 @@ from drift_tasks.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from .alert import AlertOperator
-    from .comparison import CompareLogsOperator
+    from .compare_logs import CompareLogsOperator
     from .groups import DriftAuditTaskGroup
     from .hook import DaskHook
     from .results import LoadWarehouseOperator, MergeResultsOperator
@@ -43,7 +43,7 @@ __getattr__ = lazy_exports(
     __name__,
     {
         "alert": ("AlertOperator",),
-        "comparison": ("CompareLogsOperator",),
+        "compare_logs": ("CompareLogsOperator",),
         "groups": ("DriftAuditTaskGroup",),
         "hook": ("DaskHook",),
         "results": ("LoadWarehouseOperator", "MergeResultsOperator"),

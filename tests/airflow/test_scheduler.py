@@ -103,10 +103,11 @@ def test_no_credential_is_in_xcoms_rendered_fields_logs_or_lineage(stack, nightl
     shown = [nightly.logs(), (stack.folder / "lineage.jsonl").read_text()]
     for task in nightly.tasks():
         path = f"/taskInstances/{task['task_id']}"
+        fields = nightly.get(path)["rendered_fields"]  # Airflow 3.2 leaves them out of a list.
         keys = [entry["key"] for entry in nightly.get(f"{path}/xcomEntries")["xcom_entries"]]
         xcoms = json.dumps([nightly.get(f"{path}/xcomEntries/{key}")["value"] for key in keys])
-        assert len(xcoms) < 2000 and task["rendered_fields"]["out_conn_id"] == "lake"
-        shown += [xcoms, json.dumps(task["rendered_fields"])]
+        assert len(xcoms) < 2000 and fields["out_conn_id"] == "lake"
+        shown += [xcoms, json.dumps(fields)]
     assert not [secret for secret in (database.url.password, s3.secret_key) if secret in "".join(shown)]
 
 
@@ -215,7 +216,7 @@ def test_bad_input_fails_without_retries_and_without_showing_its_password(stack,
     (task,) = run.tasks()
     assert task["try_number"] == 1
     assert "absent" in run.logs()
-    assert database.url.password not in run.logs() + json.dumps(task)
+    assert database.url.password not in run.logs() + json.dumps(run.get("/taskInstances/partition"))
     assert not list(stack.folder.glob("bad/_staging/*"))
 
 
