@@ -73,7 +73,8 @@ def find_moves(series: Series, extra: float = 0.0) -> list[Move]:
     """Nightly audits try every length of window. A long log that is known to change is given their odds."""
     moves = _search(series, extra)
     splits = [move.window.split for move in moves if move.margin > 0]
-    if len(series.counts) > 2 * tuning.USUAL_HISTORY and splits and np.ptp(splits) > tuning.LONGEST_EXCURSION:
+    is_long = len(series.counts) > 2 * tuning.USUAL_HISTORY and series.source.kind.perspective != "flow"
+    if is_long and splits and np.ptp(splits) > tuning.LONGEST_EXCURSION:
         return _search(series, extra - tuning.RESTLESS_RELIEF)
     return moves
 
@@ -134,7 +135,7 @@ def _history(moves: list[Move], kind: Measures) -> list[Move]:
     for move in moves:
         last = kept[-1] if kept and not kept[-1].has_ended else None
         if last and move.window.split - last.window.split <= tuning.LONGEST_EXCURSION:
-            if _is_nearer(move.shares[1], *last.shares):
+            if move.rose != last.rose and _is_undone(last, move.window[1:]):
                 kept[-1] = replace(last, window=last.window._replace(end=move.window.split), has_ended=True)
                 continue
             if move.rose == last.rose and move.window.split - last.window.split <= tuning.LEAST_HISTORY:
@@ -166,9 +167,11 @@ def _followed(move: Move, limit: int, kind: Measures) -> Move:
     if len(ends):
         windows = np.stack(np.broadcast_arrays(split, ends, limit), axis=1)
         window = windows[[series.likelihoods(measure, windows).argmax()]]
-        found, _ = series.compare(np.array([measure]), window)
-        if found.evidence[0] > tuning.SETTLED_QUESTION and _is_nearer(
-            found.after[0], move.shares[0], found.before[0]
+        found, _ = series.compare(np.array([measure]), window, is_return=True)
+        if (
+            found.evidence[0] > tuning.SETTLED_QUESTION
+            and found.rose[0] != move.rose
+            and _is_undone(move, (int(window[0, 1]), limit))
         ):
             # The newest cases of a route have yet to take it, which is no return.
             has_ended = not kind.only_rises or limit < len(series.counts)
@@ -180,8 +183,12 @@ def _followed(move: Move, limit: int, kind: Measures) -> Move:
     return replace(move, window=Window(start, split, limit), shares=shares)
 
 
-def _is_nearer(share: float, old: float, new: float) -> bool:
-    return abs(share - old) < abs(new - old) / 2 and abs(share - old) < abs(share - new)
+def _is_undone(move: Move, later: tuple[int, int]) -> bool:
+    """Whether these periods are more like those before the move than like those after it."""
+    before, after = move.series.shares_in(move.measure, move.window[:2], later)
+    # The strata are weighted in another way here, which scales both shares.
+    scale = move.shares[0] / before if 0 < before < 0.5 and move.shares[0] else 1.0
+    return abs(after - before) * scale < abs(move.shares[1] - move.shares[0]) / 2
 
 
 @lru_cache(maxsize=16)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -55,7 +56,7 @@ class Watch:
         moves: list[tuple[Move, Segment]] = []
         for kind in filter(None, (kind.fit(steps) for kind in KINDS)):
             trials = Trials.of(kind, steps, kind.observe(steps), floor_of(kind), batching)
-            moves += [(move, Segment()) for move in find_moves(trials.count())]
+            moves += [(move, Segment()) for move in find_moves(trials.whole)]
             for segment in searched if kind.by_segment else ():
                 moves += [(move, segment) for move in find_moves(trials.count(segment.cases), extra)]
         return cls(steps, segments, sorted(moves, key=lambda found: -found[0].margin))
@@ -83,19 +84,23 @@ class Watch:
         """While a log fills or drains, the cases at a step are its quickest or its slowest, and so differ."""
         if move.is_given or not (isinstance(move.kind, Routes | Waits) and self._has_long_cases):
             return False
+        return self.is_matter_of(move, self._age_strata)
+
+    def is_matter_of(self, move: Move, strata_of: Callable[[Ints], Ints], least: float = 0.0) -> bool:
+        """Whether little is left of a move within the strata into which a function sorts steps."""
         steps, is_after, is_hit = self._trials(move, move.series.cases)
+        strata = strata_of(steps)
+        n = int(strata.max()) + 1
+        cells = np.bincount((2 * is_after + is_hit) * n + strata, minlength=4 * n).reshape(2, 2, -1, 1) * 1.0
+        before, after = (Sums(side[1], side.sum(axis=0)) for side in cells)
+        plain, within = compare(before.pooled, after.pooled), compare(before, after)
+        is_left = within.rose[0] == plain.rose[0] and within.size[0] >= plain.size[0] / 2
+        return not (is_left and within.evidence[0] >= max(plain.evidence[0] / 4, least * move.dispersion))
+
+    def _age_strata(self, steps: Ints) -> Ints:
         assert self.steps.log.start_times is not None
         ages = self.steps.time[steps] - self.steps.log.start_times[self.steps.case[steps]]
-        strata = np.searchsorted(np.quantile(ages, np.arange(1, _AGES) / _AGES), ages)
-        cells = (
-            np.bincount((2 * is_after + is_hit) * _AGES + strata, minlength=4 * _AGES).reshape(2, 2, -1, 1)
-            * 1.0
-        )
-        before, after = (Sums(side[1], side.sum(axis=0)) for side in cells)
-        plain = compare(before.pooled, after.pooled)
-        within = compare(before, after)
-        is_left = within.rose[0] == plain.rose[0] and within.size[0] >= plain.size[0] / 2
-        return not (is_left and within.evidence[0] >= plain.evidence[0] / 4)
+        return np.searchsorted(np.quantile(ages, np.arange(1, _AGES) / _AGES), ages)
 
     @cached_property
     def _has_long_cases(self) -> bool:

@@ -24,7 +24,8 @@ def explain(cases: Cases, detection: Detection, settings: DetectSettings) -> Fin
     survey, is_default = detection.survey, settings.method == "multiscale"
     if survey is None:
         return Findings.unjudged(0, "It has no cases.")
-    comparer, views = Comparer(cases, detection), Views(cases, survey, settings)
+    watch = Watch.of(survey.steps, survey.evidence.batching) if survey.can_watch and survey.steps else None
+    comparer, views = Comparer(cases, detection), Views(cases, survey, settings, watch)
     turns = [
         views.by_position(span, compared, is_episode=is_episode)
         for is_episode, spans in ((False, detection.drifts), (True, detection.episodes))
@@ -32,7 +33,6 @@ def explain(cases: Cases, detection: Detection, settings: DetectSettings) -> Fin
         for compared in [comparer.episode(span) if is_episode else comparer.drift(span)]
         if not is_default or (compared.account.is_clear and views.is_borne_out(compared))
     ]
-    watch = Watch.of(survey.steps, survey.evidence.batching) if survey.can_watch and survey.steps else None
     reroutes = reroutes_of(watch) if watch else []
     ids = _ids(views.joined(turns, reroutes, may_add=is_default))
     causes = {reroute: finding_id for finding_id, turn in ids.items() for reroute in turn.reroutes}

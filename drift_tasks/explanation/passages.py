@@ -22,7 +22,7 @@ DONE: Clock = 1
 _USUAL = 0.6
 """An activity has a usual neighbour if that stands next to it this often."""
 _BATCH = 0.05
-_FEWEST_CHANCES = 1000
+_FEWEST_CHANCES = 20_000
 _IDLE_DAY, _RHYTHM_SHOWS = 0.01, 100
 
 

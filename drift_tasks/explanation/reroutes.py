@@ -42,6 +42,7 @@ class Reroute:
     blur: int
     """How far from `changed_at` their measures may seem to move, since cases take time between them."""
     curve: Curve
+    move: Move
     is_news: bool
     is_bypass: bool
     """Whether cases skip the step or stall before it, which the order of cases tells by its side effects."""
@@ -142,6 +143,7 @@ def _reroute(move: Move, moved: Moved, segment: Segment) -> Reroute | None:
         blur=min(3 * wait, _LONGEST_LAG * steps.periods.length) + tuning.AFTERMATH * steps.periods.length,
         curve=curve_of(steps, lines.subject, lines.clock, frame),
         is_bypass=lines.is_skipped or lines.is_stalled,
+        move=move,
         is_news=move.is_news and int(steps.periods.index(lines.window.split)) + 1 >= tuning.LEAST_HISTORY,
     )
 

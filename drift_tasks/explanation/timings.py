@@ -7,7 +7,6 @@ import numpy as np
 
 from drift_tasks.log.arrays import Floats, Ints
 from drift_tasks.log.eventlog import Span
-from drift_tasks.log.sampling import scattered
 from drift_tasks.measures.levels import quantiles_by, worked
 from drift_tasks.measures.periods import SECOND
 from drift_tasks.measures.relations import EDGE
@@ -19,7 +18,7 @@ _COLUMNS = ("regime", "activity", "measure", "n", "median_seconds", "p90_seconds
 
 def timings(steps: Steps, regimes: list[Span], pending_since: int | None) -> dict[str, list[Any]]:
     """The columns of the `waits` table. Only waits and cases that have ended are timed."""
-    positions = np.flatnonzero(scattered(np.arange(regimes[-1].end)) < steps.coverage)
+    positions = steps.positions(regimes[-1].end)
     rows = []
     for number, regime in enumerate(regimes):
         first, end = np.searchsorted(steps.case, np.searchsorted(positions, regime))

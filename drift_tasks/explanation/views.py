@@ -11,11 +11,13 @@ from drift_tasks import tuning
 from drift_tasks.detection.corroboration import stands_out
 from drift_tasks.detection.segments import Segment
 from drift_tasks.detection.survey import Survey
+from drift_tasks.detection.watching import Watch
 from drift_tasks.explanation import wording
 from drift_tasks.explanation.account import Account
 from drift_tasks.explanation.by_position import Compared
 from drift_tasks.explanation.curves import Curve
 from drift_tasks.explanation.findings import Change, Drift, Episode, Kind
+from drift_tasks.explanation.passages import Passage
 from drift_tasks.explanation.reroutes import Reroute
 from drift_tasks.log.arrays import MICROSECOND, Bools, to_datetime
 from drift_tasks.log.eventlog import Cases, Span
@@ -23,6 +25,7 @@ from drift_tasks.measures.periods import Window
 from drift_tasks.measures.relations import EDGE, PRESENT, endpoints, relations_of
 from drift_tasks.settings import DetectSettings
 
+_RAMP_PARTS = 4
 _SAFELY_OLD = 4
 """Running cases look short, so cases have surely finished only at this many times the longest durations."""
 _MOSTLY_FINISHED = 0.02
@@ -73,6 +76,7 @@ class Views:
     cases: Cases
     survey: Survey
     settings: DetectSettings
+    watch: Watch | None
 
     def by_position(self, span: Span, compared: Compared, *, is_episode: bool) -> Turn:
         account, steps = compared.account, self.survey.steps
@@ -89,7 +93,7 @@ class Views:
             account.changes,
             compared.curve(steps.periods, has_ended=is_episode) if steps else None,
             compared.sides.cut_share > _MOSTLY_FINISHED,
-            account.only_ends_sooner and self._is_recent(span),
+            account.only_ends_sooner and self._is_recent(span) and not compared.is_level,
         )
 
     def is_borne_out(self, compared: Compared) -> bool:
@@ -115,12 +119,24 @@ class Views:
             chosen = (sources == a) & (targets == (PRESENT if change.subject == "activity" else b))
             return relations.variants_with(chosen)[steps.log.case_variants]
 
+        name = lines[0].b or lines[0].a
+        if name and Passage.to(steps, steps.log.activities.index(name), window).comes_in_batches(
+            steps.periods
+        ):
+            return False
         fair_until = self._start_of(timeline.positions(timeline.settled).end)
         return any(stands_out(steps, shows(change), window, fair_until) for change in lines[:2])
 
     def joined(self, turns: list[Turn], reroutes: list[Reroute], *, may_add: bool) -> list[Turn]:
+        placed = [turn for turn in turns if not (turn.may_be_youth or turn.is_episode)]
         for reroute in reroutes:
             near = [turn for turn in turns if not turn.may_be_youth and self._is_near(turn, reroute)]
+            if not near and placed and self._follows_regimes(reroute, placed):
+                # Long cases bring the ways of their regime to its later steps long after it began.
+                earlier = [
+                    t for t in turns if not t.may_be_youth and (t.changed_at or 0) <= reroute.changed_at
+                ]
+                near = earlier[-1:] or [turn for turn in turns if not turn.may_be_youth][:1]
             same = [turn for turn in near if self._is_same(turn, reroute) and not turn.reroutes]
             if same:
                 first = min(same, key=lambda turn: abs((turn.changed_at or 0) - reroute.changed_at))
@@ -129,7 +145,19 @@ class Views:
                     turn for turn in same if may_add and _marks(turn.changes[:1]) & _marks(first.changes)
                 ]
                 turns = [turn for turn in turns if turn is not first and turn not in echoes]
-                turns.append(self._told_by_both(first, reroute))
+                # A change that is over is an episode, unless the order of cases has a second drift for its end.
+                is_undone = any(
+                    {(name, not rose) for name, rose in _marks(first.changes)} & _marks(t.changes)
+                    and t.span > first.span
+                    for t in turns
+                )
+                passing = (
+                    may_add
+                    and reroute.ended_at
+                    and not (first.is_episode or is_undone)
+                    and self.cases.view.since is not None
+                )
+                turns.append((passing and self._by_calendar(reroute)) or self._told_by_both(first, reroute))
             elif near:
                 turns = [replace(t, reroutes=(*t.reroutes, reroute)) if t is near[0] else t for t in turns]
             elif (
@@ -140,6 +168,24 @@ class Views:
                 turns = [*turns, turn]
         kept = [turn for turn in turns if not (may_add and turn.may_be_youth)]
         return sorted(kept, key=lambda turn: turn.span)
+
+    def _follows_regimes(self, reroute: Reroute, turns: list[Turn]) -> bool:
+        watch = self.watch
+        assert watch is not None
+        cuts = np.unique([np.linspace(*turn.span, _RAMP_PARTS + 1) for turn in turns])
+        regimes = np.searchsorted(cuts, watch.steps.positions(len(self.cases)), side="right")
+        start, _, end = watch.steps.periods.window(reroute.move.window)
+        longest, length = int(np.quantile(watch.steps.lasted, 0.99)), watch.steps.periods.length
+        spans = [(self._start_of(turn.span.start), self._start_of(turn.span.end) + longest) for turn in turns]
+        if reroute.changes[0].subject == "relation" and any(
+            a - tuning.SAME_MOMENT * length <= reroute.changed_at <= b for a, b in spans
+        ):
+            return True
+        least = tuning.ROUTES.bar + tuning.FREQUENCY_MARGIN
+        is_mixed = any(a < end and start < b for a, b in spans)
+        return is_mixed and watch.is_matter_of(
+            reroute.move, lambda steps: regimes[watch.steps.case[steps]], least
+        )
 
     def _is_recent(self, span: Span) -> bool:
         steps = self.survey.steps

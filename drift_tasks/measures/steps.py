@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from drift_tasks.log.arrays import Bools, Ints
 from drift_tasks.log.compiled import kernel
 from drift_tasks.log.eventlog import EventLog
+from drift_tasks.log.sampling import scattered
 from drift_tasks.measures.periods import Periods
 from drift_tasks.measures.relations import EDGE
 
@@ -70,6 +71,10 @@ class Steps:
     def is_start(self) -> Bools:
         is_start: Bools = self.activity == EDGE
         return is_start
+
+    def positions(self, n_cases: int) -> Ints:
+        """Of the sampled cases, in a stream of this many."""
+        return np.flatnonzero(scattered(np.arange(n_cases)) < self.coverage)
 
     @cached_property
     def period(self) -> Ints:

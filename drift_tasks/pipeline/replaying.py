@@ -86,7 +86,7 @@ def _rows(
     return stream, {**feed_rows(stream), **finding_rows(stream, found)}
 
 
-def _moments(history: Mapping[str, EventLog], settings: ReplaySettings) -> range:
+def _moments(history: Mapping[str, EventLog], settings: ReplaySettings) -> list[int]:
     """By default from when the first window is full, to the end of the history."""
     logs = list(history.values())
     if not logs[0].has_times or (last := logs[0].view.as_of) is None:
@@ -98,10 +98,11 @@ def _moments(history: Mapping[str, EventLog], settings: ReplaySettings) -> range
         begins = min(int(log.start_times.min()) for log in logs if log.start_times is not None)
         filled = begins + (settings.lookback or settings.every) // MICROSECOND
         first = ((filled if filled < last else begins) // every + 1) * every
-    moments = range(first, last + (1 if settings.as_of else every), every)
-    if not 0 < len(moments) <= _MOST_RUNS:
+    moments = range(first, last + 1, every)
+    if first > last + every * (settings.start is None) or len(moments) > _MOST_RUNS:
         raise InputError(
             f"That makes {len(moments):,} runs up to {to_datetime(last):%Y-%m-%d}, and a replay takes "
             f"1 to {_MOST_RUNS:,}. Change every or start."
         )
-    return moments
+    # A run after the end of the history would find it silent.
+    return [*moments, last] if last not in moments and not (settings.as_of and moments) else list(moments)

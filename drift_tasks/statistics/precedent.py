@@ -10,7 +10,7 @@ from drift_tasks.log.compiled import kernel
 def precedents(
     hits: Codes, trials: Codes, strata: Ints, has_rhythm: Bools, measures: Ints, windows: Ints
 ) -> Floats:
-    """Per window, how far the most extreme earlier stretch of the same length went, as a part of the change."""
+    """Per window, how far the most extreme earlier stretch of its length went, as a part of the change."""
     result = np.zeros(len(windows))
     for row, measure in enumerate(measures):
         start, split, end = windows[row, 0], windows[row, 1], windows[row, 2]

@@ -22,7 +22,7 @@ _MOST_MEASURES = 2048
 EXPOSURE = 1 << 26
 """A count is hits among so many trials that their number no longer matters, as in Poisson's limit."""
 _MOST_KIN = 8
-_FEWEST_TELLING = 20
+_MOST_WITNESSES, _FEWEST_PAIRS = 24, 8
 _CLEAR_SWINGS = 5.0
 
 
@@ -95,6 +95,10 @@ class Trials:
     def cases(self) -> Ints:
         return self.steps.case[self.seen.step]
 
+    @cached_property
+    def whole(self) -> Series:
+        return self.count()
+
     def count(self, cases: Bools | None = None) -> Series:
         cells, n = self.cells if cases is None else self.cells[:, cases[self.cases]], self.steps.periods.n
         sizes = np.bincount(cells.ravel(), minlength=(self.rows.max(initial=0) + 2) * n)
@@ -120,19 +124,25 @@ class Series:
     def floor(self) -> Floor:
         return self.source.floor
 
-    def compare(self, measures: Ints, windows: Ints) -> tuple[Differences, Floats]:
+    def compare(
+        self, measures: Ints, windows: Ints, *, is_return: bool = False
+    ) -> tuple[Differences, Floats]:
         """Per row of period edges (start, split, end), with the dispersion that its own periods show.
 
         Measures of one thing swing together, and the search would pick the one that happens to look calm.
         """
         measures, windows = np.ascontiguousarray(measures), np.ascontiguousarray(windows)
-        kin, (usual, usual_persistence) = self.source.kin[measures], self._usual_swing
-        swings = self._swings(kin.T.ravel(), np.tile(windows, (kin.shape[1], 1)))
+        kin, (usual, usual_persistence) = self.source.kin[measures], self._usual_swing(windows[:, 1])
+        swings = self._swings(kin.T.ravel(), np.tile(windows, (kin.shape[1], 1)), is_return)
         own, shared = zip(
             *((values[: len(kin)], values.reshape(-1, len(kin)).mean(axis=0)) for values in swings),
             strict=True,
         )
-        correlation, persistence, n_pairs, z = np.maximum(own, shared)
+        facts = np.maximum(own, shared)
+        if self.cases is not None:
+            # A segment shares the queues of all cases, and is too small to show them.
+            facts = np.maximum(facts, self.source.whole._swings(measures, windows, is_return))
+        correlation, persistence, n_pairs, z = facts
         # A measure that has been all or nothing so far cannot show its own swings.
         trust = n_pairs / (n_pairs + tuning.PRIOR_PERIODS)
         correlation = np.maximum(correlation, trust * correlation + (1 - trust) * usual)
@@ -158,12 +168,24 @@ class Series:
         """For placing a change: the evidence as if trials were independent, and without a floor."""
         return self._compare(np.full(len(windows), measure), windows, NO_FLOOR).evidence
 
+    def shares_in(self, measure: int, one: tuple[int, int], other: tuple[int, int]) -> tuple[float, float]:
+        """In two stretches of periods that need not touch."""
+        windows, measures = np.array([[*one, one[1]], [*other, other[1]]]), np.array([measure])
+        sums = (
+            side_sums(self.counts, self.periods.strata, self._has_rhythm, measures, w[None])[0]
+            for w in windows
+        )
+        found = compare(next(sums), next(sums))
+        return float(found.before[0]), float(found.after[0])
+
     def _compare(self, measures: Ints, windows: Ints, floor: Floor) -> Differences:
         before, after = side_sums(self.counts, self.periods.strata, self._has_rhythm, measures, windows)
         return compare(before, after, floor)
 
-    def _swings(self, measures: Ints, windows: Ints) -> Swings:
-        return Swings.around(self.counts, self.periods.strata, self.periods.turn, measures, windows)
+    def _swings(self, measures: Ints, windows: Ints, is_return: bool = False) -> Swings:
+        return Swings.around(
+            self.counts, self.periods.strata, self.periods.turn, measures, windows, is_return=is_return
+        )
 
     @cached_property
     def _has_rhythm(self) -> Bools:
@@ -182,15 +204,18 @@ class Series:
         within = (total - explained) / np.maximum(n_periods - n_strata, 1)
         return np.asarray(between > tuning.RHYTHM_F * within * (n_strata - 1) + 1e-9)
 
-    @cached_property
-    def _usual_swing(self) -> tuple[float, float]:
-        """The correlation and the persistence of the median measure."""
-        hits, trials = self.counts.hits, self.counts.trials
-        starts = np.arange(0, max(len(hits) - tuning.LEAST_HISTORY, 1), tuning.USUAL_HISTORY)
-        k, n = (np.add.reduceat(table, starts, dtype=float) for table in (hits, trials))
-        stretches, measures = np.nonzero(np.minimum(k, n - k) >= _FEWEST_TELLING)
-        if not len(measures):
-            return 0.0, 0.0
-        ends = np.append(starts[1:], len(hits))[stretches]
-        swings = self._swings(measures.copy(), np.column_stack([starts[stretches], ends, ends]))
-        return float(np.median(swings.correlation)), float(np.median(swings.persistence))
+    def _usual_swing(self, splits: Ints) -> tuple[Floats, Floats]:
+        """Before each split, the correlation and the persistence of the median measure among the commonest."""
+        hits = self.source.totals
+        doubt = np.minimum(hits, self.source.whole.counts.trials.sum(axis=0) - hits)
+        witnesses = np.argsort(-doubt, kind="stable")[:_MOST_WITNESSES]
+        distinct, index = np.unique(splits, return_inverse=True)
+        at = np.repeat(distinct, len(witnesses))
+        swings = self._swings(np.tile(witnesses, len(distinct)), np.column_stack([at, at, at]))
+        is_telling = (swings.n_pairs >= _FEWEST_PAIRS).reshape(len(distinct), -1)
+        rows, middles = np.arange(len(distinct)), is_telling.sum(axis=1) // 2
+        correlation, persistence = (
+            np.sort(np.where(is_telling, values.reshape(is_telling.shape), np.inf))[rows, middles]
+            for values in swings[:2]
+        )
+        return np.nan_to_num(correlation, posinf=0)[index], np.nan_to_num(persistence, posinf=0)[index]

@@ -30,9 +30,18 @@ class Swings(NamedTuple):
     """By how many standard deviations the periods differ more than independent trials would."""
 
     @classmethod
-    def around(cls, counts: Counts, strata: Ints, turn: int, measures: Ints, windows: Ints) -> "Swings":
+    def around(
+        cls,
+        counts: Counts,
+        strata: Ints,
+        turn: int,
+        measures: Ints,
+        windows: Ints,
+        *,
+        is_return: bool = False,
+    ) -> "Swings":
         facts = np.zeros((4, len(windows)))
-        reach = max(tuning.USUAL_HISTORY + tuning.SAME_MOMENT, 4 * turn)
+        reach = 0 if is_return else max(tuning.USUAL_HISTORY, 4 * turn)
         _differ(counts.hits.T, counts.trials.T, strata, turn, reach, measures, windows, facts)
         facts[1] = np.minimum(facts[1], tuning.MOST_PERSISTENCE)
         return cls(*facts)
@@ -92,9 +101,9 @@ def _differ(
 ) -> None:
     for row, measure in enumerate(measures):
         split, end = windows[row, 1], windows[row, 2]
-        # Later periods serve only where history is short, so that a whole log is judged as its nights were.
-        low = max(min(windows[row, 0], end - reach), 0)
-        high = min(max(end, low + reach), len(strata))
+        # What follows a change may be restless itself, so it serves only where history is short.
+        low = max(min(windows[row, 0], split - reach), 0) if reach else windows[row, 0]
+        high = split if split - low >= 4 * turn else min(max(end, low + reach), len(strata))
         excess = weight = products = pair_weight = n_pairs = 0.0
         for lag in (turn, 2 * turn):
             last = last_root = 0.0
