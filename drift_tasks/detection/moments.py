@@ -59,7 +59,7 @@ class Move:
         """The same move in other cases' counts. None if it is too small there."""
         window = self.window if self.is_given else _placed(series, self.measure, self.window)
         found, dispersion = series.compare(np.array([self.measure]), np.array([window]))
-        if not found.evidence[0] or found.rose[0] != self.rose:
+        if found.evidence[0] < self.kind.demand.bar or found.rose[0] != self.rose:
             return None
         shares = float(found.before[0]), float(found.after[0])
         return replace(self, series=series, window=window, shares=shares, dispersion=float(dispersion[0]))
@@ -93,8 +93,8 @@ def _search(series: Series, extra: float) -> list[Move]:
             break
         demands = (
             _SCREEN * (bar - kind.demand.as_cause),
-            series.floor.share,
-            series.floor.ratio,
+            _SCREEN * series.floor.share,
+            series.floor.ratio**_SCREEN,
             kind.demand.periods,
             kind.only_rises,
         )
@@ -208,43 +208,45 @@ def _promising(
     lengths: Ints,
     demands: tuple[float, float, float, int, bool],
 ) -> Ints:
-    """Rows of (stretch, measure, start, split, end) whose totals could pass, by Pearson's bound."""
+    """Rows of (stretch, measure, start, split, end) whose plain totals could pass."""
     least, share, ratio, shortest, only_rises = demands
     rows = [(0, 0, 0, 0, 0)]
     for stretch in range(len(stretches)):
         measure, first, last = stretches[stretch, 0], stretches[stretch, 1], stretches[stretch, 2]
         hits, trials = totals[0][measure], totals[1][measure]
-        for split in range(first + _SHORTEST_SIDE, last):
+        for split in range(first + _SHORTEST_SIDE, last - shortest + 1):
             if trials[split + 1] == trials[split]:
                 continue
-            for pair in range(len(lengths)):
-                before, after = lengths[pair, 0], lengths[pair, 1]
+            tried = (-1, -1)
+            for before, after in lengths:
                 start, end = max(split - before, first), min(split + after, last)
-                if (
-                    split % (min(after, last - split) // 8 + 1)
-                    or end - split < shortest
-                    or trials[end] == trials[split + shortest - 1]
-                ):
+                # A long side is tried at fewer splits, and the one that is accepted is then placed exactly.
+                if (start, end) == tried or split % ((end - split) // 8 + 1) or end - split < shortest:
                     continue
-                if (
-                    end == last
-                    and start == first
-                    and pair
-                    and split + lengths[pair - 1, 1] >= last
-                    and lengths[pair - 1, 1] < after
-                ):
-                    continue
+                tried = (start, end)
                 k, m = hits[split] - hits[start], trials[split] - trials[start]
                 j, n = hits[end] - hits[split], trials[end] - trials[split]
-                rise = j * m - k * n
-                if rise * rise <= least * m * n * (k + j) * (m + n - k - j) / (m + n) or (
-                    only_rises and rise < 0
-                ):
+                rose = j * m > k * n
+                if trials[end] == trials[split + shortest - 1] or not m or (only_rises and not rose):
                     continue
-                p, q = k / m, j / n
-                is_shown = (
-                    min(max(k, j), max(m - k, n - j)) >= _FEWEST and (j if rise > 0 else n - j) >= _FEWEST
-                )
-                if is_shown and abs(p - q) >= _SCREEN * share and max(p, q) >= ratio**_SCREEN * min(p, q):
+                low, high = min(k / m, j / n), max(k / m, j / n)
+                is_shown = min(max(k, j), max(m - k, n - j), j if rose else n - j) >= _FEWEST
+                if is_shown and high - low >= share and high >= ratio * low and _reaches(k, m, j, n, least):
                     rows.append((stretch, measure, start, split, end))
     return np.array(rows)[1:]
+
+
+@kernel
+def _reaches(k: float, m: float, j: float, n: float, least: float) -> bool:
+    """Whether the evidence could reach `least`. Pearson's statistic bounds it, and needs no logarithm."""
+    if (j * m - k * n) ** 2 * (m + n) <= least * m * n * (k + j) * (m + n - k - j):
+        return False
+    total = 0.0
+    for seen, of, pooled in (
+        (k, m, k + j),
+        (j, n, k + j),
+        (m - k, m, m + n - k - j),
+        (n - j, n, m + n - k - j),
+    ):
+        total += seen * math.log(seen * (m + n) / (of * pooled)) if seen else 0.0
+    return total > least

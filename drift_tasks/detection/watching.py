@@ -61,8 +61,8 @@ class Watch:
                 moves += [(move, segment) for move in find_moves(trials.count(segment.cases), extra)]
         return cls(steps, segments, sorted(moves, key=lambda found: -found[0].margin))
 
-    def confined(self, move: Move, found_in: Segment) -> tuple[Move, Segment]:
-        """The segment that carries a move, and the move as it is there."""
+    def confined(self, move: Move, found_in: Segment) -> tuple[Move, Segment] | None:
+        """The segment that carries a move, and the move as it is there. None if it stood out by chance."""
         if self.segments is None:
             return move, found_in
         trials, (steps, is_after, is_hit) = move.series.source, self._trials(move)
@@ -78,7 +78,7 @@ class Watch:
         if segment.values == found_in.values:
             return move, segment
         there = move.among(trials.count(segment.cases))
-        return (there, segment) if there else (move, found_in)
+        return (there, segment) if there else (move, found_in) if segment.values else None
 
     def is_matter_of_age(self, move: Move) -> bool:
         """While a log fills or drains, the cases at a step are its quickest or its slowest, and so differ."""

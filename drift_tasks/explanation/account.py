@@ -189,6 +189,9 @@ def _among(features: Features, ends: tuple[int, int], shares: tuple[float, float
     if not len(found):
         return None
     reach = moves.before[found[0]], moves.after[found[0]]
+    # A step that only followed its predecessor up or down has not changed among those that reached it.
+    if abs(shares[1] * reach[0] - shares[0] * reach[1]) < abs(shares[1] - shares[0]) * min(reach) / 2:
+        return None
     return int(found[0]) if _USUAL * max(reach) < min(reach) and max(reach) < _NEARLY_ALL else None
 
 

@@ -28,6 +28,8 @@ class Comparison:
     shifts: tuple[Shift, ...]
     """Without dates."""
     summary: str
+    segment: str | None
+    """Of the changes in the flow."""
     n_cases: tuple[int, int]
     maps: tuple[dict[str, list[Any]], ...] = field(repr=False)
     """Of each side, the columns of the `relations` table."""
@@ -46,16 +48,19 @@ def compare_logs(before: EventLog, after: EventLog) -> Comparison:
     finished = [_finished(log) for log in (before, after)]
     both, seam = end_to_end(finished[0], finished[1]), len(finished[0])
     survey = Survey.of(both, DetectSettings(), None)
-    account = Comparer(both, Detection((Span(seam, seam),), survey=survey)).drift(Span(seam, seam)).account
+    compared = Comparer(both, Detection((Span(seam, seam),), survey=survey)).drift(Span(seam, seam))
+    account, segment = compared.account, compared.segment if compared.account.is_clear else None
+    flow = segment.qualify(account.summary, "Above all where") if segment else account.summary
     changes = account.changes if account.is_clear else ()
     watch = watch_seam(before, after)
     shifts = [replace(s, changed_at=None, ended_at=None) for s, _ in (shifts_of(watch, []) if watch else [])]  # type: ignore[arg-type]
     shifts.sort(key=lambda shift: (shift.cause_id is not None, -shift.n_cases))
-    sentences = [account.summary] * bool(changes) + [shift.summary for shift in shifts[:2]]
+    sentences = [flow] * bool(changes) + [shift.summary for shift in shifts[:2]]
     return Comparison(
         changes,
         tuple(shifts),
         " ".join(sentences) or "Nothing differs by more than chance could explain.",
+        segment.to_json() if segment else None,
         (len(before), len(after)),
         tuple(common_relations(log, Span(0, len(log))) for log in finished),
     )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -44,6 +44,8 @@ class Passage:
     """The same for each visit to the source, had it taken the step after one of the usual waits."""
     weight: float
     """Of each chance. Few visits are given several waits each."""
+    is_direct: bool = True
+    """False where other steps may lie between the source and the target."""
 
     @classmethod
     def between(cls, steps: Steps, source: int, target: int, *, steady: bool = False) -> Passage:
@@ -63,7 +65,7 @@ class Passage:
             return cls.between(steps, source, target, steady=steady)
         assert steps.log.start_times is not None
         times = np.stack([steps.log.start_times[steps.case[firsts]], steps.time[firsts]])
-        return cls._of(steps, EDGE, target, firsts, times, steady)
+        return replace(cls._of(steps, EDGE, target, firsts, times, steady), is_direct=False)
 
     @classmethod
     def _of(cls, steps: Steps, source: int, target: int, taken: Ints, times: Ints, steady: bool) -> Passage:

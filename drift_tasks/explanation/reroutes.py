@@ -74,8 +74,8 @@ def reroutes_of(watch: Watch) -> list[Reroute]:
         )
         if is_slight or watch.is_matter_of_age(move):
             continue
-        move, segment = watch.confined(move, found_in)
-        if reroute := _reroute(move, watch.moved(move), segment):
+        there = watch.confined(move, found_in)
+        if reroute := there and _reroute(there[0], watch.moved(there[0]), there[1]):
             _add(found, reroute, tuning.SAME_MOMENT * periods.length)
     return sorted(found, key=lambda reroute: reroute.changed_at)
 
@@ -121,7 +121,9 @@ def _reroute(move: Move, moved: Moved, segment: Segment) -> Reroute | None:
         ):
             return None
         lead = Passage.between(steps, source, target, steady=not move.rose)
-    if move.rose and lead.comes_in_batches(steps.periods):
+    if move.rose and any(
+        p.comes_in_batches(steps.periods) for p in (lead, Passage.to(steps, lead.target, window))
+    ):
         return None
     lines = StepLines.around(steps, lead, window, move.rose, is_proven=isinstance(kind, Occurrences))
     if not (lines.changes and _is_shown(lines, moved.dispersion)):

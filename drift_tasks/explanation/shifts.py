@@ -135,9 +135,9 @@ def _distinct(watch: Watch, reroutes: list[Reroute]) -> list[_Told]:
         if kind.perspective == "flow" or is_flow or any(_are_alike(move, other) for other in tried):
             continue
         tried.append(move)
-        if watch.is_matter_of_age(move):
+        if watch.is_matter_of_age(move) or (there := watch.confined(move, found_in)) is None:
             continue
-        move, segment = watch.confined(move, found_in)
+        move, segment = there
         changed_at = moment_of(move)
         move = replace(move, window=move.window._replace(split=int(periods.index(changed_at))))
         moved = watch.moved(move)

@@ -40,8 +40,9 @@ class StepLines:
         end = min(window.end + 3 * lead.wait, steps.periods.last_time + 1)
         dated = lead.dated(window.start, end, rose)
         end = max(window.end, dated.moment + 1) if dated.clock == REACHED else end
-        other = _counterpart(steps, lead, Window(window.start, dated.moment, end), dated.clock, rose)
-        low, high = sorted(lead.shares(Window(window.start, dated.moment, end), dated.clock))
+        sides = Window(window.start, dated.moment, end)
+        other = _counterpart(steps, lead, sides, dated.clock, rose) if lead.is_direct else None
+        low, high = sorted(lead.shares(sides, dated.clock))
         # Nothing dates a change as well as the first or last time that a step was taken.
         if other is not None and (low > tuning.ABSENT**2 * high):
             dated = max(dated, other.dated(window.start, end, not rose))
@@ -147,6 +148,8 @@ class StepLines:
 
     def _is_way_in(self, passage: Passage) -> bool:
         """Whether the activity itself moved as this way to it did, and not just the way."""
+        if not passage.is_direct:
+            return True
         steps, (start, split, end) = self.steps, self.window
         events = np.flatnonzero(steps.counts & (steps.activity == passage.target))
         times = steps.time[events[~np.isin(steps.case[events], passage.cases)]]

@@ -47,6 +47,7 @@ class Turn:
     changes: tuple[Change, ...]
     curve: Curve | None
     is_cut: bool = False
+    """Whether its cases stop short, which calendar time tells better."""
     may_be_youth: bool = False
     """Whether it may be no more than cases that have yet to finish, which only the calendar can tell."""
     reroutes: tuple[Reroute, ...] = ()
@@ -92,7 +93,7 @@ class Views:
             segment.qualify(account.summary, "Above all where") if segment else account.summary,
             account.changes,
             compared.curve(steps.periods, has_ended=is_episode) if steps else None,
-            compared.sides.cut_share > _MOSTLY_FINISHED,
+            compared.sides.cut_share > _MOSTLY_FINISHED or account.only_ends_sooner,
             account.only_ends_sooner and self._is_recent(span) and not compared.is_level,
         )
 
