@@ -117,6 +117,10 @@ class Location:
 
     def replace_bytes(self, data: bytes) -> None:
         """Readers see the old content or the new, also after a kill, a power cut or a full disk."""
+        if self.filesystem.type_name == "abfs":  # There, Arrow empties a blob as soon as it opens it.
+            aside = self.at(f"{self.path}.{uuid4().hex[:8]}.draft")
+            aside.write_bytes(data)
+            return aside.move_to(self)
         if not self.is_local:  # An object appears only once it is whole.
             return self.write_bytes(data)
         self.parent.make_folder()
@@ -147,7 +151,7 @@ class Location:
         """Readers see the old target or the new. An object store may keep the source if this is cut short."""
         target.parent.make_folder()
         if self.filesystem.type_name == "abfs":  # Azure moves only with a hierarchical namespace.
-            target.write_bytes(self.read_bytes())
+            self.filesystem.copy_file(self.path, target.path)
             self.filesystem.delete_file(self.path)
         else:
             self.filesystem.move(self.path, target.path)

@@ -33,5 +33,23 @@ def test_runs_side_by_side_tell_of_a_drift_once_and_are_pruned(out):
     with ThreadPoolExecutor(2) as pool:
         runs = list(pool.map(lambda night: publish(out, night, drifts=[drift(8)]), (10, 11)))
     assert len({run.table("drifts")["drift_id"][0].as_py() for run in runs}) == 1
+    latest = publish(out, 12)
     store.prune(out, keep=1)
-    assert [run.run_id for run in store.list_runs(out)] == [runs[1].run_id]
+    assert [run.run_id for run in store.list_runs(out)] == [latest.run_id]
+
+
+def test_a_kill_while_replacing_a_file_leaves_the_old_one(out, monkeypatch):
+    file, streams = out / "file", []
+    file.write_bytes(b"old")
+
+    def open_and_die(place, data):
+        streams.append(place.filesystem.open_output_stream(place.path))
+        raise test_failures.Killed
+
+    with monkeypatch.context() as patch, pytest.raises(test_failures.Killed):
+        patch.setattr(type(file), "write_bytes", open_and_die)
+        file.replace_bytes(b"new")
+    assert file.read_bytes() == b"old"
+    streams.clear()
+    file.replace_bytes(b"new")
+    assert file.read_bytes() == b"new"
