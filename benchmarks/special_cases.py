@@ -10,6 +10,7 @@ from unittest.mock import patch
 
 import numpy as np
 
+import drift_tasks as dt
 from benchmarks.multiscale_logs import EVEN, HOUR, NEW_PATH, ONLY_NEW, STABLE_KINDS, stretches, timed
 from benchmarks.multiscale_scores import Trial, gradual_trials, point_f1, public_trials, sudden_trials
 from drift_tasks import tuning
@@ -34,6 +35,7 @@ _OFF = {
     "higher bar for two ends": (tuning, "SECOND_END", 0),
     "lower bar for known relations": (tuning, "KNOWN_RELIEF", 0),
     "safety factor for batches": (tuning, "BATCH_SAFETY", 1),
+    "batches in rounds": (tuning, "BATCH_ROUNDS", 1),
     "crowded points as episodes": (tuning, "MOST_EPISODES", 0),
     "a drift among switches": (tuning, "TOWERING", 1e9),
     "rival periods": (tuning, "RIVAL_PERIODS", (1,)),
@@ -71,6 +73,7 @@ def _suites(data: Path) -> dict[str, Callable[[], float]]:
         "gradual drifts": _points(gradual_trials(_SEEDS[:17], "exponential"), 200),
         "CDLG": _points(public_trials(data, "cdlg"), 0.01),
         "Ostovar": _points(iter(list(public_trials(data, "ostovar"))[::3]), 200),
+        "BPIC 2012": _exactly([dt.read_log(data / "real" / "BPI_Challenge_2012.xes.gz")], 2),
         "stable logs": _exactly([make(seed) for make in kinds for seed in _SEEDS], 0),
         "one added drift": _exactly(
             [make(s, drifts=1, pattern="rp") for make in kinds for s in _SEEDS[:16]], 1

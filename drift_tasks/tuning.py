@@ -49,6 +49,8 @@ TOWERING = 3.0
 """A point this many times as strong as the median one is a drift among the switches of a rhythm."""
 BATCH_Z = 4.0
 """How certain a relation's dispersion must be to count. Chance alone must not cost sensitivity."""
+BATCH_ROUNDS = 6
+"""Dispersion and points are found in turn, and settle in two or three."""
 BATCH_SAFETY = 1.3
 """Runs have heavier tails than their variance suggests, and windows cut the longest of them short."""
 MOST_EPISODES = 3

@@ -16,6 +16,7 @@ from drift_tasks.statistics.evidence import Evidence
 from drift_tasks.statistics.rhythm import calendar_strata
 
 _LEADING_RELATIONS = 6
+_SETTLED = 1.2
 
 
 def calibrated_points(counts: Counts, timeline: Timeline, floor: Floor) -> tuple[Evidence, list[Point]]:
@@ -33,9 +34,12 @@ def calibrated_points(counts: Counts, timeline: Timeline, floor: Floor) -> tuple
     if strata.any():
         evidence = Evidence.of(counts, strata, floor)
         points = find_points(evidence, timeline.settled)
-    dispersion = overdispersion(evidence, _steady_stretches(points, timeline.settled, longest), longest)
-    if (dispersion > 1).any():
-        evidence = evidence.dispersed(dispersion)
+    # Points that batches explain no longer cut the stream, which lets more of its batches show.
+    for _ in range(tuning.BATCH_ROUNDS):
+        dispersion = overdispersion(evidence, _steady_stretches(points, timeline.settled, longest), longest)
+        if (dispersion <= _SETTLED * evidence.dispersion).all():
+            break
+        evidence = evidence.dispersed(np.maximum(dispersion, evidence.dispersion))
         points = find_points(evidence, timeline.settled)
     return evidence, points
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from drift_tasks.detection.moments import Move
 from drift_tasks.log.arrays import Floats, Ints
+from drift_tasks.measures.periods import Window
 from drift_tasks.statistics.comparison import compare
 from drift_tasks.statistics.counts import Sums
 
@@ -11,12 +12,17 @@ _MOST_MOMENTS = 4000
 _REACH = 28
 
 
-def moment_between(hits: Ints, others: Ints, start: int, end: int, rose: bool) -> tuple[int, float]:
-    """When the share of hits among both sets of sorted moments changed, and the evidence that it did."""
+def moment_between(hits: Ints, others: Ints, window: Window, reach: int, rose: bool) -> tuple[int, float]:
+    """When the share of hits among both sets of sorted moments changed, and the evidence that it did.
+
+    It lies within `reach` of the window's split.
+    """
+    start, split, end = window
     hits, others = (times[slice(*np.searchsorted(times, [start, end]))] for times in (hits, others))
     stride = (len(hits) + len(others)) // _MOST_MOMENTS + 1
     ends = hits[[0, -1]] if len(hits) else hits
-    edges = np.unique(np.concatenate([hits[::stride], ends, others[::stride], [start, end]]))
+    edges = np.concatenate([hits[::stride], ends, others[::stride], [start, end]])
+    edges = np.unique(np.clip(edges, split - reach, split + reach))
     k = np.searchsorted(hits, edges[:-1], side="right")[None].astype(float)
     m = k + np.searchsorted(others, edges[:-1], side="right")
     found = compare(Sums(k, m), Sums(len(hits) - k, len(hits) + len(others) - m))

@@ -72,7 +72,7 @@ class Passage:
         """With `steady`, visits before `lookback`, few of which are seen, are taken to be like later ones."""
         periods, visits = steps.periods, steps.time[steps.activity == source]
         wraps = steady and periods.first_time < periods.seen_from
-        visits = visits[visits >= periods.seen_from] if wraps else visits
+        visits = visits[visits >= periods.start] if wraps else visits
         copies = min(_FEWEST_CHANCES // max(len(visits), 1) + 1, 8)
         reached, waits = (
             np.repeat(visits, copies),
@@ -80,8 +80,8 @@ class Passage:
         )
         done = reached + waits[(scattered(np.arange(len(reached))) * len(waits)).astype(np.int64)]
         if wraps:
-            turn = periods.last_time + 1 - periods.seen_from
-            back = (done - periods.seen_from) // turn * turn
+            turn = periods.last_time + 1 - periods.start
+            back = (done - periods.start) // turn * turn
             reached, done = reached - back, done - back
         if periods.length == DAY and len(taken) >= _RHYTHM_SHOWS:
             # What falls due on a day of the week when it is never done waits for the next.
@@ -115,12 +115,12 @@ class Passage:
         )
         return before, after
 
-    def dated(self, start: int, end: int, rose: bool) -> Dated:
+    def dated(self, window: Window, reach: int, rose: bool) -> Dated:
         """On the clock that shows the sharper change. A step's own is preferred, as it needs no guess."""
         options = []
         for clock in (REACHED, DONE):
             moment, evidence = moment_between(
-                np.sort(self.taken[clock]), np.sort(self.chances[clock]), start, end, rose
+                np.sort(self.taken[clock]), np.sort(self.chances[clock]), window, reach, rose
             )
             options.append(Dated(evidence, moment, clock))
         return max(options)

@@ -86,7 +86,14 @@ def _precedence(move: Move) -> int:
 
 def _add(found: list[Reroute], new: Reroute, near: int) -> None:
     """Changes at one moment are one drift."""
+    start = new.move.series.periods.moment(new.move.window.start)
     for index, known in enumerate(found):
+        if (
+            known.ended_at is None
+            and start < known.changed_at < new.changed_at
+            and _lead(known) == _lead(new)
+        ):
+            return
         if (
             known.covers(tuple(new.activities), new.changed_at)
             or abs(known.changed_at - new.changed_at) <= near
@@ -99,6 +106,11 @@ def _add(found: list[Reroute], new: Reroute, near: int) -> None:
             )
             return
     found.append(new)
+
+
+def _lead(reroute: Reroute) -> tuple[str | None, str | None, bool]:
+    change = reroute.changes[0]
+    return change.a, change.b, change.share_after > change.share_before
 
 
 def _reroute(move: Move, moved: Moved, segment: Segment) -> Reroute | None:
@@ -126,7 +138,7 @@ def _reroute(move: Move, moved: Moved, segment: Segment) -> Reroute | None:
     ):
         return None
     lines = StepLines.around(steps, lead, window, move.rose, is_proven=isinstance(kind, Occurrences))
-    if not (lines.changes and _is_shown(lines, moved.dispersion)):
+    if not (lines.changes and _is_shown(lines, moved)):
         return None
     near = [lines.subject.source, *(passage.target for passage in lines.passages)]
     events = np.flatnonzero(steps.activity == lines.subject.target)
@@ -146,8 +158,25 @@ def _reroute(move: Move, moved: Moved, segment: Segment) -> Reroute | None:
         curve=curve_of(steps, lines.subject, lines.clock, frame),
         is_bypass=lines.is_skipped or lines.is_stalled,
         move=move,
-        is_news=move.is_news and int(steps.periods.index(lines.window.split)) + 1 >= tuning.LEAST_HISTORY,
+        is_news=move.is_news and _is_news(lines),
     )
+
+
+def _is_news(lines: StepLines) -> bool:
+    """The first cases of a log come to each step for the first time, and its last are its odd ones."""
+    steps, moment = lines.steps, lines.window.split
+    periods, starts, week = steps.periods, steps.log.start_times, steps.periods.turn * steps.periods.length
+    assert starts is not None
+    gain, last_start = lines.gain, steps.time[steps.is_start].max()
+    takers = starts[gain.cases[gain.taken[lines.clock] >= moment]] if gain else starts[:0]
+    is_filling = (
+        len(takers)
+        and np.sort(takers)[min(len(takers) // 10, tuning.FEWEST_SHOWING)] < periods.first_time + week
+    )
+    has_drained = periods.last_time - last_start > tuning.SAME_MOMENT * periods.length
+    is_structural = lines.changes[0].change in ("appeared", "vanished")
+    is_draining = has_drained and moment > last_start - periods.length and not is_structural
+    return int(periods.index(moment)) + 1 >= tuning.LEAST_HISTORY and not (is_filling or is_draining)
 
 
 def _moved_on_its_own(passage: Passage, moved: Moved, rose: bool) -> bool:
@@ -157,11 +186,12 @@ def _moved_on_its_own(passage: Passage, moved: Moved, rose: bool) -> bool:
     )
 
 
-def _is_shown(lines: StepLines, dispersion: float) -> bool:
+def _is_shown(lines: StepLines, moved: Moved) -> bool:
     """Cases that go nowhere else may be in a queue, unless the step itself is done less often."""
-    window, floor = lines.window, Floor(ratio=_LEAST_RATIO)
+    window, floor, dispersion = lines.window, Floor(ratio=_LEAST_RATIO), moved.dispersion
     if lines.gain is None:
-        return _differs(lines.subject, window, DONE, False, floor, dispersion)
+        # In whole periods too, since no step is done after hours.
+        return all(_differs(lines.subject, w, DONE, False, floor, dispersion) for w in (window, moved.window))
     return any(_differs(p, window, lines.clock, p is lines.gain, floor, dispersion) for p in lines.passages)
 
 

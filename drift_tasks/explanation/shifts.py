@@ -209,6 +209,9 @@ def _cause(
             is_plausible = kind != "data" or reading.attribute == shift.segment.mix_of
             spreads = kind != "time" or reading.measure == "service" or is_duration
             end = other.moved.window.end if other.move.has_ended else None
+            # A queue that gets more than it can do grows for as long as that lasts.
+            if kind == "volume" and other.rose and shift.rose and not end:
+                end = other.moved.window.end
             if is_plausible and follows(
                 other.changed_at, end, tuning.AFTERMATH if spreads else tuning.SAME_MOMENT
             ):

@@ -38,14 +38,18 @@ class StepLines:
         """From one passage that moved, the way that cases took instead or no longer take, and the moment."""
         # A change at the step itself shows among cases that reached the place before it earlier.
         end = min(window.end + 3 * lead.wait, steps.periods.last_time + 1)
-        dated = lead.dated(window.start, end, rose)
+        searched, reach = (
+            window._replace(end=end),
+            3 * lead.wait + tuning.LEAST_HISTORY * steps.periods.length,
+        )
+        dated = lead.dated(searched, reach, rose)
         end = max(window.end, dated.moment + 1) if dated.clock == REACHED else end
         sides = Window(window.start, dated.moment, end)
         other = _counterpart(steps, lead, sides, dated.clock, rose) if lead.is_direct else None
         low, high = sorted(lead.shares(sides, dated.clock))
         # Nothing dates a change as well as the first or last time that a step was taken.
         if other is not None and (low > tuning.ABSENT**2 * high):
-            dated = max(dated, other.dated(window.start, end, not rose))
+            dated = max(dated, other.dated(searched, reach + 3 * other.wait, not rose))
         gain, loss = (lead, other) if rose else (other, lead)
         return cls(
             steps,

@@ -94,7 +94,9 @@ class Views:
             account.changes,
             compared.curve(steps.periods, has_ended=is_episode) if steps else None,
             compared.sides.cut_share > _MOSTLY_FINISHED or account.only_ends_sooner,
-            account.only_ends_sooner and self._is_recent(span) and not compared.is_level,
+            account.only_ends_sooner
+            and self._is_recent(span)
+            and (self.cases.view.since is not None or not compared.is_level),
         )
 
     def is_borne_out(self, compared: Compared) -> bool:
@@ -120,10 +122,8 @@ class Views:
             chosen = (sources == a) & (targets == (PRESENT if change.subject == "activity" else b))
             return relations.variants_with(chosen)[steps.log.case_variants]
 
-        name = lines[0].b or lines[0].a
-        if name and Passage.to(steps, steps.log.activities.index(name), window).comes_in_batches(
-            steps.periods
-        ):
+        named = (steps.log.activities.index(name) for name in (lines[0].a, lines[0].b) if name)
+        if any(Passage.to(steps, activity, window).comes_in_batches(steps.periods) for activity in named):
             return False
         fair_until = self._start_of(timeline.positions(timeline.settled).end)
         return any(stands_out(steps, shows(change), window, fair_until) for change in lines[:2])

@@ -10,7 +10,7 @@ import pytest
 
 import drift_tasks as dt
 from drift_tasks.simulation import Strike, office
-from tests.calendar.support import STRUCK, alerts, day, is_on_time, quiet_office, seen
+from tests.calendar.support import STRUCK, alerts, day, quiet_office, seen
 
 
 def causes(found):
@@ -40,7 +40,7 @@ def test_a_shift_has_its_subject_date_and_size(strike, night, facts, ratio):
     (shift,) = causes(found)
     assert (found.verdict, shift.segment) == ("shifted", "{}")
     assert asdict(shift).items() >= facts.items()
-    assert is_on_time(asdict(shift))
+    assert abs(shift.changed_at - day(STRUCK)) <= timedelta(days=3)
     assert shift.after == (
         pytest.approx(ratio * shift.before, rel=0.2) if ratio else pytest.approx(0.4, abs=0.1)
     )
