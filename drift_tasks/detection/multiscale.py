@@ -22,6 +22,6 @@ def _find(cases: Cases, survey: Survey) -> tuple[list[Span], list[Span]]:
     changes = [Transition(*pair) for pair in pairwise(regimes)]
     drifts, episodes = Placer(survey.evidence, timeline).place(cases, changes, excursions)
     # What came before the first case is unknown: a short first regime may be the end of an episode.
-    first, last = timeline.positions(timeline.settled)
+    first, last = timeline.positions(timeline.settled).start, len(cases)
     lasting = [d for d in drifts if timeline.lasts(first, d.end) and timeline.lasts(d.start, last)]
     return lasting, [episode for episode in episodes if episode.size > 0]

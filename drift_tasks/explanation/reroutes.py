@@ -174,7 +174,7 @@ def _is_news(lines: StepLines) -> bool:
         and np.sort(takers)[min(len(takers) // 10, tuning.FEWEST_SHOWING)] < periods.first_time + week
     )
     has_drained = periods.last_time - last_start > tuning.SAME_MOMENT * periods.length
-    is_structural = lines.changes[0].change in ("appeared", "vanished")
+    is_structural = lines.changes[0].change in ("appeared", "vanished") and lines.subject.is_direct
     is_draining = has_drained and moment > last_start - periods.length and not is_structural
     return int(periods.index(moment)) + 1 >= tuning.LEAST_HISTORY and not (is_filling or is_draining)
 
