@@ -12,7 +12,7 @@ from drift_tasks.report.results import Row
 
 _TIME_UNITS = {"d": 86_400, "h": 3600, "min": 60, "s": 1}
 _BEFORE = "#475569"
-_HEADROOM = 2.5
+_HEADROOM = 5
 """Times the highest level. A thin period's wild value must not flatten the chart."""
 
 

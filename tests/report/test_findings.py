@@ -168,7 +168,7 @@ def test_a_wild_or_missing_value_does_not_flatten_a_chart():
     figure = series_chart(rows, Finding("shift", {"changed_at": on(4)})).figure
     dots, before, after = figure["data"]
     assert figure["layout"]["yaxis"]["ticksuffix"] == " h"
-    assert dots["y"] == [2, None, None, 10, 4] and dots["text"][3].startswith("104 days")
+    assert dots["y"] == [2, None, None, 20, 4] and dots["text"][3].startswith("104 days")
     assert (set(before["y"]), set(after["y"])) == ({2}, {4})
 
 
