@@ -9,6 +9,8 @@ import pyarrow as pa
 import sqlalchemy as sa
 from adbc_driver_postgresql import dbapi
 
+from drift_tasks.sources.sql_dialects import PREFER_INDEXES
+
 Error = dbapi.Error
 
 
@@ -32,6 +34,8 @@ def stream(url: sa.URL, statement: Any, bounds: Mapping[str, datetime]) -> Itera
         ]:
             cursor.execute("SELECT set_config($1, $2, true)", (name, value))
             cursor.fetchall()
+        cursor.execute(PREFER_INDEXES)
+        cursor.fetchall()
         cursor.execute(query)
         yield from cursor.fetch_record_batch()
 

@@ -17,6 +17,10 @@ SPLITTING_SCHEMAS = ("bigquery", "mssql", "snowflake")
 PLAIN_SUBQUERIES_ONLY = ("mssql",)
 """These refuse WITH and ORDER BY in a subquery."""
 
+PREFER_INDEXES = (
+    "SELECT set_config(name, '1.1', true) FROM pg_settings WHERE name = 'random_page_cost' AND setting = '4'"
+)
+"""At that default, PostgreSQL scans the whole history rather than look up a night's cases."""
 _MYSQL_TIMESTAMP = 7
 _UTC = pa.timestamp("us", "UTC")
 
@@ -40,6 +44,7 @@ def begin_reading(connection: sa.Connection) -> None:
     avoid_prepared_statements(connection)
     if connection.dialect.name == "postgresql":
         connection.execution_options(postgresql_readonly=True)
+        connection.exec_driver_sql(PREFER_INDEXES)
     elif connection.dialect.name in MYSQL:
         connection.exec_driver_sql("SET time_zone = '+00:00'")
 
