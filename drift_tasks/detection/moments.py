@@ -36,6 +36,8 @@ class Move:
     """Whether the earlier level resumes at the window's end."""
     is_given: bool = False
     """Whether the user chose the split."""
+    limit: int | None = None
+    """Until it has been `followed`: how far its level may reach."""
 
     @property
     def kind(self) -> Measures:
@@ -118,7 +120,7 @@ def _search(series: Series, extra: float) -> list[Move]:
             move = Move(series, measure, window, evidence[row] - bar, shares, float(dispersions[row]))
             found.setdefault(measure, []).append(move)
             stretches += [(measure, first, window.split), (measure, window.split, last)]
-    return [move for moves in found.values() for move in _history(moves, kind)]
+    return [move for moves in found.values() for move in _history(moves)]
 
 
 def _placed(series: Series, measure: int, window: Window) -> Window:
@@ -128,8 +130,8 @@ def _placed(series: Series, measure: int, window: Window) -> Window:
     return window._replace(split=int(splits[series.likelihoods(measure, windows).argmax()]))
 
 
-def _history(moves: list[Move], kind: Measures) -> list[Move]:
-    """One measure's moves in order, each with its whole level. A return ends a move, and a ramp is one."""
+def _history(moves: list[Move]) -> list[Move]:
+    """One measure's moves in order. A return ends a move, and a ramp is one."""
     moves.sort(key=lambda move: move.window.split)
     kept: list[Move] = []
     for move in moves:
@@ -150,37 +152,33 @@ def _history(moves: list[Move], kind: Measures) -> list[Move]:
         kept.append(move)
     limits = [*(move.window.split for move in kept[1:]), len(moves[0].series.counts)]
     return [
-        move if move.has_ended else _followed(move, limit, kind)
+        replace(move, limit=None if move.has_ended else limit)
         for move, limit in zip(kept, limits, strict=True)
     ]
 
 
-def _followed(move: Move, limit: int, kind: Measures) -> Move:
-    """The level lasts until the next move, unless it fades before, which takes less evidence."""
-    start, split, end = move.window
-    limit = min(limit, max(end, split + tuning.USUAL_HISTORY))
-    series, measure, ends = (
-        move.series,
-        move.measure,
-        np.arange(split + 1, min(limit - 1, split + tuning.LONGEST_EXCURSION)),
-    )
+def followed(move: Move) -> Move:
+    """With its whole level, which lasts until the next move or fades before. That takes less evidence."""
+    if move.limit is None:
+        return move
+    (start, split, end), series, measure = move.window, move.series, move.measure
+    limit, move = min(move.limit, max(end, split + tuning.USUAL_HISTORY)), replace(move, limit=None)
+    ends = np.arange(split + 1, min(limit - 1, split + tuning.LONGEST_EXCURSION))
     if len(ends):
         windows = np.stack(np.broadcast_arrays(split, ends, limit), axis=1)
-        window = windows[[series.likelihoods(measure, windows).argmax()]]
-        found, _ = series.compare(np.array([measure]), window, is_return=True)
-        if (
-            found.evidence[0] > tuning.SETTLED_QUESTION
-            and found.rose[0] != move.rose
-            and _is_undone(move, (int(window[0, 1]), limit))
-        ):
+        best = series.likelihoods(measure, windows).argmax()
+        found, _ = series.compare(np.array([measure]), windows[[best]], is_return=True)
+        has_turned = found.evidence[0] > tuning.SETTLED_QUESTION and found.rose[0] != move.rose
+        if has_turned and _is_undone(move, (int(ends[best]), limit)):
             # The newest cases of a route have yet to take it, which is no return.
-            has_ended = not kind.only_rises or limit < len(series.counts)
-            return replace(move, window=Window(start, split, int(window[0, 1])), has_ended=has_ended)
+            has_ended = not move.kind.only_rises or limit < len(series.counts)
+            return replace(move, window=Window(start, split, int(ends[best])), has_ended=has_ended)
     whole, _ = series.compare(np.array([measure]), np.array([[start, split, limit]]))
     if not whole.evidence[0] or whole.rose[0] != move.rose:
         return move
-    shares = float(whole.before[0]), float(whole.after[0])
-    return replace(move, window=Window(start, split, limit), shares=shares)
+    return replace(
+        move, window=Window(start, split, limit), shares=(float(whole.before[0]), float(whole.after[0]))
+    )
 
 
 def _is_undone(move: Move, later: tuple[int, int]) -> bool:
@@ -214,11 +212,13 @@ def _promising(
     for stretch in range(len(stretches)):
         measure, first, last = stretches[stretch, 0], stretches[stretch, 1], stretches[stretch, 2]
         hits, trials = totals[0][measure], totals[1][measure]
+        # Per length: the last row, its split and its evidence. Of windows that overlap, the best is kept.
+        rivals = np.full((len(lengths), 3), -np.inf)
         for split in range(first + _SHORTEST_SIDE, last - shortest + 1):
             if trials[split + 1] == trials[split]:
                 continue
             tried = (-1, -1)
-            for before, after in lengths:
+            for pair, (before, after) in enumerate(lengths):
                 start, end = max(split - before, first), min(split + after, last)
                 # A long side is tried at fewer splits, and the one that is accepted is then placed exactly.
                 if (start, end) == tried or split % ((end - split) // 8 + 1) or end - split < shortest:
@@ -231,16 +231,24 @@ def _promising(
                     continue
                 low, high = min(k / m, j / n), max(k / m, j / n)
                 is_shown = min(max(k, j), max(m - k, n - j), j if rose else n - j) >= _FEWEST
-                if is_shown and high - low >= share and high >= ratio * low and _reaches(k, m, j, n, least):
-                    rows.append((stretch, measure, start, split, end))
+                if not (is_shown and high - low >= share and high >= ratio * low):
+                    continue
+                evidence, (row, at, best) = _plain_evidence(k, m, j, n, least), rivals[pair]
+                is_rival = 2 * (split - at) <= after
+                if evidence > (best if is_rival else least):
+                    if not is_rival:
+                        row = float(len(rows))
+                        rows.append(rows[0])
+                    rows[int(row)] = (stretch, measure, start, split, end)
+                    rivals[pair] = (row, float(split), evidence)
     return np.array(rows)[1:]
 
 
 @kernel
-def _reaches(k: float, m: float, j: float, n: float, least: float) -> bool:
-    """Whether the evidence could reach `least`. Pearson's statistic bounds it, and needs no logarithm."""
+def _plain_evidence(k: float, m: float, j: float, n: float, least: float) -> float:
+    """Zero if Pearson's statistic, which bounds it and needs no logarithm, stays under `least`."""
     if (j * m - k * n) ** 2 * (m + n) <= least * m * n * (k + j) * (m + n - k - j):
-        return False
+        return 0.0
     total = 0.0
     for seen, of, pooled in (
         (k, m, k + j),
@@ -249,4 +257,4 @@ def _reaches(k: float, m: float, j: float, n: float, least: float) -> bool:
         (n - j, n, m + n - k - j),
     ):
         total += seen * math.log(seen * (m + n) / (of * pooled)) if seen else 0.0
-    return total > least
+    return total

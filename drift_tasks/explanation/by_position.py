@@ -20,7 +20,6 @@ _MOST_CASES, _MOST_EVENTS = 10_000, 250_000
 """Of each side."""
 _FEWEST_TELLING = 100
 """A change that fewer of those show is measured by the detector's counts instead."""
-_AS_MUCH = 0.85
 _PIECES = 14
 """A longer side is read in pieces from all over it, so that it holds every part of the week."""
 
@@ -40,21 +39,6 @@ class Compared:
         is_hit = self.account.showing[sides.log.case_variants]
         return segments.carrying(
             Outcomes(np.arange(len(is_hit)), sides.is_after, is_hit, sides.calibration.batching)
-        )
-
-    @property
-    def is_level(self) -> bool:
-        """Whether the oldest of the later cases differ as much as the rest, and have had time to finish."""
-        log, is_after = self.sides.log, self.sides.is_after
-        if log.start_times is None or log.end_times is None or is_after.sum() < MIN_SAMPLE:
-            return False
-        is_hit = self.account.showing[log.case_variants]
-        oldest = np.flatnonzero(is_after)[: is_after.sum() // 3]
-        longest = np.quantile((log.end_times - log.start_times)[~is_after], 0.99)
-        early, whole = (is_hit[cases].mean() - is_hit[~is_after].mean() for cases in (oldest, is_after))
-        return bool(
-            early * whole >= _AS_MUCH * whole**2
-            and log.end_times.max() - log.start_times[oldest].max() > longest
         )
 
     def curve(self, periods: Periods, *, has_ended: bool) -> Curve | None:

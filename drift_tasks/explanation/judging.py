@@ -7,10 +7,12 @@ from drift_tasks.detection.power import detectable_share, reason_against
 from drift_tasks.detection.result import Detection
 from drift_tasks.detection.watching import Watch
 from drift_tasks.explanation.by_position import Comparer
+from drift_tasks.explanation.corroboration import holds
 from drift_tasks.explanation.findings import Drift, Episode, Findings
 from drift_tasks.explanation.reroutes import reroutes_of
 from drift_tasks.explanation.shifts import shifts_of
-from drift_tasks.explanation.views import Turn, Views
+from drift_tasks.explanation.turns import Turn
+from drift_tasks.explanation.views import Views
 from drift_tasks.log.eventlog import Cases, Span
 from drift_tasks.settings import DetectSettings
 
@@ -24,17 +26,23 @@ def explain(cases: Cases, detection: Detection, settings: DetectSettings) -> Fin
     survey, is_default = detection.survey, settings.method == "multiscale"
     if survey is None:
         return Findings.unjudged(0, "It has no cases.")
-    watch = Watch.of(survey.steps, survey.evidence.batching) if survey.can_watch and survey.steps else None
-    comparer, views = Comparer(cases, detection), Views(cases, survey, settings, watch)
-    turns = [
-        views.by_position(span, compared, is_episode=is_episode)
-        for is_episode, spans in ((False, detection.drifts), (True, detection.episodes))
-        for span in spans
-        for compared in [comparer.episode(span) if is_episode else comparer.drift(span)]
-        if not is_default or (compared.account.is_clear and views.is_borne_out(compared))
-    ]
+    steps, timeline = survey.steps, survey.timeline
+    watch = Watch.of(steps, survey.evidence.batching) if steps and survey.can_watch else None
+    has_calendar, comparer, turns = (
+        watch is not None and timeline.follows_time,
+        Comparer(cases, detection),
+        [],
+    )
+    for span in sorted((*detection.drifts, *detection.episodes)):
+        is_episode = span not in detection.drifts
+        compared = comparer.episode(span) if is_episode else comparer.drift(span)
+        is_doubtful = not compared.account.is_clear or (
+            steps and has_calendar and not holds(compared, steps, timeline)
+        )
+        if not (is_default and is_doubtful):
+            turns.append(Turn.by_position(cases, steps, span, compared, is_episode))
     reroutes = reroutes_of(watch) if watch else []
-    ids = _ids(views.joined(turns, reroutes, may_add=is_default))
+    ids = _ids(Views(cases, timeline, watch, settings).joined(turns, reroutes) if watch else turns)
     causes = {reroute: finding_id for finding_id, turn in ids.items() for reroute in turn.reroutes}
     # With no drift to tell it, a stall is still a longer wait.
     kept = [(causes.get(reroute), reroute) for reroute in reroutes if is_default or reroute in causes]
@@ -43,7 +51,7 @@ def explain(cases: Cases, detection: Detection, settings: DetectSettings) -> Fin
     records = [turn.record(cases) for turn in ids.values()]
     drifts = tuple(record for record in records if isinstance(record, Drift))
     regimes = replace(detection, drifts=tuple(Span(d.start, d.end) for d in drifts)).regimes(len(cases))
-    can_judge = detection.enough_cases or (is_default and watch is not None and survey.timeline.follows_time)
+    can_judge = detection.enough_cases or (is_default and has_calendar)
     curves = {finding_id: turn.curve for finding_id, turn in ids.items() if turn.curve}
     return Findings(
         drifts,

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from drift_tasks import tuning
-from drift_tasks.detection.moments import Move
+from drift_tasks.detection.moments import Move, followed
 from drift_tasks.detection.segments import Segment
 from drift_tasks.detection.watching import Watch
 from drift_tasks.explanation.curves import Curve, Frame
@@ -74,7 +74,7 @@ def reroutes_of(watch: Watch) -> list[Reroute]:
         )
         if is_slight or watch.is_matter_of_age(move):
             continue
-        there = watch.confined(move, found_in)
+        there = watch.confined(followed(move), found_in)
         if reroute := there and _reroute(there[0], watch.moved(there[0]), there[1]):
             _add(found, reroute, tuning.SAME_MOMENT * periods.length)
     return sorted(found, key=lambda reroute: reroute.changed_at)

@@ -10,7 +10,7 @@ import numpy as np
 
 from drift_tasks import tuning
 from drift_tasks.detection.dating import moment_of
-from drift_tasks.detection.moments import Move
+from drift_tasks.detection.moments import Move, followed
 from drift_tasks.detection.segments import Segment
 from drift_tasks.detection.watching import Watch
 from drift_tasks.explanation.curves import Curve, Frame
@@ -134,7 +134,7 @@ def _distinct(watch: Watch, reroutes: list[Reroute]) -> list[_Told]:
         is_flow = isinstance(kind, Waits) and any(r.covers(activities[:1], moment) for r in reroutes)
         if kind.perspective == "flow" or is_flow or any(_are_alike(move, other) for other in tried):
             continue
-        tried.append(move)
+        tried.append(move := followed(move))
         if watch.is_matter_of_age(move) or (there := watch.confined(move, found_in)) is None:
             continue
         move, segment = there

@@ -60,7 +60,7 @@ class StepLines:
             lead if is_proven else None,
         )
 
-    @property
+    @cached_property
     def passages(self) -> list[Passage]:
         """The one to be named first, then any other."""
         found = [passage for passage in (self.gain, self.loss) if passage]
@@ -73,7 +73,7 @@ class StepLines:
     def subject(self) -> Passage:
         return self.passages[0]
 
-    @property
+    @cached_property
     def shares(self) -> tuple[float, float]:
         return self._shares(self.subject)
 
@@ -117,7 +117,7 @@ class StepLines:
     def _line(self, passage: Passage) -> Change:
         steps, rose, shares = self.steps, passage is self.gain, self._shares(passage)
         source, target = steps.name(passage.source), str(steps.name(passage.target))
-        is_activity = self._is_way_in(passage)
+        is_activity = self._is_way_in[passage]
         verb = self._verb(passage, is_activity)
         if not is_activity:
             clause = wording.relation_clause(verb, source, target)
@@ -147,10 +147,14 @@ class StepLines:
 
     def _verb(self, passage: Passage, is_activity: bool) -> str:
         rose, (low, high) = passage is self.gain, sorted(self._shares(passage))
-        is_absent = low <= tuning.ABSENT * high and (not is_activity or self._is_way_in(passage))
+        is_absent = low <= tuning.ABSENT * high and (not is_activity or self._is_way_in[passage])
         return (("fell", "rose"), ("vanished", "appeared"))[is_absent][rose]
 
-    def _is_way_in(self, passage: Passage) -> bool:
+    @cached_property
+    def _is_way_in(self) -> dict[Passage, bool]:
+        return {passage: self._moves_its_target(passage) for passage in (self.gain, self.loss) if passage}
+
+    def _moves_its_target(self, passage: Passage) -> bool:
         """Whether the activity itself moved as this way to it did, and not just the way."""
         if not passage.is_direct:
             return True
@@ -180,7 +184,7 @@ class StepLines:
         return usual((last[steps.case[events]] > events) * 1) == 1
 
     def _is_side_branch(self, one: Passage, other: Passage) -> bool:
-        return self._is_way_in(one) and not self._is_way_in(other)
+        return self._is_way_in[one] and not self._is_way_in[other]
 
     @cached_property
     def is_skipped(self) -> bool:

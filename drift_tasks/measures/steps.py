@@ -88,7 +88,7 @@ class Steps:
     @cached_property
     def lasted(self) -> Ints:
         """For each start, the time from it to the case's last event so far."""
-        return np.subtract(self.time[self.last_of_case], self.time[self.is_start])
+        return np.asarray(self.time[self.last_of_case] - self.time[self.is_start])
 
     @cached_property
     def true_starts_from(self) -> int:

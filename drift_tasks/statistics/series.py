@@ -205,7 +205,7 @@ class Series:
         return np.asarray(between > tuning.RHYTHM_F * within * (n_strata - 1) + 1e-9)
 
     def _usual_swing(self, splits: Ints) -> tuple[Floats, Floats]:
-        """Before each split, the correlation and the persistence of the median measure among the commonest."""
+        """Before each split, the correlation and persistence of the median measure among the commonest."""
         hits = self.source.totals
         doubt = np.minimum(hits, self.source.whole.counts.trials.sum(axis=0) - hits)
         witnesses = np.argsort(-doubt, kind="stable")[:_MOST_WITNESSES]

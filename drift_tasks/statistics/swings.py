@@ -102,7 +102,7 @@ def _differ(
     for row, measure in enumerate(measures):
         split, end = windows[row, 1], windows[row, 2]
         # What follows a change may be restless itself, so it serves only where history is short.
-        low = max(min(windows[row, 0], split - reach), 0) if reach else windows[row, 0]
+        low = max(min(windows[row, 0], split - reach), split - 4 * reach, 0) if reach else windows[row, 0]
         high = split if split - low >= 4 * turn else min(max(end, low + reach), len(strata))
         excess = weight = products = pair_weight = n_pairs = 0.0
         for lag in (turn, 2 * turn):
