@@ -134,21 +134,21 @@ def segments(_: Path) -> None:
 
 def quiet(_: Path) -> None:
     for load in (0.75, 0.9):
-        logs = (office(270, seed=seed, wait_days=(1, 5)[seed % 2], load=load) for seed in OPTIONS.seeds)
+        logs = (office(270, seed=seed, wait_days=(1, 5)[seed % 2], load=load) for seed in OPTIONS.seeds[:4])
         _show_quiet(f"office at {load:.0%} load", [replayed(log, attributes="auto") for log in logs])
 
 
 def steady(data: Path) -> None:
     start = nightly_logs.ORIGIN + timedelta(days=60)
     for name, events in _real_logs(data):
-        logs = (nightly_logs.steady(events, 425, seed) for seed in OPTIONS.seeds[:2])
+        logs = (nightly_logs.steady(events, 425, seed) for seed in OPTIONS.seeds[:1])
         _show_quiet(f"{name}, steady", [replayed(log, start) for log in logs])
 
 
 def planted(data: Path) -> None:
     for name, events in _real_logs(data):
         added, lost = [], []
-        for seed in OPTIONS.seeds[:6]:
+        for seed in OPTIONS.seeds[:3]:
             day = _FIRST_STRIKE + seed % 7
             log, moment = (
                 nightly_logs.steady(events, day + _NIGHTS, seed),

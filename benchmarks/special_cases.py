@@ -40,6 +40,7 @@ _OFF = {
     "a drift among switches": (tuning, "TOWERING", 1e9),
     "rival periods": (tuning, "RIVAL_PERIODS", (1,)),
     "blocks at a switch left out": (rhythm, "_without_switches", lambda strata, _: strata),
+    "higher bar for episodes": (Classifier, "_stands_out", lambda *_: True),
     "plateaus": (Classifier, "_is_plateau", lambda *_: False),
     "cases in flight": (Classifier, "_goes_on", lambda *_: False),
     "one moment": (shape, "_is_one_moment", lambda *_: False),
@@ -76,7 +77,7 @@ def _suites(data: Path) -> dict[str, Callable[[], float]]:
         "BPIC 2012": _exactly([dt.read_log(data / "real" / "BPI_Challenge_2012.xes.gz")], 2),
         "stable logs": _exactly([make(seed) for make in kinds for seed in _SEEDS], 0),
         "one added drift": _exactly(
-            [make(s, drifts=1, pattern="rp") for make in kinds for s in _SEEDS[:16]], 1
+            [make(s, drifts=1, pattern="rp") for make in kinds for s in (*_SEEDS[:16], 2)], 1
         ),
         "two steps": _exactly([stretches(*steps, seed=seed) for seed in _SEEDS], 2),
         "three episodes": _exactly([stretches(*episodes, seed=seed) for seed in _SEEDS], 0, 3),

@@ -45,7 +45,11 @@ class Classifier:
         segments = [Plateau(Span(start, end), self.evidence.sums(start, end)) for start, end in ends]
         informed = replace(self, evidence=self.evidence.knowing(sorted({point.relation for point in points})))
         segments, excursions = informed._without_episodes(segments)
-        return informed._without_transitions(segments), excursions
+        return informed._without_transitions(segments), [e for e in excursions if self._stands_out(*e)]
+
+    def _stands_out(self, into: Transition, out_of: Transition) -> bool:
+        found = self.evidence.compare(_joined(into.before, out_of.after).sums, into.after.sums)
+        return bool((found.evidence > self.evidence.bars + tuning.SECOND_END).any())
 
     def differ(self, one: Sums, other: Sums) -> bool:
         return bool(self.evidence.excess(one, other).max() > 0)

@@ -133,12 +133,10 @@ def _reroute(move: Move, moved: Moved, segment: Segment) -> Reroute | None:
         ):
             return None
         lead = Passage.between(steps, source, target, steady=not move.rose)
-    if move.rose and any(
-        p.comes_in_batches(steps.periods) for p in (lead, Passage.to(steps, lead.target, window))
-    ):
-        return None
     lines = StepLines.around(steps, lead, window, move.rose, is_proven=isinstance(kind, Occurrences))
     if not (lines.changes and _is_shown(lines, moved)):
+        return None
+    if any(Passage.to(steps, p.target, window).comes_in_batches(steps.periods) for p in lines.passages):
         return None
     near = [lines.subject.source, *(passage.target for passage in lines.passages)]
     events = np.flatnonzero(steps.activity == lines.subject.target)
@@ -174,8 +172,15 @@ def _is_news(lines: StepLines) -> bool:
         and np.sort(takers)[min(len(takers) // 10, tuning.FEWEST_SHOWING)] < periods.first_time + week
     )
     has_drained = periods.last_time - last_start > tuning.SAME_MOMENT * periods.length
-    is_structural = lines.changes[0].change in ("appeared", "vanished") and lines.subject.is_direct
-    is_draining = has_drained and moment > last_start - periods.length and not is_structural
+    is_structural = lines.changes[0].change in ("appeared", "vanished")
+    is_draining = (
+        has_drained
+        and moment > last_start - periods.length
+        and not (min(lines.shares) == 0 and lines.subject.is_direct)
+    )
+    # Without a usual predecessor, a step's share is known too roughly for anything but all or nothing.
+    if not (is_structural or lines.subject.is_direct):
+        return False
     return int(periods.index(moment)) + 1 >= tuning.LEAST_HISTORY and not (is_filling or is_draining)
 
 

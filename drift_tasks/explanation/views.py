@@ -47,7 +47,7 @@ class Views:
                 )
             elif near:
                 turns = [replace(t, reroutes=(*t.reroutes, reroute)) if t is near[0] else t for t in turns]
-            elif may_add and (new := self._placed(reroute)) and all(_are_apart(new, turn) for turn in turns):
+            elif may_add and (new := self._placed(reroute, turns)):
                 turns = [*turns, new]
             turns.sort(key=lambda turn: turn.span)
         return turns
@@ -61,7 +61,7 @@ class Views:
         others = [turn for turn in turns if turn not in echoes]
         # A night knows that a change is over long before the order of cases has a second drift for its end.
         is_over = reroute.ended_at and self.cases.view.since is not None and not first.is_episode
-        episode = self._placed(reroute) if is_over and not _undoing(first, others) else None
+        episode = self._placed(reroute, others) if is_over and not _undoing(first, others) else None
         return [*others, episode or self._told_by_both(first, reroute)]
 
     def _is_near(self, turn: Turn, reroute: Reroute, turns: list[Turn]) -> bool:
@@ -134,12 +134,17 @@ class Views:
         told = Turn.by_calendar(self.cases, turn.span, reroute, turn.is_episode)
         return replace(told, changed_at=changed_at, changes=changes)
 
-    def _placed(self, reroute: Reroute) -> Turn | None:
-        """At the cases that were about to come to the step."""
+    def _placed(self, reroute: Reroute, turns: list[Turn]) -> Turn | None:
+        """At the cases that were about to come to the step, with a regime between it and any other drift."""
         timeline, lasting, n_cases = self.timeline, self.settings.min_duration, len(self.cases)
         if not (reroute.is_news and timeline.follows_time):
             return None
-        start = min(max(timeline.position_at(reroute.changed_at - reroute.age), 1), n_cases - 1)
+        drifts = [turn for turn in turns if not (turn.is_episode or reroute.ended_at)]
+        low = max((t.span.end for t in drifts if (t.changed_at or 0) <= reroute.changed_at), default=0) + 1
+        high = min((t.span.start for t in drifts if t.span.start >= low), default=n_cases) - 1
+        if low > high:
+            return None
+        start = min(max(timeline.position_at(reroute.changed_at - reroute.age), low), high)
         end = (
             start
             if reroute.ended_at is None
@@ -157,8 +162,3 @@ class Views:
 def _undoing(turn: Turn, turns: list[Turn]) -> list[Turn]:
     opposites = {(name, not rose) for name, rose in marks_of(turn.changes[:1])}
     return [other for other in turns if other.span > turn.span and opposites & marks_of(other.changes)]
-
-
-def _are_apart(one: Turn, other: Turn) -> bool:
-    """Two drifts need a regime between them."""
-    return one.is_episode or other.is_episode or not other.span.start <= one.span.start <= other.span.end
