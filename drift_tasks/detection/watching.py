@@ -16,7 +16,7 @@ from drift_tasks.log.arrays import Bools, Ints
 from drift_tasks.log.eventlog import Cases
 from drift_tasks.log.sampling import sample
 from drift_tasks.measures.catalogue import KINDS
-from drift_tasks.measures.flow import Routes
+from drift_tasks.measures.flow import Occurrences, Routes
 from drift_tasks.measures.kinds import Measures, Moved
 from drift_tasks.measures.periods import Periods
 from drift_tasks.measures.steps import Steps
@@ -65,7 +65,7 @@ class Watch:
         """The segment that carries a move, and the move as it is there. None if it stood out by chance."""
         if self.segments is None:
             return move, found_in
-        trials, (steps, is_after, is_hit) = move.series.source, self._trials(move)
+        trials, (steps, is_after, is_hit) = move.series.source, self._trials(move, self._in_reach(move))
         outcomes = Outcomes(self.steps.case[steps], is_after, is_hit)
         if trials.kind.exposure(self.steps) is not None:
             # Time is weighed by what all cases did in it, so that the week's rhythm cancels.
@@ -79,6 +79,16 @@ class Watch:
             return move, segment
         there = move.among(trials.count(segment.cases))
         return (there, segment) if there else (move, found_in) if segment.values else None
+
+    def _in_reach(self, move: Move) -> Bools | None:
+        """For an activity, the cases that came to a place before it. Its branch alone makes no segment."""
+        if not isinstance(move.kind, Occurrences):
+            return None
+        steps = self.steps
+        events = np.flatnonzero(steps.activity == move.key.outcome)
+        has_reached = np.zeros(len(steps.log), np.bool_)
+        has_reached[steps.case[np.isin(steps.activity, steps.activity[events - 1])]] = True
+        return has_reached
 
     def is_matter_of_age(self, move: Move) -> bool:
         """While a log fills or drains, the cases at a step are its quickest or its slowest, and so differ."""

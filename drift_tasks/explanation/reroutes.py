@@ -16,6 +16,7 @@ from drift_tasks.explanation.passages import DONE, Clock, Passage, usual
 from drift_tasks.explanation.step_lines import StepLines, curve_of
 from drift_tasks.measures.flow import Occurrences
 from drift_tasks.measures.kinds import Moved
+from drift_tasks.measures.pace import Pace
 from drift_tasks.measures.periods import Window
 from drift_tasks.measures.relations import EDGE
 from drift_tasks.measures.waits import Waits, pace_between
@@ -121,20 +122,11 @@ def _reroute(move: Move, moved: Moved, segment: Segment) -> Reroute | None:
             return None
     else:
         source, target = kind.activities(move.key)
-        pace = None if source == EDGE else pace_between(moved, source, target)
-        # A way that is new needs no waits to prove it.
-        is_new = (
-            move.rose and move.shares[0] <= tuning.ABSENT * move.shares[1] and not isinstance(kind, Waits)
-        )
-        if (
-            pace.reading != "flow" and (pace.reading == "time" or not is_new)
-            if pace
-            else isinstance(kind, Waits)
-        ):
+        if not _is_flow(move, None if source == EDGE else pace_between(moved, source, target)):
             return None
         lead = Passage.between(steps, source, target, steady=not move.rose)
     lines = StepLines.around(steps, lead, window, move.rose, is_proven=isinstance(kind, Occurrences))
-    if not (lines.changes and _is_shown(lines, moved)):
+    if not (lines.changes and _is_shown(lines, moved)) or _is_artefact(lines):
         return None
     if any(Passage.to(steps, p.target, window).comes_in_batches(steps.periods) for p in lines.passages):
         return None
@@ -156,11 +148,19 @@ def _reroute(move: Move, moved: Moved, segment: Segment) -> Reroute | None:
         curve=curve_of(steps, lines.subject, lines.clock, frame),
         is_bypass=lines.is_skipped or lines.is_stalled,
         move=move,
-        is_news=move.is_news and _is_news(lines),
+        is_news=move.is_news and int(steps.periods.index(lines.window.split)) + 1 >= tuning.LEAST_HISTORY,
     )
 
 
-def _is_news(lines: StepLines) -> bool:
+def _is_flow(move: Move, pace: Pace | None) -> bool:
+    if isinstance(move.kind, Waits):
+        return pace is not None and pace.reading == "flow"
+    # A way that is new needs no waits to prove it.
+    is_new = move.shares[0] <= tuning.ABSENT * move.shares[1]
+    return pace is None or pace.reading == "flow" or (is_new and pace.reading == "open")
+
+
+def _is_artefact(lines: StepLines) -> bool:
     """The first cases of a log come to each step for the first time, and its last are its odd ones."""
     steps, moment = lines.steps, lines.window.split
     periods, starts, week = steps.periods, steps.log.start_times, steps.periods.turn * steps.periods.length
@@ -179,9 +179,7 @@ def _is_news(lines: StepLines) -> bool:
         and not (min(lines.shares) == 0 and lines.subject.is_direct)
     )
     # Without a usual predecessor, a step's share is known too roughly for anything but all or nothing.
-    if not (is_structural or lines.subject.is_direct):
-        return False
-    return int(periods.index(moment)) + 1 >= tuning.LEAST_HISTORY and not (is_filling or is_draining)
+    return bool(is_filling or is_draining or not (is_structural or lines.subject.is_direct))
 
 
 def _moved_on_its_own(passage: Passage, moved: Moved, rose: bool) -> bool:

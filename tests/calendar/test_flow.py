@@ -104,3 +104,11 @@ def test_changes_in_real_cases_are_named(public_data, name):
         (alert,) = alerts(changed)
         assert words in alert["summary"]
         assert is_on_time(alert, 66)
+
+
+def test_a_closing_code_is_no_segment():
+    events = office(90, [Strike("new_step", STRUCK)], seed=5).to_pandas()
+    rejected = events.case_id.isin(events.case_id[events.activity == "Reject"])
+    events = events.assign(code=rejected.map({True: "no", False: "yes"}))
+    (drift,) = seen(events, 90, attributes="code,region")
+    assert drift.segment == "{}"
