@@ -36,10 +36,13 @@ class Compared:
         sides, segments = self.sides, Segments.of(self.sides.log)
         if segments is None:
             return None
-        is_hit = self.account.showing[sides.log.case_variants]
-        return segments.carrying(
-            Outcomes(np.arange(len(is_hit)), sides.is_after, is_hit, sides.calibration.batching)
-        )
+        log, among = sides.log, self.account.changes[0].among if self.account.changes else None
+        reaching = np.ones(len(log.variants), np.bool_)
+        if among:
+            reaching = log.variants.keep(log.variants.values == log.activities.index(among)).lengths > 0
+        cases = np.flatnonzero(reaching[log.case_variants])
+        is_hit = self.account.showing[log.case_variants[cases]]
+        return segments.carrying(Outcomes(cases, sides.is_after[cases], is_hit, sides.calibration.batching))
 
     def curve(self, periods: Periods, *, has_ended: bool) -> Curve | None:
         """The cases behind the leading change, by their start."""

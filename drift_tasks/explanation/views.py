@@ -124,7 +124,8 @@ class Views:
         lead, own = reroute.changes[0], (*turn.changes, *reroute.changes)[0]
         is_told = is_ramp or (own.subject, own.a, own.change) == ("activity", lead.a, "vanished")
         is_plainer = reroute.is_bypass and lead.subject == "activity" and not is_told
-        if not (turn.is_cut or reroute.segment.values or is_plainer):
+        is_confined = any(segment and segment.values for segment in (turn.segment, reroute.segment))
+        if not (turn.is_cut or is_confined or is_plainer):
             return replace(turn, changed_at=changed_at, reroutes=(reroute,))
         more = (
             [] if turn.is_cut else [c for c in turn.changes if not marks_of([c]) & marks_of(reroute.changes)]
