@@ -23,7 +23,7 @@ from drift_tasks.screening.overdue import Patience, unfinished
 from drift_tasks.screening.scorer import Scorer
 from drift_tasks.tables import WHOLE_LOG
 
-_MOST_CASES, _MOST_EVENTS = 200_000, 20_000_000
+_MOST_CASES, _MOST_EVENTS = 200_000, 5_000_000
 
 _logger = logging.getLogger("drift_tasks")
 

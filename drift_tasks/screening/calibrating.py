@@ -154,7 +154,8 @@ def _successors(
     edge, traces = n + 1, log.variants
     path = np.insert(np.minimum(recoded, n)[traces.values], traces.offsets, edge)
     variant = np.repeat(np.arange(len(traces)), traces.lengths + 1)
-    variant, step = np.divmod(np.unique((variant * (n + 2) + path[:-1]) * (n + 2) + path[1:]), (n + 2) ** 2)
+    keys = np.sort((variant * (n + 2) + path[:-1]) * (n + 2) + path[1:])  # np.unique hashes, which is slower.
+    variant, step = np.divmod(keys[np.diff(keys, prepend=-1) > 0], (n + 2) ** 2)
     counts = np.bincount(step, log.variant_counts[variant], (n + 2) ** 2).reshape(n + 2, n + 2)
     counts[n] = counts[:, n] = 0
     lone = np.argwhere(counts == 1) % edge
