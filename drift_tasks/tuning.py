@@ -112,7 +112,7 @@ ROUTES = Demand(9.5, share=0.02, cohens_h=0.25)
 """Smaller changes of flow can wait for their cases to finish, and be found in the order of cases."""
 OCCURRENCES = Demand(9.5, ratio=8)
 """The mix of events also follows arrivals and queues, so only a step that comes or goes counts."""
-WAITS = Demand(11.0, share=0.1, cohens_h=0.3, periods=2, memory=0.7, tails=2.0)
+WAITS = Demand(11.0, share=0.1, cohens_h=0.3, periods=2, memory=0.7, tails=2.5)
 LEVELS = Demand(9.0, share=0.08, cohens_h=0.2, periods=3)
 VALUES = Demand(9.0, share=0.08, cohens_h=0.2, periods=2)
 RESOURCES = Demand(9.5, share=0.15, cohens_h=0.4)

@@ -99,8 +99,11 @@ class Passage:
         """Whether it is taken on a few days far apart, as at the end of each month."""
         indices, sizes = np.unique(periods.index(self.taken[DONE]), return_counts=True)
         is_batch = sizes >= max(_BATCH * len(self.cases), tuning.FEWEST_SHOWING)
-        are_apart = np.diff(indices[is_batch]).max(initial=0) > 2 * periods.turn
-        return bool(are_apart and sizes[is_batch].sum() >= _USUAL * len(self.cases))
+        busy = indices[is_batch]
+        firsts = np.flatnonzero(np.diff(busy, prepend=busy[:1] - 2 * periods.turn) >= 2 * periods.turn)
+        if len(firsts) < 2 or (np.maximum.reduceat(busy, firsts) - busy[firsts]).max() > 1:
+            return False
+        return bool(sizes[is_batch].sum() >= _USUAL * len(self.cases))
 
     def sums(self, start: int, end: int, clock: Clock) -> tuple[float, float]:
         """How many took the step in this time, and how many could have."""

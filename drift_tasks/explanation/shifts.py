@@ -22,6 +22,7 @@ from drift_tasks.measures.periods import SECOND
 from drift_tasks.measures.waits import Durations, Waits
 
 _AS_WELL = 0.8
+_QUEUE = 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -185,43 +186,35 @@ def _cause(
     shift: _Told, told: list[_Told], causes: Sequence[tuple[str | None, Reroute]], length: int
 ) -> _Told | str | Literal[False] | None:
     """Another shift, or a change of flow by its id. False if it stands alone."""
+    perspective, own = shift.move.kind.perspective, shift.reading
+    # Only a queue feels what changed elsewhere days ago. A wait for outsiders does not swing as one does.
+    is_sensitive = own.measure == "duration" or (own.measure == "wait" and shift.move.dispersion > _QUEUE)
 
-    def follows(start: int, end: int | None = None, periods: int = tuning.AFTERMATH) -> bool:
-        return (
-            start - tuning.SAME_MOMENT * length - shift.lag
-            <= shift.changed_at
-            <= (end or start) + periods * length
-        )
+    def follows(start: int, end: int | None, is_felt: bool) -> bool:
+        first = start - tuning.SAME_MOMENT * length - shift.lag
+        last = (end or start) + tuning.AFTERMATH * length if is_felt else start + tuning.SAME_MOMENT * length
+        return first <= shift.changed_at <= last
 
-    perspective, is_duration = shift.move.kind.perspective, isinstance(shift.move.kind, Durations)
     for finding_id, reroute in causes:
         is_there = not reroute.activities.isdisjoint(shift.move.kind.activities(shift.move.key))
-        is_there |= shift.reading.activity in {name for c in reroute.changes for name in (c.a, c.b) if name}
-        is_near = abs(shift.changed_at - reroute.changed_at) <= tuning.SAME_MOMENT * length
-        if (perspective == "time" or is_there or (is_near and perspective != "data")) and follows(
-            reroute.changed_at, reroute.ended_at
-        ):
+        if perspective != "data" and follows(reroute.changed_at, reroute.ended_at, is_sensitive or is_there):
             return finding_id
     rank = _rank(shift, told)
     for other in sorted((o for o in told if _rank(o, told) < rank), key=lambda o: _rank(o, told)):
-        kind, reading = other.move.kind.perspective, other.reading
+        kind, theirs = other.move.kind.perspective, other.reading
+        is_mix = theirs.attribute is not None and theirs.attribute == shift.segment.mix_of
+        # A queue that gets more than it can do grows for as long as that lasts.
+        is_surge = kind == "volume" and other.rose and shift.rose
+        end = other.moved.window.end if other.move.has_ended or is_surge else None
         if perspective == "time":
-            is_plausible = kind != "data" or reading.attribute == shift.segment.mix_of
-            spreads = kind != "time" or reading.measure == "service" or is_duration
-            end = other.moved.window.end if other.move.has_ended else None
-            # A queue that gets more than it can do grows for as long as that lasts.
-            if kind == "volume" and other.rose and shift.rose and not end:
-                end = other.moved.window.end
-            if is_plausible and follows(
-                other.changed_at, end, tuning.AFTERMATH if spreads else tuning.SAME_MOMENT
-            ):
-                return other
-        elif follows(other.changed_at, periods=tuning.SAME_MOMENT) and (
-            kind == perspective
-            or shift.segment.mix_of
-            or reading.attribute == other.segment.mix_of
-            or any(column == shift.reading.attribute for column, _ in other.segment.values)
-        ):
+            is_plausible = kind != "data" or is_mix
+            is_felt = kind == "volume" or theirs.activity == own.activity or is_sensitive
+        else:
+            is_plausible, is_felt = (
+                kind == perspective or is_mix or own.attribute in dict(other.segment.values),
+                False,
+            )
+        if is_plausible and follows(other.changed_at, end, is_felt):
             return other
     return False
 

@@ -14,6 +14,7 @@ from drift_tasks.log.arrays import Bools, Codes, Floats, Ints
 from drift_tasks.log.compiled import kernel
 from drift_tasks.statistics.counts import Counts, Sums
 
+_PLAIN_STEP, _LEFT_OVER = 2.0, 0.1
 _OVERLAP = 2.0
 """Pairs share their periods, so this many are worth one."""
 
@@ -104,27 +105,48 @@ def _differ(
         # What follows a change may be restless itself, so it serves only where history is short.
         low = max(min(windows[row, 0], split - reach), split - 4 * reach, 0) if reach else windows[row, 0]
         high = split if split - low >= 4 * turn else min(max(end, low + reach), len(strata))
-        excess = weight = products = pair_weight = n_pairs = 0.0
-        for lag in (turn, 2 * turn):
-            last = last_root = 0.0
-            for one in range(low, high - lag):
-                other, z, root = one + lag, 0.0, 0.0
-                m, n = float(trials[measure, one]), float(trials[measure, other])
-                both = hits[measure, one] + hits[measure, other]
-                # A change may fall in the period on either side of its split.
-                is_across = one <= split <= other + 1 or one < end <= other
-                if m and n and 0 < both < m + n and strata[one] == strata[other] and not is_across:
-                    variance = both * (m + n - both) * m * n / ((m + n) ** 2 * (m + n - 1))
-                    z, root = (
-                        (hits[measure, one] - both * m / (m + n)) / np.sqrt(variance),
-                        np.sqrt(2 * m * n / (m + n) - 1),
-                    )
-                    excess, weight, n_pairs = excess + z * z - 1, weight + root * root, n_pairs + 1
-                    products, pair_weight = products + z * last, pair_weight + root * last_root
-                if root:
-                    last, last_root = z, root
+        series, spanned = (hits[measure], trials[measure], strata), np.zeros(high - low + 1)
+        sums = _sum_pairs(series, turn, low, high, (split, end, split), spanned)
+        # One earlier step, which accounts for nearly all that the pairs differ by, is a change and no swing.
+        if sums[0] > _PLAIN_STEP * sums[4]:
+            cut = low + np.argmax(np.cumsum(spanned))
+            rest = _sum_pairs(series, turn, low, high, (split, end, cut), spanned)
+            sums = rest if rest[0] < _LEFT_OVER * sums[0] and 3 * rest[4] > sums[4] else sums
+        excess, weight, products, pair_weight, n_pairs = sums
         if excess > 0 and weight > 0:
             facts[0, row] = min(excess / weight, 1.0)
             facts[1, row] = max(products, 0.0) / max(facts[0, row] * pair_weight, 1e-18)
             facts[3, row] = excess / np.sqrt(_OVERLAP * 2 * n_pairs)
         facts[2, row] = n_pairs / _OVERLAP
+
+
+@kernel
+def _sum_pairs(
+    series: tuple[Codes, Codes, Ints],
+    turn: int,
+    low: int,
+    high: int,
+    cuts: tuple[int, int, int],
+    spanned: Floats,
+) -> tuple[float, float, float, float, float]:
+    """Over the pairs that span no cut. The running total of `spanned` gets the excess across each period."""
+    (hits, trials, strata), (split, end, cut) = series, cuts
+    excess = weight = products = pair_weight = n_pairs = 0.0
+    for lag in (turn, 2 * turn):
+        last = last_root = 0.0
+        for one in range(low, high - lag):
+            other = one + lag
+            m, n, both = float(trials[one]), float(trials[other]), hits[one] + hits[other]
+            # A change may fall in the period on either side of its split.
+            is_across = one <= split <= other + 1 or one <= cut <= other + 1 or one < end <= other
+            if m and n and 0 < both < m + n and strata[one] == strata[other] and not is_across:
+                variance = both * (m + n - both) * m * n / ((m + n) ** 2 * (m + n - 1))
+                z = (hits[one] - both * m / (m + n)) / np.sqrt(variance)
+                root = np.sqrt(2 * m * n / (m + n) - 1)
+                excess, weight, n_pairs = excess + z * z - 1, weight + root * root, n_pairs + 1
+                products, pair_weight = products + z * last, pair_weight + root * last_root
+                spanned[one + 1 - low] += z * z - 1
+                spanned[other + 1 - low] -= z * z - 1
+                if root:
+                    last, last_root = z, root
+    return excess, weight, products, pair_weight, n_pairs

@@ -139,12 +139,11 @@ def _retells(kind: str, sighting: Row, entry: Row, ruler: _Ruler, run_id: str) -
         return False
     start, (known_start, known_end) = ruler.extent(sighting)[0], ruler.extent(entry)
     is_related = "episode" in (kind, entry["kind"]) or _shares_a_subject(sighting, entry)
-    if entry["ended_at"] and abs(start - known_end) <= ruler.near and known_start < ruler.start + ruler.near:
-        return (
-            is_related
-            and sighting["perspective"] == (entry["perspective"] or "flow")
-            and _likeness(sighting, entry) <= 0
-        )
+    if entry["ended_at"] and abs(start - known_end) <= ruler.near:
+        likeness, has_left = _likeness(sighting, entry), known_start < ruler.start + ruler.near
+        is_return = (has_left and is_related and likeness <= 0) or (kind == "drift" and likeness < 0)
+        if is_return and sighting["perspective"] == (entry["perspective"] or "flow"):
+            return True
     has_given_way = entry["last_run"] != run_id and (kind, entry["kind"]) in (
         ("episode", "drift"),
         ("shift", "drift"),
@@ -159,19 +158,14 @@ def _likeness(sighting: Row, entry: Row) -> int:
 
 
 def _marks(finding: Row) -> set[tuple[bool, tuple[str | None, ...]]]:
-    """A step counts as its target, so that a new activity and the way into it are the same."""
-    subjects = ((mark[0] == "+", json.loads(mark[1:])) for mark in finding["signature"] or ())
-    return {
-        (
-            rose,
-            tuple(what)
-            if len(what) > 3
-            else (what[2] or None, what[1] if what[2] is None else None)
-            if what[0] == "relation"
-            else (what[1], None),
-        )
-        for rose, what in subjects
-    }
+    return {(mark[0] == "+", _subject(*json.loads(mark[1:]))) for mark in finding["signature"] or ()}
+
+
+def _subject(kind: str, *names: str | None) -> tuple[str | None, ...]:
+    """A relation counts as its target, so that a new activity and the way into it are the same."""
+    if kind == "relation" and names[1] is not None:
+        return "activity", names[1], None
+    return kind, *names
 
 
 def _is_akin(sighting: Row, entry: Row, likeness: int) -> bool:
