@@ -2,7 +2,7 @@
 
 python -m benchmarks.report [OUT ...]
 
-Each OUT is a folder of results. Without any, logs of 1, 1,000 and 10,000 streams are simulated and audited.
+Each OUT is a folder of results. Without any, logs of 1 and of 1,000 streams are simulated and audited.
 """
 
 import argparse
@@ -20,7 +20,7 @@ from playwright.sync_api import Browser, sync_playwright
 import drift_tasks as dt
 from drift_tasks.simulation import SimulationSettings, simulate
 
-_SIZES = [(1, 6000, 3), (1000, 800_000, 3), (10_000, 2_500_000, 1)]
+_SIZES = [(1, 6000, 3), (1000, 800_000, 3)]
 """Streams, cases and drifts."""
 _REPEATS = 3
 _FLAGS = [
