@@ -53,7 +53,7 @@ def compare_logs(before: EventLog, after: EventLog) -> Comparison:
     flow = segment.qualify(account.summary, "Above all where") if segment else account.summary
     changes = account.changes if account.is_clear else ()
     watch = watch_seam(before, after)
-    shifts = [replace(s, changed_at=None, ended_at=None) for s, _ in (shifts_of(watch, []) if watch else [])]  # type: ignore[arg-type]
+    shifts = [replace(s, changed_at=None, ended_at=None) for s, _ in (shifts_of(watch, {}) if watch else [])]  # type: ignore[arg-type]
     shifts.sort(key=lambda shift: (shift.cause_id is not None, -shift.n_cases))
     sentences = [flow] * bool(changes) + [shift.summary for shift in shifts[:2]]
     return Comparison(

@@ -88,7 +88,7 @@ class Shift:
     segment: str | None
     n_cases: int
     summary: str
-    shift_id: str = ""
+    shift_id: str
     cause_id: str | None = None
 
 

@@ -28,11 +28,8 @@ def explain(cases: Cases, detection: Detection, settings: DetectSettings) -> Fin
         return Findings.unjudged(0, "It has no cases.")
     steps, timeline = survey.steps, survey.timeline
     watch = Watch.of(steps, survey.evidence.batching) if steps and survey.can_watch else None
-    has_calendar, comparer, turns = (
-        watch is not None and timeline.follows_time,
-        Comparer(cases, detection),
-        [],
-    )
+    has_calendar = watch is not None and timeline.follows_time
+    comparer, turns = Comparer(cases, detection), []
     for span in sorted((*detection.drifts, *detection.episodes)):
         is_episode = span not in detection.drifts
         compared = comparer.episode(span) if is_episode else comparer.drift(span)
@@ -45,7 +42,7 @@ def explain(cases: Cases, detection: Detection, settings: DetectSettings) -> Fin
     ids = _ids(Views(cases, timeline, watch, settings).joined(turns, reroutes) if watch else turns)
     causes = {reroute: finding_id for finding_id, turn in ids.items() for reroute in turn.reroutes}
     # With no drift to tell it, a stall is still a longer wait.
-    kept = [(causes.get(reroute), reroute) for reroute in reroutes if is_default or reroute in causes]
+    kept = {reroute: causes.get(reroute) for reroute in reroutes if is_default or reroute in causes}
     shifts = shifts_of(watch, kept) if watch else []
 
     records = [turn.record(cases) for turn in ids.values()]
