@@ -9,17 +9,17 @@ from drift_tasks.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from .alert import AlertOperator
-    from .compare_logs import CompareLogsOperator
-    from .groups import DriftAuditTaskGroup
-    from .hook import DaskHook
-    from .results import LoadWarehouseOperator, MergeResultsOperator
-    from .screening import (
+    from .checks import (
         BaselineTaskGroup,
         CheckRulesOperator,
         ExportFlaggedOperator,
         LearnBaselineOperator,
         ScreeningTaskGroup,
     )
+    from .compare_logs import CompareLogsOperator
+    from .groups import DriftAuditTaskGroup
+    from .hook import DaskHook
+    from .outputs import LoadWarehouseOperator, MergeResultsOperator
     from .stages import DetectDriftOperator, MineRulesOperator, PartitionLogOperator
 
 __all__ = [
@@ -46,8 +46,8 @@ __getattr__ = lazy_exports(
         "compare_logs": ("CompareLogsOperator",),
         "groups": ("DriftAuditTaskGroup",),
         "hook": ("DaskHook",),
-        "results": ("LoadWarehouseOperator", "MergeResultsOperator"),
-        "screening": (
+        "outputs": ("LoadWarehouseOperator", "MergeResultsOperator"),
+        "checks": (
             "BaselineTaskGroup",
             "CheckRulesOperator",
             "ExportFlaggedOperator",

@@ -14,8 +14,8 @@ from airflow.sdk.exceptions import AirflowFailException
 from drift_tasks.settings import PagingSettings
 
 from .options import parse_rendered
+from .outputs import PublishedRunOperator
 from .report_link import ReportLink, offer_report, report_url
-from .results import PublishedRunOperator
 
 if TYPE_CHECKING:
     from drift_tasks.store.alerts import Alert

@@ -11,7 +11,7 @@ from .addresses import without_credentials
 from .alert import AlertOperator
 from .base import DriftTasksOperator
 from .options import is_template
-from .results import LoadWarehouseOperator, MergeResultsOperator
+from .outputs import LoadWarehouseOperator, MergeResultsOperator
 from .stages import DetectDriftOperator, MineRulesOperator, PartitionLogOperator
 
 _Step = TypeVar("_Step", bound=DriftTasksOperator)

@@ -135,6 +135,7 @@ def _reroute(move: Move, moved: Moved, segment: Segment) -> Reroute | None:
     neighbours = usual(steps.following[events]), usual(steps.activity[events - 1])
     wait = max(passage.wait for passage in lines.passages)
     frame = Frame(steps.periods, lines.window, lines.shares, move.has_ended)
+    curve = curve_of(steps, lines.subject, lines.clock, frame)
     return Reroute(
         changed_at=lines.window.split,
         ended_at=window.end if move.has_ended else None,
@@ -145,7 +146,7 @@ def _reroute(move: Move, moved: Moved, segment: Segment) -> Reroute | None:
         age=lines.age,
         activities=frozenset(a for a in (*near, *neighbours) if a is not None and a != EDGE),
         blur=min(3 * wait, _LONGEST_LAG * steps.periods.length) + tuning.AFTERMATH * steps.periods.length,
-        curve=curve_of(steps, lines.subject, lines.clock, frame),
+        curve=curve._replace(label=segment.qualify(curve.label)) if segment.values else curve,
         is_bypass=lines.is_skipped or lines.is_stalled,
         move=move,
         is_news=move.is_news and int(steps.periods.index(lines.window.split)) + 1 >= tuning.LEAST_HISTORY,

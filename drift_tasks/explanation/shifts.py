@@ -149,6 +149,7 @@ def _curve(shift: Described) -> Curve:
     steps, seen, cases = move.series.source.steps, move.series.source.seen, move.series.cases
     frame = Frame(steps.periods, moved.window, (reading.before, reading.after), move.has_ended)
     label = move.kind.label(move.key, steps)
+    label = shift.segment.qualify(label) if shift.segment.values else label
     if reading.points:
         return frame.medians(*reading.points, label, reading.unit)
     own = seen.only(seen.group == move.key.group)

@@ -83,7 +83,7 @@ class Steps:
     @cached_property
     def last_of_case(self) -> Ints:
         """For each start, the case's last step."""
-        return np.append(np.flatnonzero(self.is_start)[1:], len(self.case))[: len(self.case)] - 1
+        return np.flatnonzero(np.diff(self.case, append=-1))
 
     @cached_property
     def lasted(self) -> Ints:

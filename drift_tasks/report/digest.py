@@ -7,10 +7,10 @@ import pyarrow as pa
 
 from drift_tasks.measures.formats import count
 from drift_tasks.report.entry import findings_listing
+from drift_tasks.report.flagged_cases import Violations, screening_verdict
 from drift_tasks.report.listing import Listing, to_html
 from drift_tasks.report.overview import Verdict, audit_verdict, findings_of
 from drift_tasks.report.results import Results
-from drift_tasks.report.screening import Violations, screening_verdict
 
 _MAX_COLUMNS = 12
 

@@ -16,11 +16,11 @@ from drift_tasks.report.audits import AuditState, overall_verdict
 from drift_tasks.report.chart import Figure
 from drift_tasks.report.details import Details
 from drift_tasks.report.excerpt import excerpt_of
+from drift_tasks.report.flagged_cases import Violations, screening_verdict
 from drift_tasks.report.layout import NODE_HEIGHT
 from drift_tasks.report.overview import Verdict, audit_verdict, findings_of, points, ranked_streams
 from drift_tasks.report.process_map import TAG_WIDTH, process_map
 from drift_tasks.report.results import Results, Row
-from drift_tasks.report.screening import Violations, screening_verdict
 from drift_tasks.tables import WHOLE_LOG
 
 if TYPE_CHECKING:

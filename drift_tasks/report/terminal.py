@@ -20,8 +20,8 @@ from drift_tasks.report.audits import audit_states, overall_verdict
 from drift_tasks.report.compared import DisplayedComparison
 from drift_tasks.report.digest import run_digest
 from drift_tasks.report.entry import Finding, findings_listing
+from drift_tasks.report.flagged_cases import Violations
 from drift_tasks.report.listing import Listing
-from drift_tasks.report.screening import Violations
 from drift_tasks.tables import WHOLE_LOG
 
 _MAX_RULES = 40

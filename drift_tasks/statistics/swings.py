@@ -109,7 +109,7 @@ def _differ(
         sums = _sum_pairs(series, turn, low, high, (split, end, split), spanned)
         # One earlier step, which accounts for nearly all that the pairs differ by, is a change and no swing.
         if sums[0] > _PLAIN_STEP * sums[4]:
-            cut = low + np.argmax(np.cumsum(spanned))
+            cut = int(low + np.argmax(np.cumsum(spanned)))
             rest = _sum_pairs(series, turn, low, high, (split, end, cut), spanned)
             sums = rest if rest[0] < _LEFT_OVER * sums[0] and 3 * rest[4] > sums[4] else sums
         excess, weight, products, pair_weight, n_pairs = sums

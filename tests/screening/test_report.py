@@ -5,7 +5,7 @@ import pyarrow as pa
 import pytest
 
 import drift_tasks as dt
-from drift_tasks.report.screening import Violations
+from drift_tasks.report.flagged_cases import Violations
 from tests.screening.logs import day, orders, table
 from tests.screening.test_bursts import logins, spray
 

@@ -10,7 +10,7 @@ from drift_tasks.settings import BaselineSettings, ClusterSettings, PartitionSet
 from .addresses import Address, conceal
 from .groups import JobGroup
 from .options import parse_rendered
-from .results import PublishedRunOperator
+from .outputs import PublishedRunOperator
 from .stages import StagedLogOperator
 
 
