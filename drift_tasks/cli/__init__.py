@@ -13,7 +13,7 @@ import traceback
 from collections.abc import Sequence
 
 from drift_tasks import __version__
-from drift_tasks.cli import auditing, detecting, findings, published, rule_mining, screening, starters
+from drift_tasks.cli import auditing, detecting, heeding, published, rule_mining, screening, starters
 from drift_tasks.cli.arguments import add_settings
 from drift_tasks.errors import DriftTasksError, InputError
 from drift_tasks.settings import Settings
@@ -76,6 +76,6 @@ def _parser() -> argparse.ArgumentParser:
         add_settings(subparser, groups)
         return subparser
 
-    for group in (auditing, detecting, rule_mining, screening, findings, published, starters):
+    for group in (auditing, detecting, rule_mining, screening, heeding, published, starters):
         group.add_commands(command)
     return parser
