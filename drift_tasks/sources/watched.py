@@ -13,7 +13,7 @@ from drift_tasks.errors import InputError
 from drift_tasks.log.arrays import masked
 from drift_tasks.settings import ReadSettings
 from drift_tasks.sources.contents import are_relabelled, holds_times, present
-from drift_tasks.sources.headings import find_column, key_of, named, usual
+from drift_tasks.sources.headings import TRACE_PREFIX, find_column, key_of, named, usual
 from drift_tasks.sources.limits import MAX_ATTRIBUTES
 from drift_tasks.sources.rows import Rows
 from drift_tasks.sources.vectors import (
@@ -46,6 +46,13 @@ _LABEL = re.compile(
 """Under such a name, whole numbers stand for things and have no size."""
 _WHOLE_CASE = re.compile(r"(case)?variant(index|id)?")
 """What mining tools export about a case's whole flow, which is known only at its end."""
+_OUTCOME = re.compile(
+    r"(outcome|result|resolution|status|phase|reason|verdict|decision)(code|id|type)?$|^(case|order|ticket)?state$"
+    r"|^(last(?!name)|final|clos(e|ing)|end(state|code|activity))|^(is|was)?(closed|cancell?ed|rejected|approved|resolved)$"
+)
+"""How a case ended follows from its flow, so it would only repeat a change, or pose as its cause."""
+_ID = re.compile(r"(?i:(?<![a-z])(id|key|no|nr|number|ref|uuid))$|[a-z](I[Dd]|Key|No|Number)$")
+_FEW_IDS, _FEW_TEXTS = 20, 100
 
 Lookahead = Callable[[Sequence[str]], Mapping[str, pa.Array]]
 """Given names of columns that the sample leaves blank: values from further on."""
@@ -143,8 +150,20 @@ def _suitable(sample: Rows, values: Mapping[str, pa.Array], roles: Collection[st
             continue
         if not _is_plain(decoded(column).type) or holds_times(column) or _is_free_text(filled(column)):
             continue
+        if name not in resource and (
+            _OUTCOME.search(key_of(name.removeprefix(TRACE_PREFIX))) or _holds_ids(name, column)
+        ):
+            continue
         if name in resource or not any(_repeats(column, other) for other in taken):
             yield name
+
+
+def _holds_ids(name: str, values: pa.Array) -> bool:
+    """Under the name of an id, a few values are choices, such as shops."""
+    n_distinct = len(present(values).unique())
+    if _ID.search(name):
+        return n_distinct > _FEW_IDS
+    return n_distinct > _FEW_TEXTS and WatchedColumn.of(name, values, is_resource=False).kind != "number"
 
 
 def _repeats(column: pa.Array, other: pa.Array) -> bool:

@@ -4,6 +4,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+import drift_tasks as dt
 from drift_tasks.log.arrays import to_micros
 from drift_tasks.settings import ReadSettings
 from drift_tasks.sources import open_source
@@ -53,10 +54,10 @@ def test_auto_passes_over_free_text_and_other_labels_of_the_activity():
         "activity": [f"step {row % 12}" for row in rows],
         "schritt": [f"Schritt {row % 12}" for row in rows],
         "note": [f"the customer called about order {row}" for row in rows],
-        "reason": [f"the parcel came back {row % 3} times" for row in rows],
+        "topic": [f"the parcel came back {row % 3} times" for row in rows],
         "parts": [[row] for row in rows],
     }
-    assert list(opened(pa.table(log), attributes="auto").attributes) == ["reason"]
+    assert list(opened(pa.table(log), attributes="auto").attributes) == ["topic"]
 
 
 @pytest.mark.parametrize(
@@ -69,8 +70,8 @@ def test_numbers_as_people_write_them(texts):
 
 
 def test_whole_numbers_under_the_name_of_a_label_have_no_size():
-    log = pa.table({"case": [1], "activity": ["a"], "shop_id": [4], "statusCode": ["404"], "paid": [3]})
-    assert opened(log, attributes="auto").attributes == {"shop_id": False, "statusCode": False, "paid": True}
+    log = pa.table({"case": [1], "activity": ["a"], "shop_id": [4], "areaCode": ["404"], "paid": [3]})
+    assert opened(log, attributes="auto").attributes == {"shop_id": False, "areaCode": False, "paid": True}
 
 
 def test_a_column_that_begins_blank_is_judged_by_its_later_values(tmp_path):
@@ -109,3 +110,24 @@ def test_neither_the_start_of_the_case_nor_a_place_is_the_start_of_work():
     assert not opened(pa.table(log | {"start_time": ["2024-01-01"] * 2})).has_begins
     assert not opened(pa.table(log | {"start": ["Rome", "Oslo"]})).has_begins
     assert "as times" in refusal(pa.table(log | {"start": ["Rome", "Oslo"]}), start_timestamp="start")
+
+
+def test_auto_passes_over_ids_and_outcomes():
+    cases = [row // 2 for row in range(600)]
+    log = pa.table(
+        {
+            "case": cases,
+            "activity": ["order", "pay"] * 300,
+            "user": [f"u{row % 149}" for row in range(600)],
+            "customer": [f"c{case % 170}" for case in cases],
+            "Permit id": [case % 47 for case in cases],
+            "shop_id": [case % 3 for case in cases],
+            "amount": [case % 211 * 1.5 for case in cases],
+            **{
+                name: ["xy"[case % 7 > n] for case in cases]
+                for n, name in enumerate(["case:caseStatus", "closecode", "is_cancelled"])
+            },
+        }
+    )
+    assert set(dt.read_log(log, attributes="auto").attributes) == {"user", "shop_id", "amount"}
+    assert "closecode" in dt.read_log(log, attributes="auto,closecode").attributes
