@@ -164,7 +164,7 @@ class _Stretch(NamedTuple):
         n_rows = int(self.inside[REPEAT].sum())
         share = n_rows / int(self.inside.sum())
         has_ended = self.n_later * share > _LEAST_EVIDENCE
-        n_repeated, n_present = map(np.count_nonzero, (self.inside[REPEAT], self.inside.sum(axis=0)))
+        n_repeated, n_present = int((self.inside[REPEAT] > 0).sum()), int(self.inside.any(axis=0).sum())
         is_spread = n_repeated >= min(3, n_present) or self.last - self.first > _LONGER_THAN_A_BATCH
         is_material = self.n_cases >= _CASES_TO_REPORT and share >= _SHARE_TO_REPORT and bool(is_spread)
         return Duplication(
