@@ -21,6 +21,7 @@ from drift_tasks.simulation import OPENING_DAY, Strike, office
 from drift_tasks.store.ledger import Row
 
 _FIRST_STRIKE, _NIGHTS = 84, 30
+_LONGEST_HISTORY = timedelta(days=3650)
 _FLOW = {kind: Strike(kind, 0) for kind in ("new_step", "skip", "stall", "branch")}
 _SHIFTS = {
     "robot": (Strike("robot", 0), "resource"),
@@ -169,6 +170,8 @@ def planted(data: Path) -> None:
 
 def real(data: Path) -> None:
     for name, events in _real_logs(data):
+        if events.timestamp.max() - events.timestamp.min() > _LONGEST_HISTORY:
+            continue
         # An extract begins with a few stragglers, and ends by draining.
         first, last = events.timestamp.quantile([0.01, 0.98]).dt.floor("D")
         found, whole = (

@@ -135,10 +135,18 @@ def _history(moves: list[Move]) -> list[Move]:
     moves.sort(key=lambda move: move.window.split)
     kept: list[Move] = []
     for move in moves:
-        last = kept[-1] if kept and not kept[-1].has_ended else None
+        last = (
+            kept[-1] if kept and not kept[-1].has_ended and (kept[-1].margin > 0 or move.margin < 0) else None
+        )
         if last and move.window.split - last.window.split <= tuning.LONGEST_EXCURSION:
-            if move.rose != last.rose and _is_undone(last, move.window[1:]):
-                kept[-1] = replace(last, window=last.window._replace(end=move.window.split), has_ended=True)
+            # After less than a week, a return is placed by few weekdays. The move itself knows its end.
+            end = (
+                last.window.end
+                if move.window.split < last.window.end < move.window.end
+                else move.window.split
+            )
+            if move.rose != last.rose and _is_undone(last, (end, move.window.end)):
+                kept[-1] = replace(last, window=last.window._replace(end=end), has_ended=True)
                 continue
             if move.rose == last.rose and move.window.split - last.window.split <= tuning.LEAST_HISTORY:
                 shares, margin = (last.shares[0], move.shares[1]), max(last.margin, move.margin)

@@ -91,7 +91,10 @@ def _distinct(watch: Watch, reroutes: list[Reroute]) -> list[Described]:
     """One account of each subject and time: its strongest move that is no part of a change of flow."""
     periods, told = watch.steps.periods, list[Described]()
     tried: list[Move] = []
-    for move, found_in in watch.moves:
+    # As in the search, the windows of a nightly audit come first.
+    for move, found_in in sorted(
+        watch.moves, key=lambda pair: max(np.diff(pair[0].window)) > tuning.USUAL_HISTORY + tuning.AFTERMATH
+    ):
         kind, moment = move.kind, periods.moment(move.window.split)
         activities = kind.activities(move.key)
         is_flow = isinstance(kind, Waits) and any(r.covers(activities[:1], moment) for r in reroutes)
@@ -130,7 +133,8 @@ def _are_alike(move: Move, other: Move) -> bool:
     return (
         move.kind is other.kind
         and move.kind.subject(move.key) == move.kind.subject(other.key)
-        and _overlap(move, other)
+        and abs(move.window.split - other.window.split) <= tuning.AFTERMATH
+        and (move.series is not other.series or move.measure != other.measure)
     )
 
 

@@ -107,7 +107,7 @@ def pace_of(before: Timed, after: Timed, dispersion: float) -> Pace | None:
     # Waits that have yet to end fit any great stretch, so the least one that fits is stated.
     stretch = min(by[whole >= whole.max() - 0.5], key=abs)
     fitted, seen_so_far = (median + 1) * float(np.exp(_STEP * stretch)), float(after.wait.max()) / SECOND
-    if fitted > _FAR * seen_so_far:
+    if fitted > _FAR * seen_so_far and after.is_waiting.any():
         return Pace(
             median, float(np.median(after.wait[after.is_hit | after.is_waiting])) / SECOND, reading, True
         )

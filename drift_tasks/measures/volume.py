@@ -6,13 +6,15 @@ from typing import ClassVar, Self
 import numpy as np
 
 from drift_tasks import tuning
-from drift_tasks.log.arrays import Bools, Floats
+from drift_tasks.log.arrays import Bools, Floats, Ints
 from drift_tasks.measures.formats import rounded
 from drift_tasks.measures.kinds import Key, Measures, Moved, Observations, Perspective, Reading
 from drift_tasks.measures.periods import DAY
 from drift_tasks.measures.steps import Steps
 
 _SATURDAY = 5
+_FASTEST_GROWTH = 0.025
+"""Per period."""
 _WEEK_AS_BEFORE = 1.6
 
 
@@ -54,6 +56,8 @@ class Arrivals(Measures):
             np.bincount(starts, minlength=periods.n),
             np.flatnonzero(self.whole[start:end]) + start,
         )
+        if not (len(seen) and seen[0] < split <= seen[-1]):
+            return None
         counts = every_count[seen]
         # Cases that only came a few days late, as after a closed weekend, are as many as ever.
         if end < split + periods.turn and self.whole[split : split + periods.turn].sum() == periods.turn:
@@ -62,10 +66,7 @@ class Arrivals(Measures):
             )
             if max(change, 1 / change) ** 2 < self.demand.ratio:
                 return None
-        strata = periods.strata[seen]
-        usual = (np.bincount(strata, counts) / np.maximum(np.bincount(strata), 1))[strata]
-        stepped, growing = (_misfit(counts, usual, x) for x in ((seen >= split) * 1.0, seen / len(seen)))
-        if not moved.is_given and len(seen) / 2 * np.log(growing / stepped) < tuning.SETTLED_QUESTION:
+        if not moved.is_given and _is_growth(counts, seen, split, periods.strata[seen], moved.shares):
             return None
         before = float(counts[seen < split].mean()) / moved.steps.coverage
         after = (
@@ -106,6 +107,15 @@ class WeekendArrivals(Arrivals):
         verb = "rose" if after > before else "fell"
         sentence = f"Arrivals at weekends {verb} from {rounded(before)} to {rounded(after)} cases a day."
         return Reading("arrivals", float(before), float(after), "cases a day", sentence)
+
+
+def _is_growth(counts: Ints, seen: Ints, split: int, strata: Ints, levels: tuple[float, float]) -> bool:
+    """Whether a slow and steady trend fits about as well as a step."""
+    if max(levels) > min(levels) * np.exp(_FASTEST_GROWTH * np.ptp(seen) / 2):
+        return False
+    usual = (np.bincount(strata, counts) / np.maximum(np.bincount(strata), 1))[strata]
+    stepped, growing = (_misfit(counts * 1.0, usual, x) for x in ((seen >= split) * 1.0, seen / len(seen)))
+    return bool(len(seen) / 2 * np.log(growing / stepped) < tuning.SETTLED_QUESTION)
 
 
 def _misfit(counts: Floats, usual: Floats, x: Floats) -> float:

@@ -144,6 +144,8 @@ def _retells(kind: str, sighting: Row, entry: Row, ruler: _Ruler, run_id: str) -
         is_return = (has_left and is_related and likeness <= 0) or (kind == "drift" and likeness < 0)
         if is_return and sighting["perspective"] == (entry["perspective"] or "flow"):
             return True
+    if kind == entry["kind"] == "drift" and abs(start - known_start) <= ruler.near:
+        return _likeness(sighting, entry) > 0
     has_given_way = entry["last_run"] != run_id and (kind, entry["kind"]) in (
         ("episode", "drift"),
         ("shift", "drift"),
