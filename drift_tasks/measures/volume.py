@@ -114,7 +114,8 @@ def _is_growth(counts: Ints, seen: Ints, split: int, strata: Ints, levels: tuple
     if max(levels) > min(levels) * np.exp(_FASTEST_GROWTH * np.ptp(seen) / 2):
         return False
     usual = (np.bincount(strata, counts) / np.maximum(np.bincount(strata), 1))[strata]
-    stepped, growing = (_misfit(counts * 1.0, usual, x) for x in ((seen >= split) * 1.0, seen / len(seen)))
+    shapes = (seen >= split).astype(float), (seen / len(seen)).astype(float)
+    stepped, growing = (_misfit(counts.astype(float), usual, x) for x in shapes)
     return bool(len(seen) / 2 * np.log(growing / stepped) < tuning.SETTLED_QUESTION)
 
 
