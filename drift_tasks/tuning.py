@@ -137,6 +137,8 @@ PRIOR_PERIODS = 5
 """A measure's swings are drawn towards those usual for its kind, as if seen in this many more periods."""
 MOST_PERSISTENCE = 0.9
 """A window holds too few periods to measure a higher correlation from one to the next."""
+JAMMED = 0.15
+"""The correlation between the waits of one period from which a queue remembers as long as any can."""
 SWING_Z = 1.5
 """By how many standard deviations its periods must differ for a measure to swing."""
 PRECEDENT = 0.55

@@ -153,7 +153,10 @@ class Series:
         spread = partial(dispersions, self.counts.trials.T, measures, windows)
         found, measured = self._compare(measures, windows, self.floor), spread(correlation, persistence)
         spells = demand.spells**2 * found.before
-        memory = np.maximum(persistence, demand.memory * ((z > tuning.SWING_Z) | (spells > 0)))
+        # The more a queue's days differ, the nearer it is to its capacity, and the longer it remembers.
+        jammed = np.minimum(correlation / tuning.JAMMED, 1) * (demand.memory > 0)
+        least_memory = demand.memory + jammed * (tuning.MOST_PERSISTENCE - demand.memory)
+        memory = np.maximum(persistence, least_memory * ((z > tuning.SWING_Z) | (spells > 0)))
         feared = np.maximum(spread(np.maximum(correlation, spells), memory), self.source.least_dispersion)
         # A dispersion from few periods is itself uncertain, which flattens the evidence as in Student's test.
         freedom = (n_pairs + tuning.PRIOR_PERIODS) * (1 - persistence**2) / (1 + persistence**2)
