@@ -8,13 +8,14 @@ import argparse
 import re
 from pathlib import Path
 
-from benchmarks.speed import nights, sections, staging
+from benchmarks.speed import nights, perspectives, sections, staging
 from benchmarks.speed.bench import Bench
 
 SECTIONS = {
     section.__name__: section
     for section in (
         *(sections.against_peers, sections.small, sections.growth, nights.nights, nights.replay),
+        perspectives.perspectives,
         *(sections.streams, sections.shapes, sections.formats, staging.object_store, sections.interfaces),
     )
 }

@@ -64,6 +64,8 @@ def _moves(kind_of: type[Measures], steps: Steps, sides: list[Steps], window: Wi
     seen = Observations.joined([first, second._replace(step=second.step + len(sides[0].case))])
     series = Trials.of(kind, steps, seen, floor_of(kind)).count()
     measures = np.arange(len(series.counts.keys))
+    if not len(measures):
+        return []
     found, dispersions = series.compare(measures, np.tile(window, (len(measures), 1)))
     margins = found.evidence - math.log(max(len(measures), 1) * len(KINDS) / tuning.FALSE_LINES)
     return [

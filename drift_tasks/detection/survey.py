@@ -39,6 +39,7 @@ class Survey:
             and (len(cases) >= tuning.FEWEST_JUDGED or settings.min_duration)
         ):
             steps = steps_of(cases, int(clock.first_start.min()), int(clock.last_end.max()))
+        if steps:
             # Of the cases that began before `lookback`, only the slow ones are here.
             fair_from = max(steps.periods.seen_from, steps.true_starts_from)
         timeline = Timeline.of(blocks, settings.min_duration, fair_from)

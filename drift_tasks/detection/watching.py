@@ -31,10 +31,10 @@ _FEWEST_CASES = 200
 _AGES = 8
 
 
-def steps_of(cases: Cases, first_time: int, last_time: int) -> Steps:
+def steps_of(cases: Cases, first_time: int, last_time: int) -> Steps | None:
     share = min(max(MOST_EVENTS / max(cases.n_events, 1), _FEWEST_CASES / len(cases)), 1.0)
     log = sample(cases, share)
-    return Steps.of(log, Periods.of(log, first_time, last_time), share)
+    return None if log.event_times is None else Steps.of(log, Periods.of(log, first_time, last_time), share)
 
 
 def floor_of(kind: Measures) -> Floor:
