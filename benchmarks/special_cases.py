@@ -12,7 +12,14 @@ import numpy as np
 
 import drift_tasks as dt
 from benchmarks.multiscale_logs import EVEN, HOUR, NEW_PATH, ONLY_NEW, STABLE_KINDS, stretches, timed
-from benchmarks.multiscale_scores import Trial, gradual_trials, point_f1, public_trials, sudden_trials
+from benchmarks.multiscale_scores import (
+    Trial,
+    figures,
+    gradual_trials,
+    point_f1,
+    public_trials,
+    sudden_trials,
+)
 from drift_tasks import tuning
 from drift_tasks.detection import detect, search, shape
 from drift_tasks.detection.classifying import Classifier, Plateau
@@ -43,6 +50,7 @@ _OFF = {
     "higher bar for episodes": (Classifier, "_stands_out", lambda *_: True),
     "plateaus": (Classifier, "_is_plateau", lambda *_: False),
     "cases in flight": (Classifier, "_goes_on", lambda *_: False),
+    "second placing": (tuning, "SWEEPS", 1),
     "one moment": (shape, "_is_one_moment", lambda *_: False),
     "alternating runs": (shape, "in_runs", lambda *_: None),
     "benefit of the doubt": (Classifier, "_lasts", _strictly_lasts),
@@ -56,6 +64,11 @@ def run(log: EventLog) -> Detection:
 def _points(trials: Iterator[Trial], tolerance: float) -> Callable[[], float]:
     kept = list(trials)
     return lambda: point_f1(kept, [run(trial.log).drifts for trial in kept], tolerance)
+
+
+def _overlap(trials: Iterator[Trial]) -> Callable[[], float]:
+    kept = list(trials)
+    return lambda: figures(kept, [run(trial.log).drifts for trial in kept]).iou
 
 
 def _exactly(logs: list[EventLog], n_drifts: int, n_episodes: int = 0) -> Callable[[], float]:
@@ -72,6 +85,7 @@ def _suites(data: Path) -> dict[str, Callable[[], float]]:
     return {
         "close drifts": _points(sudden_trials(_SEEDS, (105, 110, 130)), 50),
         "gradual drifts": _points(gradual_trials(_SEEDS[:17], "exponential"), 200),
+        "gradual spans": _overlap(gradual_trials(_SEEDS[:17], "exponential")),
         "CDLG": _points(public_trials(data, "cdlg"), 0.01),
         "Ostovar": _points(iter(list(public_trials(data, "ostovar"))[::3]), 200),
         "BPIC 2012": _exactly([dt.read_log(data / "real" / "BPI_Challenge_2012.xes.gz")], 2),

@@ -67,6 +67,8 @@ TELLING_CONTEXT = 300
 """The cases, and the evidence, that each side of a change needs for its cases to be graded well."""
 NARROWEST_TRANSITION = 20
 """Fewer mixed cases cannot be told from a step."""
+SWEEPS = 2
+"""A gradual drift reaches further than its blocks showed, so the one before it is placed again."""
 MEAN_RUNS = (6.0, 20.0, 60.0)
 """The lengths tried for old and new cases that take turns."""
 

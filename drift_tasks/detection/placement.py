@@ -1,6 +1,7 @@
 """From changes between blocks to the cases at which drifts and episodes start and end."""
 
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
@@ -28,8 +29,9 @@ class Placer:
         marks = mark_cases(cases, markers)
         spans = [self.timeline.positions(change.span) for change in everything]
         drifts = spans[: len(changes)]
-        for index in range(len(changes)):
-            drifts[index] = self._transition(drifts, index, markers[index], marks[index])
+        for sweep, index in product(range(tuning.SWEEPS), range(len(changes))):
+            if not sweep or any(drift.size for drift in drifts[index + 1 : index + 2]):
+                drifts[index] = self._transition(drifts, index, markers[index], marks[index])
         steps = [self._step(spans[i], markers[i], marks[i]) for i in range(len(changes), len(everything))]
         return _joined(drifts), [Span(*ends) for ends in zip(steps[::2], steps[1::2], strict=True)]
 
