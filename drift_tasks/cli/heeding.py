@@ -6,7 +6,6 @@ from collections.abc import Callable
 from drift_tasks.cli.arguments import OUT_HELP
 from drift_tasks.cli.output import print_json
 from drift_tasks.errors import InputError
-from drift_tasks.location import Location
 from drift_tasks.settings import MuteSettings
 
 
@@ -30,6 +29,7 @@ def add_commands(command: Callable[..., ArgumentParser]) -> None:
 
 
 def status(arguments: Namespace) -> bool:
+    from drift_tasks.location import Location
     from drift_tasks.store.history import require_audits
     from drift_tasks.store.standing import standings
 

@@ -87,6 +87,7 @@ def test_a_check_under_any_partitioning(streams_file, tmp_path):
 def test_many_streams_move_the_work_from_threads_to_a_cluster(streams_file, tmp_path, monkeypatch):
     on_threads = results(dt.audit(streams_file, tmp_path / "threads", by="tenant"))
     monkeypatch.setattr(cluster, "_MOST_STREAMS_ON_THREADS", 2)
+    monkeypatch.setattr(cluster, "_FEW_STREAMS", 2)
     with jobs.staged(streams_file, StagingSettings(by="tenant")) as (_, runner):
         assert runner.map(lambda _: os.getpid(), [0]) != [os.getpid()]
     assert results(dt.audit(streams_file, tmp_path / "cluster", by="tenant")) == on_threads
