@@ -123,7 +123,7 @@ def speed(data: Path) -> None:
 
     logs = [trial.log for trial in public_trials(data, "ostovar")][::4]
     dt.detect(logs[0])
-    ours = explained = theirs = 0.0
+    ours = theirs = 0.0
     for log in logs:
         rows = [(str(case), name) for case, trace in enumerate(log.traces()) for name in trace]
         frame = pd.DataFrame(rows, columns=["case:concept:name", "concept:name"])
@@ -131,15 +131,9 @@ def speed(data: Path) -> None:
         began = time.process_time()
         algorithm.apply(frame)
         between = time.process_time()
-        run(log)
-        detected = time.process_time()
         dt.detect(log)
-        theirs, ours = theirs + between - began, ours + detected - between
-        explained += time.process_time() - detected
-    for job, seconds in (("detecting", ours), ("detecting and explaining", explained)):
-        print(
-            f"{job}: {1000 * seconds / len(logs):.0f} ms a log, {theirs / seconds:.0f} times as fast as pm4py"
-        )
+        theirs, ours = theirs + between - began, ours + time.process_time() - between
+    print(f"{1000 * ours / len(logs):.0f} ms a log, {theirs / ours:.0f} times as fast as pm4py")
 
 
 def main() -> None:
