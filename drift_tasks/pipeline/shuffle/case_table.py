@@ -4,7 +4,7 @@ Its columns are `stream`, `key` and `tie` (their order), `case_id`, `trace`, and
 further lists with a value per event: `event_times`, `event_begins`, `event_ranks` and the attributes.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from itertools import pairwise
 from typing import Any
 
@@ -52,6 +52,29 @@ def attribute_columns(cases: pa.Table) -> dict[str, pa.ChunkedArray]:
     return {name.removeprefix(ATTRIBUTE_PREFIX): cases[name] for name in names}
 
 
+class _OnDemand(Mapping[str, Attribute]):
+    """Most passes over a stream read no attribute, and decoding one costs as much as the rest of the log."""
+
+    def __init__(
+        self, columns: Mapping[str, pa.ChunkedArray], decode: Callable[[str, pa.ChunkedArray], Attribute]
+    ) -> None:
+        self._columns, self._decode, self._decoded = columns, decode, dict[str, Attribute]()
+
+    def __getitem__(self, name: str) -> Attribute:
+        if name not in self._decoded:
+            self._decoded[name] = self._decode(name, self._columns[name])
+        return self._decoded[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._columns)
+
+    def __len__(self) -> int:
+        return len(self._columns)
+
+    def __reduce__(self) -> tuple[type, tuple[dict[str, Attribute]]]:
+        return dict, (dict(self),)
+
+
 def to_log(
     cases: pa.Table, activities: tuple[str, ...], view: View, of_texts: Callable[[str, Ragged], Attribute]
 ) -> EventLog:
@@ -61,7 +84,8 @@ def to_log(
     def per_event(name: str) -> Ragged | None:
         return Ragged.from_arrow(cases[name]) if name in names else None
 
-    def attribute(name: str, values: Ragged) -> Attribute:
+    def attribute(name: str, column: pa.ChunkedArray) -> Attribute:
+        values = Ragged.from_arrow(column)
         return of_texts(name, values) if values.values.dtype == np.int64 else Attribute(values)
 
     return EventLog(
@@ -73,9 +97,6 @@ def to_log(
         per_event("event_times"),
         view=view,
         event_begins=per_event("event_begins"),
-        attributes={
-            name: attribute(name, Ragged.from_arrow(column))
-            for name, column in attribute_columns(cases).items()
-        },
+        attributes=_OnDemand(attribute_columns(cases), attribute),
         event_ranks=per_event("event_ranks"),
     )
