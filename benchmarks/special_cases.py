@@ -44,7 +44,6 @@ _OFF = {
     "safety factor for batches": (tuning, "BATCH_SAFETY", 1),
     "batches in rounds": (tuning, "BATCH_ROUNDS", 1),
     "crowded points as episodes": (tuning, "MOST_EPISODES", 0),
-    "a drift among switches": (tuning, "TOWERING", 1e9),
     "rival periods": (tuning, "RIVAL_PERIODS", (1,)),
     "blocks at a switch left out": (rhythm, "_without_switches", lambda strata, _: strata),
     "higher bar for episodes": (Classifier, "_stands_out", lambda *_: True),

@@ -45,8 +45,6 @@ NOTICEABLE_SWITCH = 1.5
 """A rhythm must be this certain, and its typical switch this many standard deviations, to raise alarms."""
 RIVAL_PERIODS = (1 / 3, 1 / 2, 0.7, 0.8, 0.87, 0.93, 0.97, 1.03, 1.07, 1.15, 1.25, 1.4)
 """Multiples of a day or week. Regimes that merely alternate fit one of them better than the calendar."""
-TOWERING = 3.0
-"""A point this many times as strong as the median one is a drift among the switches of a rhythm."""
 BATCH_Z = 4.0
 """How certain a relation's dispersion must be to count. Chance alone must not cost sensitivity."""
 BATCH_ROUNDS = 6

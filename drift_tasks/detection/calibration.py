@@ -49,10 +49,7 @@ def _strata(counts: Counts, timeline: Timeline, points: list[Point]) -> Ints:
         return np.zeros(len(counts), np.int64)
     points = sorted(points, key=lambda point: -point.margin)
     leading = list(dict.fromkeys(point.relation for point in points))[:_LEADING_RELATIONS]
-    # A change far stronger than the rest would drown a rhythm in the same relation.
-    towers = points[0].margin > tuning.TOWERING * np.median([point.margin for point in points])
-    eras = (np.arange(len(counts)) >= points[0].edge) * int(towers)
-    return calendar_strata(counts.only(np.array(leading)), timeline.times, timeline.settled, eras)
+    return calendar_strata(counts.only(np.array(leading)), timeline.times, timeline.settled)
 
 
 def _steady_stretches(points: list[Point], span: Span, longest_batch: float) -> list[Span]:

@@ -23,10 +23,10 @@ class _Cycle(NamedTuple):
 _CYCLES = (_Cycle(DAY, 5, 0.5), _Cycle(7 * DAY, 4, 0.45))
 
 
-def calendar_strata(counts: Counts, times: Floats, fair: Span, eras: Ints) -> Ints:
+def calendar_strata(counts: Counts, times: Floats, fair: Span) -> Ints:
     """Each block's part of the day and of the week, where these measures follow them; -1 near a switch.
 
-    `times` are those of the block edges. Blocks of different `eras` have different usual shares.
+    `times` are those of the block edges.
     """
     strata, settled = np.zeros(len(counts), np.int64), slice(*fair)
     middles, sizes, series = (
@@ -39,9 +39,7 @@ def calendar_strata(counts: Counts, times: Floats, fair: Span, eras: Ints) -> In
         if not cycle.fewest_switches / 2 - 1 <= n_periods <= fair.size / 4:
             continue
         for hits in series:
-            excess = _excess(
-                hits, sizes[settled], (2 * strata + eras)[settled], middles[settled], cycle.period
-            )
+            excess = _excess(hits, sizes[settled], strata[settled], middles[settled], cycle.period)
             if arc := _recurring_arc(excess, sizes[settled], middles[settled], cycle):
                 strata = 2 * strata + _within(middles, arc, cycle.period)
                 break
