@@ -95,9 +95,14 @@ class Trials:
     def cases(self) -> Ints:
         return self.steps.case[self.seen.step]
 
-    @cached_property
+    @property
     def whole(self) -> Series:
-        return self.count()
+        return Series(self, None, self._all_counts)
+
+    @cached_property
+    def _all_counts(self) -> Counts:
+        """Kept without its series, since a cycle would keep a staged file mapped after its run."""
+        return self.count().counts
 
     def count(self, cases: Bools | None = None) -> Series:
         cells, n = self.cells if cases is None else self.cells[:, cases[self.cases]], self.steps.periods.n

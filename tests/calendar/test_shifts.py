@@ -1,8 +1,10 @@
 """Time, volume, resources and data."""
 
+import gc
 import json
 from dataclasses import asdict
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -144,3 +146,12 @@ def test_public_changes_of_timing_are_found_and_no_others(public_data, name):
     dates = [finding.changed_at for finding in (*found, *found.episodes, *found.shifts)]
     assert found.shifts
     assert all(abs(date - datetime(2020, 3, 9, tzinfo=UTC)) <= timedelta(days=3) for date in dates)
+
+
+def test_an_audit_lets_go_of_its_staged_files(tmp_path):
+    gc.disable()
+    try:
+        dt.audit(quiet_office(), tmp_path, attributes="auto")
+        assert str(tmp_path) not in Path("/proc/self/maps").read_text()
+    finally:
+        gc.enable()
