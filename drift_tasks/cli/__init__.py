@@ -11,9 +11,10 @@ import os
 import sys
 import traceback
 from collections.abc import Sequence
+from functools import partial
 
 from drift_tasks import __version__
-from drift_tasks.cli import auditing, detecting, heeding, published, rule_mining, screening, starters
+from drift_tasks.cli import auditing, detecting, heeding, process, published, rule_mining, screening, starters
 from drift_tasks.cli.arguments import add_settings
 from drift_tasks.errors import DriftTasksError, InputError
 from drift_tasks.settings import Settings
@@ -32,12 +33,18 @@ def run() -> int:
     logger = logging.getLogger("drift_tasks")
     logger.handlers, logger.propagate = [logging.StreamHandler()], False
     logger.setLevel(logging.INFO)
-    return main()
+    arguments = _parser().parse_args()
+    return process.without_teardown(partial(_perform, arguments, owns_process=True))
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = _parser().parse_args(argv)
+    return _perform(_parser().parse_args(argv))
+
+
+def _perform(arguments: argparse.Namespace, owns_process: bool = False) -> int:
     try:
+        if owns_process and "source" in arguments:
+            process.skip_optional_imports()
         fails = arguments.perform(arguments)
         sys.stdout.flush()
     except BrokenPipeError:  # The reader, such as `head`, has seen enough.
