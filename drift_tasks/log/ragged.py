@@ -40,7 +40,7 @@ class Ragged:
         return self.offsets[1:] - self.offsets[:-1]
 
     def take(self, rows: NDArray[Any]) -> Ragged:
-        return self._from_bytes(self._as_bytes().take(to_arrow(rows)))
+        return self.from_bytes(self._as_bytes().take(to_arrow(rows)), self.values.dtype)
 
     def between(self, start: int, end: int) -> Ragged:
         """A range of rows, which shares their values."""
@@ -66,15 +66,21 @@ class Ragged:
 
     def factorize(self) -> tuple[Ragged, Codes]:
         """The distinct rows in order of first appearance, and each row's index among them."""
-        encoded = self._as_bytes().dictionary_encode()
-        return self._from_bytes(encoded.dictionary), to_numpy(encoded.indices)
+        encoded = self.encoded()
+        return self.from_bytes(encoded.dictionary, self.values.dtype), to_numpy(encoded.indices)
+
+    def encoded(self) -> pa.DictionaryArray:
+        """Each distinct row once, as bytes."""
+        return self._as_bytes().dictionary_encode()
+
+    @staticmethod
+    def from_bytes(rows: pa.LargeBinaryArray, dtype: np.dtype[Any]) -> Ragged:
+        """Shares their memory, so they must be no slice of a longer array."""
+        _, offset_buffer, value_buffer = rows.buffers()
+        offsets = np.frombuffer(offset_buffer, np.int64, len(rows) + 1) // dtype.itemsize
+        return Ragged(np.frombuffer(value_buffer, dtype, offsets[-1]), offsets)
 
     def _as_bytes(self) -> pa.LargeBinaryArray:
         """Arrow hashes and copies a byte string whole, but a list only value by value."""
         buffers = [None, pa.py_buffer(self.offsets * self.values.itemsize), pa.py_buffer(self.values)]
         return pa.Array.from_buffers(pa.large_binary(), len(self), buffers)
-
-    def _from_bytes(self, rows: pa.LargeBinaryArray) -> Ragged:
-        _, offset_buffer, value_buffer = rows.buffers()
-        offsets = np.frombuffer(offset_buffer, np.int64, len(rows) + 1) // self.values.itemsize
-        return Ragged(np.frombuffer(value_buffer, self.values.dtype, offsets[-1]), offsets)

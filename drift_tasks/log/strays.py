@@ -37,7 +37,7 @@ class ActiveHours(NamedTuple):
     @classmethod
     def of_parts(cls, parts: Sequence[ActiveHours]) -> ActiveHours:
         lasts, counts = np.hstack([np.empty((2, 0), np.int64), *map(np.array, parts)])
-        order = np.argsort(lasts)
+        order = np.argsort(lasts, kind="stable")  # Quick on sorted runs.
         ends = np.flatnonzero(np.diff(lasts[order] // HOUR, append=np.iinfo(np.int64).max // 2))
         return cls(lasts[order][ends], np.diff(np.cumsum(counts[order])[ends], prepend=0))
 

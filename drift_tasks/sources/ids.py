@@ -36,10 +36,12 @@ def case_ids(rows: Rows, key_choices: Sequence[Sequence[str]]) -> tuple[pa.Array
             parts.append(as_text(values))
             is_missing |= to_mask(values.is_null())
             continue
-        texts = plainly_spaced(reduce(or_else, (as_text(rows.columns[name]) for name in choices)))
-        _refuse_rounded(texts, rows)
+        texts = reduce(or_else, (as_text(rows.columns[name]) for name in choices))
+        if not _is_plain(texts):
+            texts = plainly_spaced(texts)
+            _refuse_rounded(texts, rows)
+            is_missing |= is_blank(texts)
         parts.append(texts)
-        is_missing |= is_blank(texts)
     return _joined(parts), is_missing
 
 
@@ -63,6 +65,17 @@ def _joined(parts: Sequence[pa.Array]) -> pa.Array:
     # Escaped, so that the keys ("a|b", "c") and ("a", "b|c") stay two actors.
     escaped = [pc.replace_substring(pc.replace_substring(part, "\\", "\\\\"), "|", "\\|") for part in parts]
     return pc.binary_join_element_wise(*escaped, text_scalar("|"))
+
+
+def _is_plain(ids: pa.Array) -> bool:
+    """None is empty, or holds a space, a plus or a byte beyond ASCII. As signed bytes, all those are low."""
+    if ids.null_count or not len(ids):
+        return False
+    _, offsets, data = ids.buffers()
+    bounds = np.frombuffer(offsets, np.int32, len(ids) + 1, 4 * ids.offset)
+    if (bounds[1:] == bounds[:-1]).any():
+        return False
+    return bool(np.frombuffer(data, np.int8)[bounds[0] : bounds[-1]].min() > ord("+"))
 
 
 def _refuse_rounded(ids: pa.Array, rows: Rows) -> None:

@@ -10,7 +10,10 @@ import pyarrow.parquet as pq
 
 from drift_tasks.log.arrays import reader_of
 from drift_tasks.sources.files import File
-from drift_tasks.sources.rows import BATCH_ROWS, PIECE_ROWS, SAMPLE_ROWS, Rows, Select, numbered
+from drift_tasks.sources.rows import PIECE_ROWS, SAMPLE_ROWS, Rows, Select, numbered
+
+_BATCH_ROWS = 1 << 17
+"""Small enough for the processor's cache."""
 
 
 def is_parquet(file: File) -> bool:
@@ -46,7 +49,7 @@ class ParquetReader:
         return next(self._read(lambda names: dict.fromkeys(names, False), SAMPLE_ROWS))
 
     def read(self, select: Select) -> Iterator[Rows]:
-        return self._read(select, BATCH_ROWS)
+        return self._read(select, _BATCH_ROWS)
 
     def _read(self, select: Select, batch_rows: int) -> Iterator[Rows]:
         with _open(self.file) as stream:

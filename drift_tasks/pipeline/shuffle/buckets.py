@@ -1,6 +1,6 @@
 """Groups events into cases out of memory: hash the case ids into buckets, then group each bucket alone."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from drift_tasks.location import Location
-from drift_tasks.log.arrays import Ints, to_arrow, to_numpy
+from drift_tasks.log.arrays import Ints, to_arrow, to_numpy, view_of
 from drift_tasks.pipeline.runtime.runner import Runner
 from drift_tasks.pipeline.shuffle.case_table import ORDER_COLUMNS
 from drift_tasks.pipeline.shuffle.cuts import WorkProfile, sample_of
@@ -29,13 +29,24 @@ _BATCH_BYTES = 256 << 10
 _SMALL_PARCEL_BYTES, _LARGE_PARCEL_BYTES = 8 << 20, 64 << 20
 _REMOTE_BATCHES = 128
 _FEW_RUNS, _EVENTS_A_RUN = 8, 25_000_000
+_MOST_WAVES, _WAVE_BUCKETS_A_WORKER = 6, 4
+_Origin = tuple[int, Recoder]
+"""A chunk's first row, and what its codes mean."""
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Consecutive events of a piece. Their rows count from `first_row`, which takes half the bytes."""
+
+    first_row: int
+    waves: list[Parcel]
+    """Each has a batch for every bucket of its wave."""
 
 
 @dataclass(frozen=True)
 class Scattered:
     reader: PieceReader
-    events: list[Parcel]
-    """Each has a batch for every bucket."""
+    chunks: list[Chunk]
     wordings: list[Parcel]
     """The texts of the hashes, if any are watched."""
 
@@ -57,19 +68,25 @@ class Spill:
     n_buckets: int
     most_runs: int | None
     """In an object store: how many tasks read from each file, so that requests grow only as the log does."""
+    n_waves: int
+    """On a disk, buckets are grouped in waves, and the cases of each take the place of the events before."""
 
     @classmethod
     def of(cls, folder: Location, n_events: int, n_workers: int) -> "Spill":
         """Small buckets stay in the processor's cache, but too many make each spilled batch tiny."""
         size = _BUCKET_EVENTS if folder.is_local else _REMOTE_BUCKET_EVENTS
         n_buckets = max(min(n_events // size + 1, _MANY_BUCKETS), n_events // _LARGEST_BUCKET_EVENTS)
-        most_runs = min(n_workers, max(_FEW_RUNS, n_events // _EVENTS_A_RUN))
-        return cls(folder, n_buckets, None if folder.is_local else most_runs)
+        if not folder.is_local:
+            return cls(folder, n_buckets, min(n_workers, max(_FEW_RUNS, n_events // _EVENTS_A_RUN)), 1)
+        n_waves = min(n_buckets // (_WAVE_BUCKETS_A_WORKER * n_workers), _MOST_WAVES)
+        if n_waves < 2:
+            return cls(folder, n_buckets, None, 1)
+        step = n_waves * n_workers  # No worker idles at the end of a wave.
+        return cls(folder, -(-n_buckets // step) * step, None, n_waves)
 
     def runs(self, n_items: int) -> list[range]:
         """The consecutive buckets, or partitions, of each task."""
-        n_runs = min(self.most_runs or n_items, n_items)
-        return [range(*run) for run in pairwise(n_items * index // n_runs for index in range(n_runs + 1))]
+        return _ranges(n_items, min(self.most_runs or n_items, n_items))
 
     def scatter(self, source_name: str, numbered_piece: tuple[int, Piece]) -> Scattered:
         index, piece = numbered_piece
@@ -77,9 +94,14 @@ class Spill:
         scattered = Scattered(reader, [], [])
         n_bytes = _LARGE_PARCEL_BYTES if self.most_runs else self.n_buckets * _BATCH_BYTES
         for events in reader.read(piece, min(max(n_bytes, _SMALL_PARCEL_BYTES), _LARGE_PARCEL_BYTES)):
-            name = f"{index}-{len(scattered.events)}"
-            may_travel = not index and not scattered.events
-            scattered.events.append(self._write(f"events-{name}", deal(events, self.n_buckets), may_travel))
+            name = f"{index}-{len(scattered.chunks)}"
+            may_travel = not index and not scattered.chunks
+            batches = deal(_compact(events, reader), self.n_buckets)
+            waves = [
+                self._write(f"wave-{wave}/{name}", batches[buckets.start : buckets.stop], may_travel)
+                for wave, buckets in enumerate(_ranges(self.n_buckets, self.n_waves))
+            ]
+            scattered.chunks.append(Chunk(events["row"][0].as_py(), waves))
             if reader.hasher and len(texts := reader.hasher.collected().combine_chunks()):
                 scattered.wordings.append(self._write(f"wordings-{name}", texts.to_batches(), may_travel))
         reader.hasher = None
@@ -94,28 +116,34 @@ class Spill:
         runner: Runner,
     ) -> list[Bucket]:
         """Those that have cases. Events after `until` are left out."""
-        parcels = [parcel for piece in scattered for parcel in piece.events]
-        recoders = [recoders[piece.reader.index] for piece in scattered for _ in piece.events]
-        tasks = [
-            (run, [parcel.batches(run.start, run.stop) for parcel in parcels])
-            for run in self.runs(self.n_buckets)
-        ]
-        results = runner.map(partial(self._group_run, recoders, grouping, until), tasks)
-        return [bucket for buckets in results for bucket in buckets]
+        chunks = [(chunk, recoders[piece.reader.index]) for piece in scattered for chunk in piece.chunks]
+        origins = [(chunk.first_row, recoder) for chunk, recoder in chunks]
+        found = []
+        for wave, buckets in enumerate(_ranges(self.n_buckets, self.n_waves)):
+            tasks = [
+                (
+                    buckets[run.start : run.stop],
+                    [c.waves[wave].batches(run.start, run.stop) for c, _ in chunks],
+                )
+                for run in self.runs(len(buckets))
+            ]
+            found += runner.map(partial(self._group_run, origins, grouping, until), tasks)
+            if self.folder.is_local:
+                (self.folder / f"wave-{wave}").remove_folder()
+        return [bucket for buckets in found for bucket in buckets]
 
     def _group_run(
-        self, recoders: list[Recoder], grouping: Grouping, until: int | None, task: tuple[range, list[Parcel]]
+        self, origins: list[_Origin], grouping: Grouping, until: int | None, task: tuple[range, list[Parcel]]
     ) -> list[Bucket]:
         run, parcels = task
         buckets = []
         with fetched(parcels) as copies:
             for index, number in enumerate(run):
-                if parts := list(_events_of(index, copies, recoders, until)):
-                    cases, repeats = grouping.cases_of(pa.concat_tables(parts))
+                parts = [parcel.batch(index) for parcel in copies]
+                if any(map(len, parts)) and len(events := _restored(parts, origins, until)):
+                    cases, repeats = grouping.cases_of(events)
                     if len(cases):
-                        buckets.append(
-                            self._bucket(number, cases, repeats, "stream" in parts[0].column_names)
-                        )
+                        buckets.append(self._bucket(number, cases, repeats, "stream" in events.column_names))
         return buckets
 
     def _bucket(self, number: int, cases: pa.Table, repeats: Repeats, is_split: bool) -> Bucket:
@@ -137,12 +165,36 @@ class Spill:
         return Parcel.write(None if travels else self.folder / name, batches)
 
 
-def _events_of(
-    index: int, parcels: list[Parcel], recoders: list[Recoder], until: int | None
-) -> Iterator[pa.Table]:
-    for parcel, recode in zip(parcels, recoders, strict=True):
-        events = parcel.batches(index, index + 1).read()
-        if until is not None:
-            events = events.take(to_arrow(np.flatnonzero(to_numpy(events["time"]) <= until)))
-        if len(events):
-            yield recode(events)
+def _ranges(n_items: int, n_ranges: int) -> list[range]:
+    return [range(*ends) for ends in pairwise(n_items * index // n_ranges for index in range(n_ranges + 1))]
+
+
+def _compact(events: pa.Table, reader: PieceReader) -> pa.Table:
+    """Most of a spill's cost is by the byte."""
+    columns = dict(zip(events.column_names, events.columns, strict=True))
+    for name, codes in (("activity", reader.activities), ("stream", reader.streams)):
+        if name in columns and len(codes) < 128:
+            columns[name] = columns[name].cast(pa.int8(), safe=False)
+    columns["row"] = to_arrow(np.arange(len(events), dtype=np.int32))
+    return pa.Table.from_arrays(list(columns.values()), list(columns))
+
+
+def _restored(parts: list[pa.RecordBatch], origins: list[_Origin], until: int | None) -> pa.Table:
+    """A bucket's events from each chunk, with the whole log's codes and rows."""
+    columns = {}
+    for name in parts[0].schema.names:
+        pieces = [
+            (part.column(name), *origin) for part, origin in zip(parts, origins, strict=True) if len(part)
+        ]
+        if name == "row":
+            values = [view_of(rows) + np.int64(first_row) for rows, first_row, _ in pieces]
+        elif name in ("activity", "stream"):
+            values = [recoder.of(name, view_of(codes)) for codes, _, recoder in pieces]
+        else:
+            columns[name] = pa.chunked_array([column for column, *_ in pieces])
+            continue
+        columns[name] = to_arrow(np.concatenate(values))
+    events = pa.Table.from_arrays(list(columns.values()), list(columns))
+    return (
+        events if until is None else events.take(to_arrow(np.flatnonzero(to_numpy(events["time"]) <= until)))
+    )

@@ -2,6 +2,7 @@
 
 Its columns are `stream`, `key` and `tie` (their order), `case_id`, `trace`, and perhaps `start`, `end` and
 further lists with a value per event: `event_times`, `event_begins`, `event_ranks` and the attributes.
+In a partition, `trace` is a dictionary of variants, so that no later pass has to find them again.
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -12,12 +13,13 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from drift_tasks.log.arrays import Ints, to_arrow, to_numpy
+from drift_tasks.log.arrays import Codes, Ints, factorize, to_arrow, to_numpy
 from drift_tasks.log.eventlog import Attribute, EventLog, Ragged, Span, View
 from drift_tasks.pipeline.shuffle.event_order import order_by
 from drift_tasks.sources import ATTRIBUTE_PREFIX
 
 ORDER_COLUMNS = ("stream", "key", "tie")
+_CODE = np.dtype(np.int32)
 
 
 def case_order(streams: NDArray[Any], keys: Ints, ties: Ints) -> Ints:
@@ -39,6 +41,27 @@ def sort_cases(cases: pa.Table) -> pa.Table:
     return pa.table(columns, names=cases.column_names)
 
 
+def with_variants(cases: pa.Table) -> pa.Table:
+    return cases.set_column(
+        cases.column_names.index("trace"), "trace", Ragged.from_arrow(cases["trace"]).encoded()
+    )
+
+
+def variants_of(traces: pa.ChunkedArray) -> tuple[Ragged, Codes]:
+    """The distinct traces in order of first appearance, and each case's index among them."""
+    if not pa.types.is_dictionary(traces.type):
+        return Ragged.from_arrow(traces).factorize()
+    parts, codes = [pa.nulls(0, pa.large_binary())], [np.empty(0, np.int32)]
+    for chunk in traces.chunks:
+        used, own = factorize(to_numpy(chunk.indices))
+        codes.append(own + np.int32(sum(map(len, parts))))
+        parts.append(chunk.dictionary.take(to_arrow(used)))
+    if traces.num_chunks == 1:
+        return Ragged.from_bytes(parts[1], _CODE), codes[1]
+    variants, merged = Ragged.from_bytes(pa.concat_arrays(parts), _CODE).factorize()
+    return variants, merged.take(np.concatenate(codes))
+
+
 def stream_spans(cases: pa.Table) -> dict[int, Span]:
     """The rows of each stream among sorted cases."""
     streams = to_numpy(cases["stream"])
@@ -52,7 +75,23 @@ def attribute_columns(cases: pa.Table) -> dict[str, pa.ChunkedArray]:
     return {name.removeprefix(ATTRIBUTE_PREFIX): cases[name] for name in names}
 
 
-class _OnDemand(Mapping[str, Attribute]):
+class _RowsOnDemand(Ragged):
+    """Most passes over a stream read no event's time."""
+
+    def __init__(self, lists: pa.ChunkedArray) -> None:
+        vars(self)["_lists"] = lists
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in ("values", "offsets"):
+            raise AttributeError(name)
+        vars(self).update(vars(Ragged.from_arrow(self._lists)))
+        return vars(self)[name]
+
+    def __reduce__(self) -> tuple[type, tuple[Any, Ints]]:
+        return Ragged, (self.values, self.offsets)
+
+
+class _AttributesOnDemand(Mapping[str, Attribute]):
     """Most passes over a stream read no attribute, and decoding one costs as much as the rest of the log."""
 
     def __init__(
@@ -82,7 +121,7 @@ def to_log(
     names, ids = cases.column_names, cases["case_id"]
 
     def per_event(name: str) -> Ragged | None:
-        return Ragged.from_arrow(cases[name]) if name in names else None
+        return _RowsOnDemand(cases[name]) if name in names else None
 
     def attribute(name: str, column: pa.ChunkedArray) -> Attribute:
         values = Ragged.from_arrow(column)
@@ -90,13 +129,13 @@ def to_log(
 
     return EventLog(
         activities,
-        *Ragged.from_arrow(cases["trace"]).factorize(),
+        *variants_of(cases["trace"]),
         ids.chunk(0) if ids.num_chunks == 1 else ids.combine_chunks(),
         to_numpy(cases["start"]) if "start" in names else None,
         to_numpy(cases["end"]) if "end" in names else None,
         per_event("event_times"),
         view=view,
         event_begins=per_event("event_begins"),
-        attributes=_OnDemand(attribute_columns(cases), attribute),
+        attributes=_AttributesOnDemand(attribute_columns(cases), attribute),
         event_ranks=per_event("event_ranks"),
     )

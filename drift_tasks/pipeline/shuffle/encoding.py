@@ -114,13 +114,14 @@ class Recoder:
     activities: Codes
     streams: Codes
 
+    def of(self, column: str, codes: NDArray[Any]) -> Codes:
+        return (self.activities if column == "activity" else self.streams).take(codes)
+
     def __call__(self, events: pa.Table) -> pa.Table:
-        activities = to_arrow(self.activities.take(to_numpy(events["activity"])))
-        events = events.set_column(events.column_names.index("activity"), "activity", activities)
-        if "stream" not in events.column_names:
-            return events
-        streams = to_arrow(self.streams.take(to_numpy(events["stream"])))
-        return events.set_column(events.column_names.index("stream"), "stream", streams)
+        for index, name in enumerate(events.column_names):
+            if name in ("activity", "stream"):
+                events = events.set_column(index, name, to_arrow(self.of(name, to_numpy(events[name]))))
+        return events
 
 
 class Census:

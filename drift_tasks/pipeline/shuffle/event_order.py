@@ -8,20 +8,19 @@ from drift_tasks.log.compiled import kernel
 _LONGEST_IN_KERNEL = 256
 
 
-def sort_events(case_codes: Codes, times: Ints, tie_breaker: Ints) -> tuple[Ints, Ints]:
-    """The events' indices in order, and where each case starts. `times` is reordered to match.
+def sort_events(case_codes: Codes, times: Ints, tie_breaker: Ints) -> tuple[Ints, Ints, Ints]:
+    """The events' indices in order, their times in that order, and where each case starts.
 
     Equal times are ordered by `tie_breaker`, unless it is empty, and then as they came.
     """
     offsets = offsets_of(np.bincount(case_codes))
-    order = np.empty(len(times), np.int64)
-    _place_in_cases(case_codes, times.copy(), offsets, order, times)
+    order, times = _place_in_cases(case_codes, times, offsets)
     for case in np.flatnonzero(_sort_short_cases(offsets, tie_breaker, order, times)):
         events = slice(offsets[case], offsets[case + 1])
         own = order[events]
         by_time = order_by(times[events], *([own, tie_breaker[own]] if len(tie_breaker) else [own]))
         order[events], times[events] = own[by_time], times[events][by_time]
-    return order, offsets
+    return order, times, offsets
 
 
 def order_by(keys: Ints, *ties: Ints) -> Ints:
@@ -36,13 +35,14 @@ def order_by(keys: Ints, *ties: Ints) -> Ints:
 
 
 @kernel
-def _place_in_cases(case_codes: Codes, times: Ints, offsets: Ints, order: Ints, placed: Ints) -> None:
-    free = offsets.copy()
+def _place_in_cases(case_codes: Codes, times: Ints, offsets: Ints) -> tuple[Ints, Ints]:
+    free, order, placed = offsets.copy(), np.empty_like(times), np.empty_like(times)
     for event in range(len(case_codes)):
         case = np.uint32(case_codes[event])
         slot = np.uint64(free[case])
         free[case] += 1
         order[slot], placed[slot] = event, times[event]
+    return order, placed
 
 
 @kernel

@@ -44,7 +44,7 @@ class Grouping:
         ids, id_codes = factorize_texts(pa.concat_arrays(events["case"].chunks))
         # One id in two streams names two cases.
         case_codes = factorize(streams.astype(np.int64) << 32 | id_codes)[1] if len(streams) else id_codes
-        order, offsets = sort_events(case_codes, times, self._tie_breaker(sequence, activities))
+        order, times, offsets = sort_events(case_codes, times, self._tie_breaker(sequence, activities))
         if gap := self.settings.session_gap:
             offsets = np.union1d(offsets, np.flatnonzero(np.diff(times) > gap // MICROSECOND) + 1)
 
@@ -121,7 +121,9 @@ class Grouping:
         if self._follows_rows(has_times):
             return Ragged(to_numpy(events["row"])[order], offsets)
         ties = (
-            to_numpy(events["row"])[order[offsets[:-1]]] if self.source_is_ordered else hash_texts(case_ids)
+            to_numpy(events["row"].take(to_arrow(order[offsets[:-1]])))
+            if self.source_is_ordered
+            else hash_texts(case_ids)
         )
         return Ragged(ties, np.arange(len(offsets)))
 

@@ -3,16 +3,25 @@
 from dataclasses import dataclass, replace
 from functools import partial
 from hashlib import sha256
+from itertools import groupby
+from operator import itemgetter
 
 import numpy as np
 import pyarrow as pa
 
-from drift_tasks.log.arrays import Codes, Ints, offsets_of, to_numpy
+from drift_tasks.log.arrays import Codes, Ints, factorize, offsets_of, to_numpy
 from drift_tasks.log.eventlog import Ragged
 from drift_tasks.log.hashing import hash_rows, hash_texts
 from drift_tasks.pipeline.runtime.runner import Runner
 from drift_tasks.pipeline.shuffle.buckets import Bucket, Spill
-from drift_tasks.pipeline.shuffle.case_table import ORDER_COLUMNS, attribute_columns, sort_cases, stream_spans
+from drift_tasks.pipeline.shuffle.case_table import (
+    ORDER_COLUMNS,
+    attribute_columns,
+    sort_cases,
+    stream_spans,
+    variants_of,
+    with_variants,
+)
 from drift_tasks.pipeline.shuffle.cuts import Keys, choose_cuts, keys_of
 from drift_tasks.pipeline.shuffle.encoding import Census
 from drift_tasks.pipeline.shuffle.naming import ColumnCounts, tally_streams, with_names
@@ -23,7 +32,7 @@ from drift_tasks.pipeline.staging import Partitions, Stream
 
 @dataclass(frozen=True)
 class _Written:
-    streams: dict[int, tuple[int, Ints]]
+    streams: dict[int, tuple[int, list[int]]]
     """By stream code: the number of cases in the partition, and the activities that they use."""
     tallies: dict[int, ColumnCounts]
     checksum: int
@@ -88,26 +97,35 @@ def _merge_run(partitions: Partitions, task: tuple[range, list[Parcel], Ints, In
 
 
 def _merge(partitions: Partitions, index: int, parts: list[pa.Table]) -> _Written:
-    cases = sort_cases(pa.concat_tables(parts)) if len(parts) > 1 else parts[0]
+    cases = sort_cases(with_variants(pa.concat_tables(parts)))
     write_rows(partitions.file(index), cases.drop_columns(list(ORDER_COLUMNS)), is_read_often=True)
-    traces = Ragged.from_arrow(cases["trace"])
+    variants, case_variants = variants_of(cases["trace"])
     spans = stream_spans(cases)
-    streams = {code: (span.size, _distinct(traces.flat(*span))) for code, span in spans.items()}
-    checksum = 0 if partitions.has_times else _checksum(cases, traces, partitions.bounds[index])
+    used = _used_activities(to_numpy(cases["stream"]), variants, case_variants)
+    streams = {code: (span.size, used.get(code, [])) for code, span in spans.items()}
+    checksum = 0
+    if not partitions.has_times:
+        checksum = _checksum(cases, hash_rows(variants)[case_variants], partitions.bounds[index])
     return _Written(streams, tally_streams(cases, spans), checksum)
 
 
-def _distinct(codes: Codes) -> Ints:
-    is_dense = codes.max(initial=0) < 1000 + len(codes)
-    return np.flatnonzero(np.bincount(codes)) if is_dense else np.unique(codes).astype(np.int64)
+def _used_activities(streams: Codes, variants: Ragged, case_variants: Codes) -> dict[int, list[int]]:
+    """By stream, among sorted cases."""
+    if streams[0] == streams[-1]:
+        return {int(streams[0]): np.flatnonzero(np.bincount(variants.values)).tolist()}
+    owners, used = np.divmod(factorize(streams.astype(np.int64) << 32 | case_variants)[0], 2**32)
+    traces = variants.take(used)
+    owners, used = np.divmod(factorize(np.repeat(owners, traces.lengths) << 32 | traces.values)[0], 2**32)
+    pairs = groupby(zip(owners.tolist(), used.tolist(), strict=True), itemgetter(0))
+    return {stream: [activity for _, activity in own] for stream, own in pairs}
 
 
-def _checksum(cases: pa.Table, traces: Ragged, first_row: int) -> int:
+def _checksum(cases: pa.Table, trace_hashes: Ints, first_row: int) -> int:
     """A sum over the cases, so that it does not depend on the partitions."""
     rows = first_row + np.arange(len(cases))
-    lists = [traces, *map(Ragged.from_arrow, attribute_columns(cases).values())]
+    lists = map(Ragged.from_arrow, attribute_columns(cases).values())
     facts = np.column_stack(
-        [rows, to_numpy(cases["stream"]), hash_texts(cases["case_id"]), *map(hash_rows, lists)]
+        [rows, to_numpy(cases["stream"]), hash_texts(cases["case_id"]), trace_hashes, *map(hash_rows, lists)]
     )
     return int(
         hash_rows(Ragged(facts.ravel(), np.arange(len(cases) + 1) * facts.shape[1])).sum(dtype=np.uint64)
@@ -115,14 +133,14 @@ def _checksum(cases: pa.Table, traces: Ragged, first_row: int) -> int:
 
 
 def _streams(written: list[_Written], names: tuple[str, ...], stream_events: Ints) -> list[Stream]:
-    parts: dict[int, list[tuple[int, Ints]]] = {}
+    parts: dict[int, list[tuple[int, list[int]]]] = {}
     for partition in written:
         for code, part in partition.streams.items():
             parts.setdefault(code, []).append(part)
     streams, first_row = [], 0
     for code, stream_parts in parts.items():
         n_cases = sum(size for size, _ in stream_parts)
-        activities = sorted({activity for _, used in stream_parts for activity in used.tolist()})
+        activities = sorted({activity for _, used in stream_parts for activity in used})
         streams.append(Stream(names[code], first_row, n_cases, int(stream_events[code]), activities))
         first_row += n_cases
     return streams

@@ -61,6 +61,10 @@ class Parcel:
         parcel = self.holding(start, end)
         return parcel.read().slice(start - int(parcel.row_starts[0]), end - start)
 
+    def batch(self, index: int) -> pa.RecordBatch:
+        start, end = self.byte_starts[index : index + 2].tolist()
+        return pa.ipc.read_record_batch(self._bytes(start, end - start), self.schema)
+
     def read(self) -> pa.Table:
         starts = (self.byte_starts - self.byte_starts[0]).tolist()
         data = self._bytes(int(self.byte_starts[0]), starts[-1])
