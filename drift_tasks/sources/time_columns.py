@@ -128,7 +128,6 @@ def _text(values: pa.Array) -> pa.Array:
     if "binary" in str(values.type):
         return pa.nulls(len(values), pa.string())
     texts = pc.utf8_trim_whitespace(as_text(values))
-    is_dated_clock = matches(texts, _DAY_ZERO)
-    if is_dated_clock.any():
-        return pc.replace_substring_regex(texts, _DAY_ZERO, "")
+    if matches(texts, _DAY_ZERO).any():
+        texts = pc.replace_substring_regex(texts, _DAY_ZERO, "")
     return pc.replace_substring_regex(texts, _MIDNIGHT, "")

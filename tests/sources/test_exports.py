@@ -10,9 +10,10 @@ import pyarrow.parquet as pq
 import pytest
 
 import drift_tasks as dt
+from drift_tasks.log.arrays import to_micros
 from drift_tasks.settings import ReadSettings
 from drift_tasks.sources import Profile, open_source
-from tests.sources.helpers import cases, refusal, starts, utc, write
+from tests.sources.helpers import cases, read_events, refusal, starts, utc, write
 
 CSV = "case,activity,time\n1,mix,2024-05-17 09:05\n1,bake,2024-05-17 14:30\n"
 
@@ -66,6 +67,16 @@ def test_a_date_and_a_time_of_day_are_joined(tmp_path, names, day, late, early, 
     path = saved(tmp_path, f"case,activity,{names}", f"1,bake,{day},{late}", f"1,mix,{day},{early}")
     assert cases(path, **options) == {"1": ("mix", "bake")}
     assert starts(path, **options) == [utc(2024, 5, 17, 9, 5)]
+
+
+def test_a_placeholder_date_spoils_only_its_own_row(tmp_path):
+    rows = [f"{n},mix,2024-05-17 10:00,2024-05-17 00:00:00,09:05:00" for n in range(20)]
+    never = "20,mix,2024-05-17 10:00,1900-01-01 00:00:00,00:00:00"
+    path = saved(tmp_path, "case,activity,timestamp,StartDate,StartTime", *rows, never)
+    begun = utc(2024, 5, 17, 9, 5)
+    assert starts(path, timestamp="StartDate,StartTime", tolerance=0.1) == [begun] * 20
+    events, _ = read_events(path, start_timestamp="StartDate,StartTime")
+    assert [event["begin"] for event in events] == [to_micros(begun)] * 20 + [None]
 
 
 def test_typed_dates_and_times_are_joined():
