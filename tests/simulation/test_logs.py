@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import drift_tasks as dt
-from drift_tasks.simulation import SimulationSettings, logs, simulate, truth_location, write
+from drift_tasks.simulation import SimulationSettings, Strike, logs, office, simulate, truth_location, write
 from drift_tasks.simulation.parameters import Pattern
 
 
@@ -100,3 +100,8 @@ def test_impossible_requests_are_refused(tmp_path):
     with pytest.raises(dt.InputError, match=r"\.parquet"):
         write(tmp_path / "log.txt", SimulationSettings())
     assert not list(tmp_path.iterdir())
+
+
+def test_a_strike_of_size_zero_is_not_one_of_the_usual_size():
+    assert len(office(3, [Strike("arrivals", 0, size=0)])) == 0
+    assert "Check fraud" not in office(10, [Strike("new_step", 0, size=0)])["activity"].to_pylist()
