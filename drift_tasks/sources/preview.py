@@ -26,6 +26,15 @@ def quoting(reader: Reader) -> AbstractContextManager[None]:
     return reader.file.quoting() if hasattr(reader, "file") else nullcontext()
 
 
+def first_sample(readers: Sequence[Reader]) -> tuple[Reader, Rows]:
+    """From the first file that has rows, since jobs that write a folder often leave some without."""
+    for reader in readers:
+        with quoting(reader):
+            if len(sample := reader.sample()):
+                break
+    return reader, sample
+
+
 @dataclass(frozen=True)
 class Preview:
     readers: Sequence[Reader]
@@ -37,11 +46,7 @@ class Preview:
 
     @classmethod
     def of(cls, readers: Sequence[Reader], settings: ReadSettings) -> Self:
-        """From the first file that has rows, since jobs that write a folder often leave some without."""
-        for reader in readers:
-            with quoting(reader):
-                if len(sample := reader.sample()):
-                    break
+        reader, sample = first_sample(readers)
         if not sample.columns and not optional_columns(settings):
             raise InputError(
                 f"{reader} is empty: it has no rows or traces with events. Check that the right log was "

@@ -14,6 +14,7 @@ from drift_tasks.log.arrays import to_micros
 from drift_tasks.settings import ReadSettings
 from drift_tasks.sources.columns import kept
 from drift_tasks.sources.opening import open_source
+from drift_tasks.sources.preview import first_sample
 from drift_tasks.sources.rows import Rows
 from drift_tasks.sources.source import Source
 from drift_tasks.sources.vectors import as_text, decoded, filled, is_blank
@@ -60,7 +61,8 @@ def _rows_of_period(source: Source) -> Iterator[Rows]:
 
 class _Facts:
     def __init__(self, source: Source) -> None:
-        sample, columns = source.readers[0].sample(), source.interpretation.columns
+        _, sample = first_sample(source.readers)
+        columns = source.interpretation.columns
         spellings = columns.spellings(list(sample.columns), source)
         self.names = list(sample.columns)
         self.n_rows = 0

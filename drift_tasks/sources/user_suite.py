@@ -14,6 +14,7 @@ from drift_tasks.errors import InputError
 from drift_tasks.location import Location
 from drift_tasks.sources.columns import Columns, kept
 from drift_tasks.sources.expectations import condition_of, is_row_wise, parse_suite, validate
+from drift_tasks.sources.preview import first_sample
 from drift_tasks.sources.profile import N_EXAMPLES, CheckResult
 from drift_tasks.sources.rows import Reader, Rows
 from drift_tasks.sources.vectors import as_text, decoded, is_blank, null_where
@@ -28,23 +29,25 @@ def run_suite(path: str, readers: Sequence[Reader], columns: Columns) -> list[Ch
     suite = _load(path)
     tallies = [_Tally(expectation) for expectation in suite]
     whole = [tally for tally in tallies if not is_row_wise(tally.expectation)]
-    held, names = [], list(readers[0].sample().columns)
+    named = [name for expectation in suite for name in _names(expectation)]
+    held, names = [], list(first_sample(readers)[1].columns)
     for batch in (batch for reader in readers for batch in reader.read(partial(_select, suite, columns))):
         rows = kept(batch, columns.keep)
-        frame = _frame(rows, columns)
         # In JSON and XES, a batch lacks the columns for which none of its rows has a value.
-        frame = frame.assign(
-            **{name: None for name in _needed(suite, [*names, *_ROLES]) if name not in frame}
-        )
+        names += [name for name in _needed(suite, list(rows.columns)) if name not in names]
+        frame = _frame(rows, columns)
+        frame = frame.assign(**{name: None for name in _needed(suite, names + named) if name not in frame})
         for tally in tallies:
             if tally not in whole:
                 tally.add(frame, rows, path)
         held.append(frame[_needed([tally.expectation for tally in whole], list(frame))])
-    if whole and held:
+    # Only now is it known which columns no batch had. Their expectations must fail for that reason.
+    lacking = [tally for tally in tallies if set(_names(tally.expectation)).difference(names, _ROLES)]
+    if held and (whole or lacking):
         frame = pd.concat(held, ignore_index=True)
-        # Expectations about the table see the name of every column.
-        for tally in whole:
+        for tally in dict.fromkeys(whole + lacking):
             roles = [name for name in _names(tally.expectation) if name in _ROLES]
+            # Expectations about the table see the name of every column.
             tally.add(frame.reindex(columns=names + roles), None, path)
     return [tally.verdict() for tally in tallies]
 
@@ -150,7 +153,7 @@ def _with_numbers(frame: pd.DataFrame, expectation: Any) -> pd.DataFrame:
     values = [value for option in given for value in (option if isinstance(option, list) else [option])]
     counts_text = any(word in expectation.expectation_type for word in ("length", "unique", "null"))
     has_numbers = not counts_text and any(type(value) in (int, float) for value in values)
-    texts = [name for name in frame if pd.api.types.is_string_dtype(frame[name])]
+    texts = [name for name in frame if pd.api.types.infer_dtype(frame[name], skipna=True) == "string"]
     judged = [name for name in texts if has_numbers and name in _names(expectation)]
     selecting = [name for name in texts if _meets_number(name, condition_of(expectation))]
     # Infinity is outside every set and below no maximum, and its negative is above no minimum.

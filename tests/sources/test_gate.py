@@ -173,6 +173,29 @@ def test_a_suite_that_cannot_run_is_refused(tmp_path):
     assert "as a suite" in refusal(AMOUNTS, suite=str(tmp_path / "absent.json"))
 
 
+@pytest.mark.parametrize("first", ["\n", '{"case": 1, "activity": "a"}\n'], ids=["empty", "without it"])
+def test_a_suite_finds_a_column_that_the_first_file_lacks(tmp_path, first):
+    write(tmp_path, "log/1.jsonl", first)
+    write(tmp_path, "log/2.jsonl", '{"case": 1, "activity": "b", "amount": 7}\n')
+    path = suite(
+        tmp_path,
+        expect("column_max_to_be_between", column="amount", max_value=9),
+        expect("column_values_to_be_between", column="amount", max_value=5),
+        expect("column_values_to_be_between", column="absent", max_value=5),
+    )
+    highest, each, absent = verdicts(tmp_path / "log", path)
+    assert highest.success
+    assert (each.success, each.examples) == (False, [f"{tmp_path}/log/2.jsonl, line 1"])
+    assert not absent.success and "cannot run" in absent.examples[0]
+
+
+@pytest.mark.parametrize("empty", [("1.jsonl", "\n"), ("1.csv", "case,activity,amount\n")])
+def test_a_draft_passes_over_a_file_without_rows(tmp_path, empty):
+    write(tmp_path, *empty)
+    log = write(tmp_path, "2.csv", "case,activity,amount\n1,a,3\n1,b,2\n")
+    assert dt.draft_suite(tmp_path)["expectations"] == dt.draft_suite(log)["expectations"]
+
+
 def test_the_gate_is_quiet_and_opens_no_connection(tmp_path):
     script = """
 import os, sys
