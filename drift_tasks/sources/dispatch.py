@@ -1,15 +1,20 @@
-"""Which reader a file gets."""
+"""Which reader a file or a table gets."""
 
+import os
 import re
 from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from drift_tasks.errors import InputError
 from drift_tasks.location import Location
 from drift_tasks.settings import ReadSettings
 from drift_tasks.sources.access import AccessReader
 from drift_tasks.sources.delimited import DelimitedReader
-from drift_tasks.sources.files import File, find_files
+from drift_tasks.sources.files import File
 from drift_tasks.sources.jsonlines import JsonLinesReader
+from drift_tasks.sources.lakes import LakeReader
+from drift_tasks.sources.listing import find_files
 from drift_tasks.sources.parquet import ParquetReader, is_parquet
 from drift_tasks.sources.records import DocumentReader
 from drift_tasks.sources.rows import Reader
@@ -21,6 +26,10 @@ from drift_tasks.sources.traces import TracesReader
 from drift_tasks.sources.xes import XesReader
 from drift_tasks.sources.zeek import ZeekReader
 
+if TYPE_CHECKING:
+    from drift_tasks.sources.sql import SqlReader
+
+_DATABASE_URL = re.compile(r"(?!(s3|gs|gcs|abfss?|hdfs|file|https?)://)[\w+]+://")
 _SYNONYMS = {
     "txt": "csv",
     "ndjson": "jsonl",
@@ -88,3 +97,18 @@ def readers_of(file: File, settings: ReadSettings) -> tuple[str, Sequence[Reader
     with file.quoting():
         name = _format_of(file, settings)
         return name, _READERS.get(name, LineReader.cut)(file, settings)
+
+
+def table_reader(source: Any, settings: ReadSettings, by: str | None) -> "SqlReader | LakeReader | None":
+    """None unless the source is the table of a database or a lake."""
+    is_url = isinstance(source, str) and _DATABASE_URL.match(source)
+    if not is_url and type(source).__module__.partition(".")[0] != "sqlalchemy":
+        if not isinstance(source, str | os.PathLike | Location):
+            return LakeReader.of(source, settings)
+        location = Location.of(source)
+        if not (location.is_local and location.name.lower().endswith((".duckdb", ".ddb"))):
+            return LakeReader.of(location, settings)
+        source = Path(location.path)
+    from drift_tasks.sources.sql import SqlReader  # SQLAlchemy is slow to import.
+
+    return SqlReader.of(source, settings, by)

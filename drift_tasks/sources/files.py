@@ -1,4 +1,4 @@
-"""Finding a source's files, and opening them."""
+"""One file of a source: opening it, and blaming it for what fails meanwhile."""
 
 import codecs
 import io
@@ -9,7 +9,6 @@ import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
 from functools import cached_property
 from hashlib import sha256
 from typing import IO
@@ -19,11 +18,10 @@ import pyarrow as pa
 from pyarrow import fs
 
 from drift_tasks.errors import InputError
-from drift_tasks.location import Location, is_passing
-from drift_tasks.sources.rows import UnreachableError
+from drift_tasks.location import Location
+from drift_tasks.sources.rows import UnreachableError, error_class_for
 
 _CODECS = {"gz": "gzip", "gzip": "gzip", "bz2": "bz2", "zst": "zstd", "lz4": "lz4", "xz": "xz", "zip": "zip"}
-_WILDCARD = re.compile(r"[*?\[]")
 _NOTES = re.compile(r"(?i)(^|/)(readme|licen[cs]e)[^/]*$|\.md$")
 _DAMAGE = (
     OSError,
@@ -55,7 +53,7 @@ class File:
     @classmethod
     def of(cls, location: Location, info: fs.FileInfo, relative_path: str = "") -> "File":
         file = cls(location, info.size, relative_path, info.mtime_ns and info.mtime_ns / 1e9)
-        if _is_hidden(relative_path):
+        if is_hidden(relative_path):
             return file
         if location.is_local:
             file = replace(file, tail=file._tail())
@@ -105,7 +103,7 @@ class File:
             raise
         except _DAMAGE as error:
             self._require_unchanged()
-            raise _error_class(error)(
+            raise error_class_for(error)(
                 f"Cannot read {self}: {str(error)[:300].strip().rstrip('.')!r}. Check that the file is "
                 "readable, whole and of the format that its name says."
             ) from None
@@ -169,9 +167,9 @@ class File:
             ) from None
 
     def _first_line(self) -> str:
-        """Nothing of a binary file."""
-        is_packed = self.member or self.codec != "zip"
-        for opened in (self.open, self.open_raw) if is_packed else (self.open_raw,):
+        """Unpacked if that works, since the file may not be what its name says. Nothing of a binary file."""
+        can_unpack = self.member or self.codec != "zip"
+        for opened in (self.open, self.open_raw) if can_unpack else (self.open_raw,):
             with suppress(InputError), opened() as stream:
                 text: str = stream.read(200).decode("utf-8-sig", "replace").strip()
                 return "" if re.search(r"[\0-\x08]", text) else text.partition("\n")[0][:80].strip()
@@ -182,7 +180,7 @@ class File:
         try:
             now = self.location.filesystem.get_file_info(self.location.path)
         except OSError as error:
-            raise _error_class(error)(f"Cannot read {self}: {error}. Check the access to it.") from None
+            raise error_class_for(error)(f"Cannot read {self}: {error}. Check the access to it.") from None
         # Object stores round the time in one kind of answer and not in another.
         slack = 0 if self.location.is_local else 1
         is_touched = now.mtime_ns and self.modified and abs(now.mtime_ns / 1e9 - self.modified) > slack
@@ -194,13 +192,12 @@ class File:
 
     def _tail(self) -> bytes:
         with suppress(OSError), self.location.filesystem.open_input_file(self.location.path) as stream:
-            return sha256(
-                stream.read_at(min(self.size, _TAIL_BYTES), max(self.size - _TAIL_BYTES, 0))
-            ).digest()
+            n_bytes = min(self.size, _TAIL_BYTES)
+            return sha256(stream.read_at(n_bytes, self.size - n_bytes)).digest()
         return b""
 
     def _only_member(self, archive: zipfile.ZipFile) -> str:
-        members = [name for name in archive.namelist() if not name.endswith("/") and not _is_hidden(name)]
+        members = [name for name in archive.namelist() if not name.endswith("/") and not is_hidden(name)]
         members = [name for name in members if not _NOTES.search(name)] or members
         if any(info.flag_bits & 1 for info in archive.infolist()):
             raise InputError(f"{self} is protected by a password. Unpack it, and name the file to read.")
@@ -209,64 +206,5 @@ class File:
         return members[0]
 
 
-def find_files(location: Location) -> list[File]:
-    """The files of a path, folder or glob, with `part-2` before `part-10`."""
-    parts = location.path.split("/")
-    try:
-        info = location.filesystem.get_file_info(location.path)
-        if info.type == fs.FileType.File:
-            return [File.of(location, info)]
-        n_fixed = len(parts) if info.type == fs.FileType.Directory else len(fixed_parts(location))
-        root = "/".join(parts[:n_fixed])
-        listed = {info.path: info for info in _expand(location.filesystem, root, parts[n_fixed:])}
-    except OSError as error:
-        raise _error_class(error)(
-            f"Cannot list {location}: {error}. Check the path and the access to it."
-        ) from None
-    files = [File.of(location.at(path), info, path[len(root) + 1 :]) for path, info in listed.items()]
-    _refuse_table_formats(files, location)
-    found = [file for file in files if not _is_hidden(file.relative_path)]
-    if not found:
-        raise InputError(f"There is no file at {location}: it does not exist or is empty. Check the path.")
-    return sorted(
-        found, key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(24), file.relative_path)
-    )
-
-
-def fixed_parts(location: Location) -> list[str]:
-    """The folders before a glob's first wildcard."""
-    parts = location.path.split("/")
-    return parts[: next((index for index, part in enumerate(parts) if _WILDCARD.search(part)), len(parts))]
-
-
-def _error_class(error: Exception) -> type[InputError]:
-    return UnreachableError if is_passing(error) else InputError
-
-
-def _expand(filesystem: fs.FileSystem, folder: str, pattern: list[str]) -> Iterator[fs.FileInfo]:
-    """The files that match a glob or lie in a folder that does. Other folders are not entered."""
-    listed = filesystem.get_file_info(fs.FileSelector(folder, allow_not_found=True, recursive=not pattern))
-    if pattern[:1] == ["**"]:
-        yield from _expand(filesystem, folder, pattern[1:])
-    for info in listed:
-        if pattern and not fnmatchcase(info.base_name, pattern[0]):
-            continue
-        if info.type == fs.FileType.File and len(pattern) <= 1:
-            yield info
-        elif info.type == fs.FileType.Directory and pattern:
-            yield from _expand(filesystem, info.path, pattern if pattern[0] == "**" else pattern[1:])
-
-
-def _is_hidden(path: str) -> bool:
+def is_hidden(path: str) -> bool:
     return any(part.startswith((".", "_")) and "=" not in part for part in path.split("/"))
-
-
-def _refuse_table_formats(files: list[File], location: Location) -> None:
-    if any(
-        re.search(r"(^|/)(_delta_log/|\.hoodie/|metadata/.*\.metadata\.json$)", f.relative_path)
-        for f in files
-    ):
-        raise InputError(
-            f"{location} is a Delta, Hudi or Iceberg table, whose folder also holds replaced and deleted "
-            "rows. Name a Delta or Iceberg table by its own folder, and export a Hudi table as Parquet."
-        )

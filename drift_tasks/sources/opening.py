@@ -13,16 +13,16 @@ from drift_tasks.errors import InputError
 from drift_tasks.location import Location
 from drift_tasks.settings import ReadSettings
 from drift_tasks.sources import traces, xes
-from drift_tasks.sources.dispatch import readers_of
-from drift_tasks.sources.files import File, find_files, fixed_parts
+from drift_tasks.sources.dispatch import readers_of, table_reader
+from drift_tasks.sources.files import File
 from drift_tasks.sources.headings import header_score
 from drift_tasks.sources.joining import joined_source, share_columns
+from drift_tasks.sources.listing import find_files, fixed_parts
 from drift_tasks.sources.memory import MemoryReader, frame_to_table
 from drift_tasks.sources.presets import with_preset
 from drift_tasks.sources.preview import Preview, quoting
 from drift_tasks.sources.settling import settle
 from drift_tasks.sources.source import HiveReader, Source
-from drift_tasks.sources.sql_opening import table_reader
 
 _COMPANIONS = ("labels", "md")
 _REQUESTS_AT_ONCE = 16

@@ -10,8 +10,9 @@ from typing import NamedTuple, Protocol
 import pyarrow as pa
 
 from drift_tasks.errors import InputError
+from drift_tasks.location import is_passing
 from drift_tasks.log.arrays import Bools, Ints, to_arrow
-from drift_tasks.sources.vectors import without_views
+from drift_tasks.sources.vectors import as_text, without_views
 
 BATCH_ROWS = 1 << 20
 PIECE_ROWS = 1 << 21
@@ -21,6 +22,10 @@ REPEAT_MARK = " #"
 
 class UnreachableError(InputError, ConnectionError):
     """A server did not let us in. Its address may be wrong, or a later try may succeed."""
+
+
+def error_class_for(error: Exception) -> type[InputError]:
+    return UnreachableError if is_passing(error) else InputError
 
 
 class Malformed(NamedTuple):
@@ -89,6 +94,17 @@ def numbered(prefix: str, first: int) -> Callable[[int], str]:
 
 def numbered_by(place: Callable[[int], str], first: int) -> Callable[[int], str]:
     return lambda index: place(first + index)
+
+
+def rows_by_value(table: object, columns: dict[str, pa.Array]) -> Rows:
+    """The rows of a database or a lake have no numbers, so messages name them by their values."""
+
+    def place(index: int) -> str:
+        texts = {name: as_text(column[index : index + 1])[0].as_py() for name, column in columns.items()}
+        values = (f"{name}={text and text[:60]!r}" for name, text in texts.items())
+        return f"{table}, the row with {', '.join(values)}"
+
+    return Rows(columns, place)
 
 
 def distinct_names(names: Sequence[str]) -> list[str]:

@@ -17,10 +17,10 @@ from drift_tasks.errors import InputError
 from drift_tasks.location import BoundToProcessError, is_passing
 from drift_tasks.settings import ReadSettings
 from drift_tasks.sources import postgres, sql_dialects
+from drift_tasks.sources.bounds import Bounds
 from drift_tasks.sources.columns import Columns
 from drift_tasks.sources.headings import named, usual
-from drift_tasks.sources.rows import SAMPLE_ROWS, Rows, Select, UnreachableError
-from drift_tasks.sources.sql_tables import Bounds, rows_by_value
+from drift_tasks.sources.rows import SAMPLE_ROWS, Rows, Select, UnreachableError, rows_by_value
 
 _FETCH_ROWS = 50_000
 _UNCOUNTED_ROWS = 50_000_000  # Spreads a billed table over enough buckets for ten times as many.

@@ -1,5 +1,6 @@
 """Delta and Iceberg tables, written by their own libraries."""
 
+import sys
 from datetime import timedelta
 from uuid import UUID
 
@@ -118,3 +119,12 @@ def test_a_delta_table_on_s3_takes_the_credentials_of_its_address(s3, tmp_path):
     for file in filter(lambda path: path.is_file(), delta.path.rglob("*")):
         s3.location(f"delta/{file.relative_to(delta.path)}").write_bytes(file.read_bytes())
     assert cases(s3.uri("delta"), **WINDOW) == cases(events(), **WINDOW)
+
+
+def test_a_missing_library_names_its_extra(lake, monkeypatch):
+    lake.append(events())
+    extra = type(lake).__name__.lower()
+    monkeypatch.delitem(sys.modules, f"drift_tasks.sources.{extra}", raising=False)
+    for module in ("deltalake", "pyiceberg.expressions"):
+        monkeypatch.setitem(sys.modules, module, None)
+    assert f"Install this package with the extra `{extra}`" in refusal(lake.path)

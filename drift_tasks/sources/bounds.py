@@ -1,4 +1,4 @@
-"""What the tables of databases and of lakes share: no order of rows, and filters by time."""
+"""`as_of` and `lookback` as bounds on a time column, which a database or a lake applies itself."""
 
 from datetime import datetime, timedelta
 from typing import NamedTuple, Self
@@ -8,15 +8,16 @@ import pyarrow as pa
 from drift_tasks.errors import InputError
 from drift_tasks.settings import ReadSettings
 from drift_tasks.sources.columns import Columns
-from drift_tasks.sources.rows import Rows
-from drift_tasks.sources.vectors import as_text
 
 
 class Bounds(NamedTuple):
     keys: tuple[str, ...]
     time: str
     moments: dict[str, datetime]
-    """`until`, and perhaps `since` and `linked`. A case with an event between those two may be older."""
+    """`until`, and with a lookback `since` and `linked`.
+
+    A case with an event from `since` to `linked` may have begun earlier, so its earlier rows are needed too.
+    """
 
     @classmethod
     def of(cls, columns: Columns, schema: pa.Schema, settings: ReadSettings, table: object) -> Self | None:
@@ -41,13 +42,3 @@ class Bounds(NamedTuple):
             reach = settings.session_gap + slack + timedelta(days=pa.types.is_date(kind))
             moments["linked"] = min(moments["since"] + reach, moments["until"])
         return cls(columns.keys, columns.time, moments)
-
-
-def rows_by_value(table: object, columns: dict[str, pa.Array]) -> Rows:
-    def place(index: int) -> str:
-        """Such rows have no numbers, so their values find them."""
-        texts = {name: as_text(column[index : index + 1])[0].as_py() for name, column in columns.items()}
-        values = (f"{name}={text and text[:60]!r}" for name, text in texts.items())
-        return f"{table}, the row with {', '.join(values)}"
-
-    return Rows(columns, place)
