@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from drift_tasks.log.arrays import text_array
 from drift_tasks.sources.presets import ROUTE
 from drift_tasks.sources.textlines import LineReader, Parsed, extracted
-from drift_tasks.sources.vectors import from_mask, null_where, or_else, replaced, text_scalar, to_mask
+from drift_tasks.sources.vectors import equals, from_mask, null_where, or_else, replaced, text_scalar
 
 _QUOTED = r'(?:[^"\\]|\\.)*'
 _LINE = (
@@ -35,7 +35,7 @@ class AccessReader(LineReader):
     def parse(self, lines: pa.Array) -> Parsed:
         columns, fits = extracted(lines, _LINE)
         for name in ("user", "bytes", "referer", "agent"):
-            columns[name] = null_where(columns[name], to_mask(pc.equal(columns[name], text_scalar("-"))))
+            columns[name] = null_where(columns[name], equals(columns[name], "-"))
         columns |= extracted(columns["request"], _REQUEST).columns
         columns["method"] = or_else(columns["method"], text_scalar("invalid"))
         return Parsed(columns, fits)
@@ -46,7 +46,7 @@ class AccessReader(LineReader):
             classes = replaced(replaced(statuses.dictionary, "^304$", "200"), r"^([123])\d\d$", r"\1xx")
             return classes.take(statuses.indices)
         # A scanner asks for any number of pages that do not exist.
-        is_missing = from_mask(to_mask(pc.equal(columns["status"], text_scalar("404"))))
+        is_missing = from_mask(equals(columns["status"], "404"))
         paths = pc.if_else(is_missing, replaced(columns["path"], r"^(/[^/]*/).+", r"\1…"), columns["path"])
         coded = replaced(paths, r"/\d+(/|$)", r"/0\1").dictionary_encode()
         return text_array(list(map(route_of, coded.dictionary.to_pylist()))).take(coded.indices)

@@ -85,7 +85,7 @@ class Columns:
         return replace(rows, columns=rows.columns | joined)
 
     def _required(self) -> set[str | None]:
-        """Others may be absent from a file, as keys are from JSON. So may any where `keep` drops its rows."""
+        """What every file must have. With `keep`, nothing: a file may hold only rows that are dropped."""
         if self.keep:
             return set()
         keys = (choices[0] for choices in self.key_choices if len(choices) == 1)

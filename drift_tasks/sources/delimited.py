@@ -15,7 +15,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.csv
 
 from drift_tasks.errors import InputError
@@ -23,17 +22,9 @@ from drift_tasks.log.arrays import Bools, Ints, reader_of, text_array
 from drift_tasks.sources.contents import NO_VALUE
 from drift_tasks.sources.headings import header_score
 from drift_tasks.sources.limits import MAX_LINE_BYTES
-from drift_tasks.sources.rows import Malformed, Rows, Select, distinct_names
-from drift_tasks.sources.stretches import FindStart, Stretch, TextReader
-from drift_tasks.sources.vectors import (
-    from_mask,
-    is_blank,
-    matches,
-    null_where,
-    text_scalar,
-    to_mask,
-    unpadded,
-)
+from drift_tasks.sources.rows import Malformed, Rows, Select, distinct_names, select_all
+from drift_tasks.sources.stretches import FindStart, Stretch, TextReader, after_line_break
+from drift_tasks.sources.vectors import equals, from_mask, is_blank, matches, null_where, replaced, unpadded
 
 _DELIMITERS = "\t;|,"
 MAX_TITLE_LINES = 50
@@ -67,7 +58,7 @@ class DelimitedReader(TextReader):
         return partial(_find_row_start, self._find_header())
 
     def sample(self) -> Rows:
-        return next(self._read(lambda names: dict.fromkeys(names, False), _SAMPLE_BYTES))
+        return next(self._read(select_all, _SAMPLE_BYTES))
 
     def read(self, select: Select) -> Iterator[Rows]:
         return self._read(select, _BLOCK_BYTES)
@@ -139,7 +130,7 @@ class DelimitedReader(TextReader):
         if (is_filler := _is_filler(block.columns, header)).any():
             columns = {name: cells.filter(from_mask(~is_filler)) for name, cells in columns.items()}
             lines = lines[~is_filler]
-        return Rows(columns, lambda index: self.stretch.place(lines[index]), block.malformed)
+        return Rows(columns, self.stretch.places(lines), block.malformed)
 
     def _decode(self, text: bytes) -> list[str]:
         with self.file.decoding(self.settings.encoding):
@@ -148,15 +139,14 @@ class DelimitedReader(TextReader):
     def _stray_quote(self, line: int) -> InputError:
         return InputError(
             f"{self.stretch.place(line)} opens a quote that is not properly closed. Close it, and write a "
-            "quote "
-            'within quotes as "".'
+            'quote within quotes as "".'
         )
 
 
 def _find_row_start(header: _Header, text: bytes) -> int | None:
     """A line may begin within a quoted cell, but then no long run of strictly quoted rows follows it."""
-    if (quote := text.find(b'"')) < 0:  # No cell is as long as this text.
-        return text.find(b"\n") + 1 or None
+    if (quote := text.find(b'"')) < 0:  # This text is longer than any cell may be, so it is not inside one.
+        return after_line_break(text)
     mark = re.escape(header.delimiter)
     cell = rf'(?: *"(?:[^"]++|"")*+" *|[^"\n{mark}]*+)'
     rows = re.compile(rf"(?:(?:{cell}(?:{mark}{cell}){{{len(header.cells) - 1}}})?\r?\n)*+".encode())
@@ -219,15 +209,13 @@ def _unquoted(cells: pa.Array) -> pa.Array:
     """Arrow leaves the quotes on a cell that has a space before them."""
     if unpadded(cells).equals(cells):
         return cells
-    return unpadded(pc.replace_substring_regex(cells, r'^ +"(.*)" *$', r"\1"))
+    return unpadded(replaced(cells, r'^ +"(.*)" *$', r"\1"))
 
 
 def _without_error_values(rows: Rows) -> Rows:
     """As an id, `#N/A` would join unrelated rows into one case."""
-    return replace(
-        rows,
-        columns={name: null_where(cells, matches(cells, NO_VALUE)) for name, cells in rows.columns.items()},
-    )
+    columns = {name: null_where(cells, matches(cells, NO_VALUE)) for name, cells in rows.columns.items()}
+    return replace(rows, columns=columns)
 
 
 def _is_filler(columns: list[pa.Array], header: _Header) -> Bools:
@@ -235,7 +223,7 @@ def _is_filler(columns: list[pa.Array], header: _Header) -> Bools:
     is_empty, is_header = np.ones((2, len(columns[0])), np.bool_)
     for name, cells in zip(header.cells, columns, strict=True):
         is_empty &= is_blank(cells)
-        is_header &= to_mask(pc.equal(cells, text_scalar(name)))
+        is_header &= equals(cells, name)
         if not (is_empty.any() or is_header.any()):
             break
     return np.logical_or(is_empty, is_header)

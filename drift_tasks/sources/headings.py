@@ -73,17 +73,15 @@ def is_first_choice(role: str, name: str) -> bool:
 
 def names_a_person_or_case(column: str, settings: Mapping[str, Any]) -> bool:
     """Judged without the source, so for every spelling that could find the same column."""
-    given = ",".join(
-        filter(None, [settings.get("case"), settings.get("resource"), *(settings.get("session_keys") or ())])
-    )
-    given += "," + ",".join(PRESETS.get(settings.get("format"), {}).get("session_keys", ()))
+    given = [settings.get("case"), settings.get("resource"), *(settings.get("session_keys") or ())]
+    given += PRESETS.get(settings.get("format"), {}).get("session_keys", ())
     usual_keys = " ".join([*_USUAL_NAMES["case"], *_USUAL_NAMES["resource"]]).split()
-    return not _keys_in(column).isdisjoint([*_keys_in(given), *usual_keys])
+    return not _keys_in(column).isdisjoint([*_keys_in(",".join(filter(None, given))), *usual_keys])
 
 
 def _keys_in(text: str) -> set[str]:
     return {
-        key_of(spelled) for name in spellings(text) for spelled in (name, name.removeprefix(TRACE_PREFIX))
+        key_of(spelled) for name in names_in(text) for spelled in (name, name.removeprefix(TRACE_PREFIX))
     } - {""}
 
 
@@ -94,10 +92,10 @@ def header_score(cells: Sequence[str], settings: ReadSettings) -> int:
         bool(usual(role, cells)) for role, name in zip(_REQUIRED_ROLES, given, strict=True) if not name
     )
     wanted = [*given, settings.message, *settings.session_keys, *settings.milestones]
-    return n_usual + sum(any(named(name, cells) for name in spellings(text)) for text in wanted if text)
+    return n_usual + sum(any(named(name, cells) for name in names_in(text)) for text in wanted if text)
 
 
-def spellings(text: str) -> list[str]:
+def names_in(text: str) -> list[str]:
     """Every column that a setting may be naming."""
     return [text, *(name.strip() for name in re.split("[,|]", text))]
 

@@ -9,7 +9,7 @@ from drift_tasks.settings import ReadSettings
 from drift_tasks.sources.headings import NO_COLUMN, key_of, listed, named
 from drift_tasks.sources.preview import Preview
 from drift_tasks.sources.source import Source
-from drift_tasks.sources.watched import AUTO, Watched
+from drift_tasks.sources.watched import AUTO, Watched, WatchedColumn
 
 _LISTS = ("milestones", "attributes")
 _SINGLES = ("case", "activity", "timestamp", "start_timestamp", "resource", "lifecycle_column", "sequence")
@@ -46,18 +46,12 @@ def joined_source(parts: Sequence[Source]) -> Source:
     if len({one.whole_sequence for one in interpretations if one.columns.sequence}) > 1:
         raise InputError("The `sequence` has decimals in only some of the sources. Give it one type in all.")
     watched = _watched_in_any([one.watched for one in interpretations])
-    has_begins, has_sequence = (
-        any(getattr(one.columns, role) for one in interpretations) for role in ("begins", "sequence")
-    )
-    parts = [
-        replace(
-            part,
-            interpretation=replace(
-                part.interpretation, watched=watched, pads_begins=has_begins, pads_sequence=has_sequence
-            ),
-        )
-        for part in parts
+    begins = any(one.columns.begins for one in interpretations)
+    sequence = any(one.columns.sequence for one in interpretations)
+    alike = [
+        replace(one, watched=watched, pads_begins=begins, pads_sequence=sequence) for one in interpretations
     ]
+    parts = [replace(part, interpretation=one) for part, one in zip(parts, alike, strict=True)]
     names = list(dict.fromkeys(part.name for part in parts))
     return Source(
         "+".join(names) if len(names) <= 3 else f"{names[0]}+{len(names) - 1}",
@@ -72,7 +66,7 @@ def joined_source(parts: Sequence[Source]) -> Source:
 
 def _watched_in_any(all_watched: Sequence[Watched]) -> Watched:
     """Under the first spelling of each name, and as numbers only if it holds numbers everywhere."""
-    columns: dict[str, Any] = {}
+    columns: dict[str, WatchedColumn] = {}
     for column in (column for watched in all_watched for column in watched.columns):
         first = columns.setdefault(key_of(column.name), column)
         if first.kind == "number" and (column.kind, column.decimal_mark) != (first.kind, first.decimal_mark):

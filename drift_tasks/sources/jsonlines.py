@@ -23,6 +23,7 @@ _BLOCK_BYTES = 1 << 22
 _SAMPLE_BYTES = 1 << 19
 _LEARNING_BYTES = 1 << 16
 _MAX_BRACKETS = 100
+"""Arrow learns no types from a line with more, which may be nested too deeply for it."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,8 @@ class JsonLinesReader(TextReader):
             if columns is not None:
                 selected = list(select(list(dict.fromkeys([*selected, *sorted(columns)]))))
                 if texts := _as_written(columns, selected):
-                    yield (rows := Rows(texts, numbered_by(self.stretch.place, first_line)))
+                    rows = Rows(texts, numbered_by(self.stretch.place, first_line))
+                    yield rows
                     first_line += len(rows)
                     continue
             records = self._parse_by_line(text, first_line)

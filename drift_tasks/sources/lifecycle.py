@@ -18,7 +18,7 @@ _TRANSITION = re.compile(
     r"(schedul|resum|complet)ed?|((re)?assign|start|suspend)(ed)?|withdrawn?|(auto|manual)skip|(ate|pi)abort"
     r"|abort(activity|case)|unknown"
 )
-_OF_BUPAR = ("lifecycleid", "registrationtype")
+_OF_BUPAR = ("lifecycleid", "registrationtype")  # As the R package bupaR names the column.
 _GENERAL_NAMES = (
     "lifecyclestatus",
     "lifecyclestate",

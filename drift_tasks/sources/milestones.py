@@ -32,8 +32,7 @@ def unpivoted(rows: Rows, milestones: Sequence[str]) -> Rows:
         MILESTONE_TIME: times.take(to_arrow(rank * len(rows) + row_of)),
         MILESTONE_RANK: to_arrow(rank),
     }
-    events = replace(rows, columns={k: v for k, v in rows.columns.items() if k not in milestones}).take(
-        row_of
-    )
+    others = {name: values for name, values in rows.columns.items() if name not in milestones}
+    events = replace(rows, columns=others).take(row_of)
     n_unreached = int(np.count_nonzero(~is_reached.any(axis=1)))
     return replace(events, columns=events.columns | added, n_left_out=rows.n_left_out + n_unreached)

@@ -99,9 +99,11 @@ def _open_table(reader: Any, settings: ReadSettings, by: str | None) -> _Opened:
     def settled(own: ReadSettings) -> Source:
         interpretation = settle(preview, own, by)
         columns = interpretation.columns
-        bounded = reader.within_bounds(columns) if columns.allows_bounds else reader
-        is_bounded = bounded.bounds is not None
-        return Source(reader.name, str(reader), (bounded,), interpretation, False, is_bounded)
+        table = reader.within_bounds(columns) if columns.allows_bounds else reader
+        is_bounded = table.bounds is not None
+        return Source(
+            reader.name, str(reader), (table,), interpretation, is_ordered=False, bounded=is_bounded
+        )
 
     return _Opened(preview, settings, settled)
 
@@ -114,9 +116,8 @@ def _open_files(location: Location, settings: ReadSettings, by: str | None) -> _
     else:
         name = location.name.rsplit(".", bool(files[0].codec) + bool(files[0].suffix))[0]
     with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as threads:
-        found = list(
-            (map if location.is_local else threads.map)(partial(readers_of, settings=settings), files)
-        )
+        each = map if location.is_local else threads.map
+        found = list(each(partial(readers_of, settings=settings), files))
     formats = [kind for kind, _ in found]
     readers = [
         HiveReader(reader, file) if file.partition else reader

@@ -12,9 +12,9 @@ import pyarrow as pa
 from drift_tasks.errors import InputError
 from drift_tasks.settings import ReadSettings
 from drift_tasks.sources.columns import Columns, kept
-from drift_tasks.sources.headings import find_column, named, spellings
+from drift_tasks.sources.headings import find_column, named, names_in
 from drift_tasks.sources.presets import optional_columns
-from drift_tasks.sources.rows import SAMPLE_ROWS, Reader, Rows, Select
+from drift_tasks.sources.rows import SAMPLE_ROWS, Reader, Rows, Select, select_all
 from drift_tasks.sources.vectors import filled
 
 _LOOKAHEAD_ROWS = 20_000
@@ -57,7 +57,7 @@ class Preview:
         absent = {name: blank for name in optional_columns(settings) if name not in sample.columns}
         sample = replace(sample, columns=sample.columns | absent)
         names = list(sample.columns)
-        wanted = [part for text in given if text and not named(text, names) for part in spellings(text)[1:]]
+        wanted = [part for text in given if text and not named(text, names) for part in names_in(text)[1:]]
         return cls(readers, reader, sample)._with_named_columns(wanted)
 
     def _with_named_columns(self, wanted: Iterable[str]) -> Self:
@@ -73,7 +73,7 @@ class Preview:
             if all(named(name, list(seen)) for name in missing):
                 break
         blank = pa.nulls(len(self.sample), pa.string())
-        added = {name: blank for wanted in missing for name in named(wanted, list(seen))}
+        added = {found: blank for name in missing for found in named(name, list(seen))}
         return replace(self, sample=replace(self.sample, columns=self.sample.columns | added))
 
     def of_kept_rows(self, settings: ReadSettings) -> Self:
@@ -83,7 +83,7 @@ class Preview:
             return replace(self, sample=sample)
         if self.is_costly and settings.lookback:
             return self
-        for rows in self._scan(lambda names: dict.fromkeys(names, False)):
+        for rows in self._scan(select_all):
             if len(rows := kept(rows, settings.keep)):
                 rows = rows.take(np.arange(min(len(rows), SAMPLE_ROWS)))
                 blank = dict.fromkeys(self.sample.columns, pa.nulls(len(rows), pa.string()))

@@ -35,7 +35,7 @@ class Records:
         columns = {
             name: unpadded(text_array([_text(record.get(name)) for record in self.objects])) for name in names
         }
-        place, numbers = self.place, self.numbers
+        place, numbers = self.place, self.numbers  # The rows must not keep the objects alive.
         return Rows(columns, lambda index: place(numbers[index]), self.malformed)
 
 

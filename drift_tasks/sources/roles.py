@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NoReturn
 
 from drift_tasks.errors import InputError
 from drift_tasks.settings import ReadSettings
@@ -83,11 +84,8 @@ class Roles:
             found = [name for name in found if not holds_transitions(values[name])] or found
             # An activity's code beside its name is no rival.
             codes = [name for name in found[1:] if _ACTIVITY_IN_NAME.fullmatch(key_of(name))]
-            found = [
-                name
-                for name in found
-                if not (name in codes and are_relabelled(values[name], values[found[0]]))
-            ]
+            twins = [name for name in codes if are_relabelled(values[name], values[found[0]])]
+            found = [name for name in found if name not in twins]
         return (self._only("activity", found) if found else self._refuse_missing_activity(),)
 
     def _case(self) -> str:
@@ -101,11 +99,11 @@ class Roles:
                 for name in self.names
                 if found and name not in found and self._rivals_case(name, found[0])
             ]
-        return self._only("case", found) if found else self._refuse_missing("case")
+        return self._only("case", found) if found else self._refuse_missing_case()
 
     def _repeats_plainly(self, name: str) -> bool:
         """An event's own id repeats too, where its row was exported twice or has a start and a completion."""
-        others = [*usual("activity", self.names)[:1]] or [other for other in self.names if other != name][:1]
+        others = usual("activity", self.names)[:1] or [other for other in self.names if other != name][:1]
         return n_combinations(self.sample, [name, *others]) > 1.1 * n_combinations(self.sample, [name])
 
     def _rivals_case(self, name: str, chosen: str) -> bool:
@@ -113,10 +111,8 @@ class Roles:
         if not (is_id or _BUSINESS_OBJECT.fullmatch(key_of(name))) or key_of(name).startswith("activity"):
             return False
         values = self.sample.columns[name]
-        n_distinct = len(present(values).unique())
-        return 1 < n_distinct < len(present(values)) and not are_relabelled(
-            values, self.sample.columns[chosen]
-        )
+        repeats = 1 < len(present(values).unique()) < len(present(values))
+        return repeats and not are_relabelled(values, self.sample.columns[chosen])
 
     def _case_of_row(self) -> str:
         """In a table of milestones, the one id that never repeats."""
@@ -136,11 +132,9 @@ class Roles:
             if len(present(self.sample.columns[name]).unique()) == len(self.sample)
         ]
         # A later id that happens not to repeat in the first rows, such as a customer's, is no row's own.
-        return (
-            found[0]
-            if found and (found[:1] == ids[:1] or usual("case", found[:1]))
-            else self._refuse_missing("case")
-        )
+        if not found or not (found[:1] == ids[:1] or usual("case", found[:1])):
+            self._refuse_missing_case()
+        return found[0]
 
     def _times(self, columns: Columns) -> TimeColumns | None:
         given = self.settings.timestamp
@@ -237,16 +231,17 @@ class Roles:
             )
         return found[0]
 
-    def _refuse_missing_activity(self) -> str:
+    def _refuse_missing_case(self) -> NoReturn:
+        self._refuse_missing("case", ", or form cases with `session_keys` and `session_gap`")
+
+    def _refuse_missing_activity(self) -> NoReturn:
         times = [name for name in self.names if self._rivals_time(name)]
         if len(times) > 1:
             wide = f". If each row is a case, name its time columns as `milestones`: {','.join(times[:20])!r}"
-            return self._refuse_missing("activity", wide)
-        return self._refuse_missing("activity", ", or a column of free text with `message`")
+            self._refuse_missing("activity", wide)
+        self._refuse_missing("activity", ", or a column of free text with `message`")
 
-    def _refuse_missing(
-        self, role: str, other_way: str = ", or form cases with `session_keys` and `session_gap`"
-    ) -> str:
+    def _refuse_missing(self, role: str, other_way: str) -> NoReturn:
         raise InputError(
             f"Cannot tell which column of {self.where} holds the {role}. Its columns are "
             f"{listed(self.names)}. Name one with `{role}`{other_way}."

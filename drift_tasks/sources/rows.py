@@ -64,6 +64,10 @@ Select = Callable[[Sequence[str]], dict[str, bool]]
 """Given a source's column names: those to read, each with whether it has few distinct values."""
 
 
+def select_all(names: Sequence[str]) -> dict[str, bool]:
+    return dict.fromkeys(names, False)
+
+
 class Reader(Protocol):
     """A picklable handle on consecutive rows. As text it names them, without credentials."""
 

@@ -33,7 +33,8 @@ def settle(preview: Preview, settings: ReadSettings, by: str | None) -> Interpre
 def _settled(preview: Preview, settings: ReadSettings, by: str | None) -> Interpretation:
     where = preview.reader
     columns = Roles(preview.sample, settings, where).columns(by)
-    sample = replace(columns, keep=()).arranged(preview.sample, where)
+    roles = replace(columns, keep=())  # The sample is already chosen, and `keep` gives a column no role.
+    sample = roles.arranged(preview.sample, where)
     if len(columns.activity) == 1:
         activities = as_text(sample.columns[columns.activity[0]]).drop_null()
         refuse_free_text(activities.unique().to_pylist(), len(activities), where)
@@ -46,15 +47,12 @@ def _settled(preview: Preview, settings: ReadSettings, by: str | None) -> Interp
             sample.columns[columns.time], preview.column(columns, columns.time), settings, column
         )
     begins = _settle_begins(sample, columns.begins.name, times, settings, where) if columns.begins else None
-    roles = columns.selection().keys() - (
-        dict(columns.keep).keys() - replace(columns, keep=()).selection().keys()
-    )
     return Interpretation(
         columns if begins else replace(columns, begins=None),
         times,
         _has_whole_sequence(sample, columns),
         settings,
-        Watched.choose(preview.sample, roles, settings, preview.later_values, where),
+        Watched.choose(preview.sample, roles.selection(), settings, preview.later_values, where),
         begins,
         is_newest_first=not preview.is_costly and _is_newest_first(preview, sample, columns, times),
     )

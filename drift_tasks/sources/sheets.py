@@ -24,7 +24,7 @@ class SheetReader(DelimitedReader):
 
     @classmethod
     def cut(cls, file: File, settings: ReadSettings) -> list[Self]:
-        from python_calamine import CalamineError, CalamineWorkbook
+        from python_calamine import CalamineError, CalamineWorkbook  # Only a workbook pays for it.
 
         with file.open() as stream:
             content = io.BytesIO(stream.read())

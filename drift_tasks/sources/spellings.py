@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from drift_tasks.log.arrays import Bools, Ints
-from drift_tasks.sources.vectors import integers, matches, null_where, text_scalar, to_mask
+from drift_tasks.sources.vectors import integers, matches, null_where, replaced, text_scalar, to_mask
 
 SECOND = 1_000_000
 DAY = 86_400 * SECOND
@@ -57,7 +57,7 @@ def read_spelled(texts: pa.Array, order: str | None) -> Clock:
     spelled = pc.ascii_upper(texts)
     if matches(spelled, r"^\d{8}").any():
         for compact, spaced in _COMPACT.items():
-            spelled = pc.replace_substring_regex(spelled, compact, spaced)
+            spelled = replaced(spelled, compact, spaced)
     found = pc.extract_regex(spelled, _TIME)
     parts = {
         field.name: part.fill_null(text_scalar(""))

@@ -19,13 +19,15 @@ from drift_tasks.settings import ReadSettings
 from drift_tasks.sources import postgres, sql_dialects
 from drift_tasks.sources.bounds import Bounds
 from drift_tasks.sources.columns import Columns
-from drift_tasks.sources.headings import named, usual
+from drift_tasks.sources.headings import named, names_in, usual
 from drift_tasks.sources.rows import SAMPLE_ROWS, Rows, Select, UnreachableError, rows_by_value
+from drift_tasks.sources.watched import AUTO
 
 _FETCH_ROWS = 50_000
 _UNCOUNTED_ROWS = 50_000_000  # Spreads a billed table over enough buckets for ten times as many.
 _SECRET_OPTIONS = ("pass", "pwd", "secret", "token", "key", "odbc_connect")
 _ROLES = ("case", "activity", "timestamp", "start_timestamp")
+_OTHER_ROLES = ("sequence", "lifecycle_column", "resource", "message")
 _NO_SUBQUERY = re.compile(r"(?i)\bWITH\s+\S+\s*(\([^)]*\)\s*)?AS\b|\bORDER\s+BY\b")
 _RIVAL_NAME = re.compile(r"(?i)time|date|stamp|_at$|status|lifecycle|registration|sorting")
 
@@ -113,32 +115,22 @@ class SqlReader:
             return next(sql_dialects.fetch(connection, statement.limit(SAMPLE_ROWS), SAMPLE_ROWS))
 
     def _candidates(self, names: list[str]) -> list[str]:
+        """The columns that a setting names, that have a usual name, or that may be the rival of one."""
         settings = self.settings
-        if settings.suite or "auto" in settings.attributes:
+        are_named = all(getattr(settings, role) or usual(role, names) for role in ("activity", "timestamp"))
+        # Without a usual name, the values must tell the roles, or the error must list all columns.
+        if settings.suite or AUTO in settings.attributes or not (are_named or settings.milestones):
             return names
-        given = [
-            getattr(settings, role)
-            for role in (*_ROLES, "sequence", "lifecycle_column", "resource", "message")
-        ]
-        given += [
-            self.by,
-            *settings.session_keys,
-            *settings.attributes,
-            *settings.milestones,
-            *dict(settings.keep),
-        ]
-        parts = [part for text in given if text for part in (text, *re.split("[,|]", text))]
-        if (
-            not all(getattr(settings, role) or usual(role, names) for role in ("activity", "timestamp"))
-            and not settings.milestones
-        ):
-            return names  # The values must say which they are, or the error must list them all.
+        given = [getattr(settings, role) for role in (*_ROLES, *_OTHER_ROLES)]
+        given += [self.by, *settings.session_keys, *settings.attributes, *settings.milestones]
+        given += dict(settings.keep)
+        wanted = [name for text in given if text for name in names_in(text)]
         return [
             name
             for name in names
             if _RIVAL_NAME.search(name)
             or any(usual(role, [name]) for role in _ROLES)
-            or any(named(part, [name]) for part in parts)
+            or any(named(one, [name]) for one in wanted)
         ]
 
     def within_bounds(self, columns: Columns) -> Self:
@@ -148,27 +140,27 @@ class SqlReader:
 
     def read(self, select: Select) -> Iterator[Rows]:
         names = list(select(self.schema.names))
-        can_copy = self.engine is None and self.url.get_backend_name() == "postgresql"
-        return (rows_by_value(self, batch) for batch in (self._copy if can_copy else self._fetch)(names))
+        can_use_adbc = self.engine is None and self.url.get_backend_name() == "postgresql"
+        batches = self._stream_postgres(names) if can_use_adbc else self._fetch(names)
+        return (rows_by_value(self, batch) for batch in batches)
 
     def _fetch(self, names: Sequence[str]) -> Iterator[dict[str, pa.Array]]:
         statement = self._statement(names, _parameter) if self._verbatim is None else self._verbatim
         with self._connect() as connection:
             for batch in sql_dialects.fetch(connection, statement, _FETCH_ROWS):
-                if len(columns := [*batch.values()]) and len(columns[0]):
-                    yield batch if self._verbatim is not None else dict(zip(names, columns, strict=True))
+                if any(map(len, batch.values())):
+                    yield dict(zip(names, batch.values(), strict=True)) if self._verbatim is None else batch
 
-    def _copy(self, names: Sequence[str]) -> Iterator[dict[str, pa.Array]]:
+    def _stream_postgres(self, names: Sequence[str]) -> Iterator[dict[str, pa.Array]]:
         rows = self._statement(names, postgres.bound).subquery()
         # Enumerations, UUIDs and the like would arrive in their binary form.
         columns = [
             rows.c[name] if _is_plain(self.schema.field(name).type) else sa.cast(rows.c[name], sa.Text)
             for name in names
         ]
+        moments = self.bounds.moments if self.bounds else {}
         try:
-            for batch in postgres.stream(
-                self.url, sa.select(*columns), self.bounds.moments if self.bounds else {}
-            ):
+            for batch in postgres.stream(self.url, sa.select(*columns), moments):
                 yield dict(zip(names, batch.columns, strict=True))
         except (postgres.Error, OSError, pa.ArrowException) as error:
             raise self._failure(error, UnreachableError) from None
@@ -208,7 +200,7 @@ class SqlReader:
         if "since" not in moments:
             return so_far
         since, linked = moments["since"], moments["linked"]
-        if self.is_billed:
+        if self.is_billed:  # One scan with a window function, since a second would be paid for.
             one, zero = (sa.literal_column(digit, sa.Integer()) for digit in "10")
             links = sa.and_(time.between(since, linked), *(events.c[key].is_not(None) for key in keys))
             is_linked = sa.func.max(sa.case((links, one), else_=zero)).over(
@@ -225,6 +217,7 @@ class SqlReader:
 
     @contextmanager
     def _connect(self) -> Iterator[sa.Connection]:
+        """A failure to connect is always worth a retry, and any other only if its error says so."""
         error_class: type[InputError] = InputError
         try:
             engine = self.engine or sql_dialects.create_engine(self.url, read_only=True)
@@ -238,9 +231,8 @@ class SqlReader:
                     if connection.dialect.name in ("postgresql", *sql_dialects.MYSQL):
                         connection.invalidate()  # Or a caller's pool would hand on the session's settings.
         except (sa.exc.SQLAlchemyError, ImportError) as error:
-            is_lost = getattr(error, "connection_invalidated", False) or is_passing(
-                getattr(error, "orig", error)
-            )
+            cause = getattr(error, "orig", error)
+            is_lost = getattr(error, "connection_invalidated", False) or is_passing(cause)
             raise self._failure(error, UnreachableError if is_lost else error_class) from None
 
     def _failure(self, error: Exception, error_class: type[InputError]) -> InputError:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import ClassVar, Self
 
+from drift_tasks.log.arrays import Ints
 from drift_tasks.settings import ReadSettings
 from drift_tasks.sources.files import File
 from drift_tasks.sources.limits import MAX_LINE_BYTES, line_too_long
@@ -60,6 +61,10 @@ class Stretch:
     def place(self, line: int) -> str:
         """Of a line of this stretch, from 1."""
         return f"{self.file}, line {self._n_earlier_lines + line}"
+
+    def places(self, lines: Ints) -> Callable[[int], str]:
+        """Of the rows that begin on these lines."""
+        return lambda index: self.place(lines[index])
 
     @cached_property
     def _n_earlier_lines(self) -> int:

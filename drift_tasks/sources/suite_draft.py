@@ -10,12 +10,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from drift_tasks.errors import InputError
-from drift_tasks.log.arrays import to_micros
+from drift_tasks.log.arrays import Floats, to_micros
 from drift_tasks.settings import ReadSettings
 from drift_tasks.sources.columns import kept
 from drift_tasks.sources.opening import open_source
 from drift_tasks.sources.preview import first_sample
-from drift_tasks.sources.rows import Rows
+from drift_tasks.sources.rows import Rows, select_all
 from drift_tasks.sources.source import Source
 from drift_tasks.sources.vectors import as_text, decoded, filled, is_blank
 from drift_tasks.sources.watched import WatchedColumn
@@ -48,7 +48,7 @@ def _rows_of_period(source: Source) -> Iterator[Rows]:
     if settings.as_of and (columns.milestones or not columns.time):
         raise InputError(f"A row of {source} has no single time, so leave `as_of` and `lookback` out.")
     for reader in source.readers:
-        for batch in reader.read(lambda names: dict.fromkeys(names, False)):
+        for batch in reader.read(select_all):
             rows = kept(batch, columns.keep)
             if settings.as_of and columns.time:
                 times = source.interpretation.times.read(columns.arranged(rows, reader).columns[columns.time])
@@ -125,7 +125,7 @@ def _is_quantity(name: str, values: pa.Array) -> bool:
     return len(steps) < 10 or not ((steps > 0).all() or (steps < 0).all())
 
 
-def _numbers(values: pa.Array) -> np.ndarray[Any, Any] | None:
+def _numbers(values: pa.Array) -> Floats | None:
     try:
         numbers = pc.utf8_trim_whitespace(filled(values)).cast(pa.float64())
     except pa.ArrowInvalid:

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from drift_tasks.log.arrays import Bools
 from drift_tasks.sources.rows import Rows
+from drift_tasks.sources.shapes import MASK
 from drift_tasks.sources.textlines import LineReader, Parsed, extracted
 from drift_tasks.sources.vectors import (
     from_mask,
@@ -36,13 +37,12 @@ _BEFORE_USER = (
 )
 _NAME = r"[^\s(,;]*[^\s(,;.]"
 _LEADING_USER = rf"^\(?(?P<user>{_NAME})(?: : |\) CMD )"
-_HIDDEN = "<*>"
 _HIDING = {
     # Whoever tries to log in chooses the name, spaces and all.
-    r"(nvalid user ).*( from \S+(?: port \d+)?(?: ssh2)?$)": rf"\1{_HIDDEN}\2",
-    rf"({_BEFORE_USER}| ruser=|logname=){_NAME}": rf"\1{_HIDDEN}",
+    r"(nvalid user ).*( from \S+(?: port \d+)?(?: ssh2)?$)": rf"\1{MASK}\2",
+    rf"({_BEFORE_USER}| ruser=|logname=){_NAME}": rf"\1{MASK}",
     rf" by {_NAME}\(uid=": " by (uid=",
-    rf"^(\(?){_NAME}( : |\) CMD )": rf"\1{_HIDDEN}\2",
+    rf"^(\(?){_NAME}( : |\) CMD )": rf"\1{MASK}\2",
     r"(COMMAND=)(?:\S*/)?(\S+).*": r"\1\2",
 }
 
@@ -57,6 +57,7 @@ class SyslogReader(LineReader):
 
     def parse(self, lines: pa.Array) -> Parsed:
         if to_mask(pc.starts_with(lines, "<")).any():
+            # Rewritten in the older form. The 0 stands in for a missing process id, and is dropped otherwise.
             lines = replaced(lines, _RFC_5424, r"\1[0\2]: ")
             lines = replaced(lines, r"^(\S+ \S+ [^\s\[]+)\[0(\d+)\]: ", r"\1[\2]: ")
         columns, fits = extracted(lines, rf"{_HEAD}(?P<text>.*)")
@@ -68,15 +69,14 @@ class SyslogReader(LineReader):
         if name == "message":
             for pattern, hidden in _HIDING.items():
                 texts = replaced(texts, pattern, hidden)
-            return or_else(texts, text_scalar(_HIDDEN))
-        if name == "address":  # The last `from` is the server's own word.
-            return extracted(
-                replaced(texts, r" from .* from ", " "), rf"(?:^|[^\d.a-zA-Z]){_ADDRESS}"
-            ).columns[name]
+            return or_else(texts, text_scalar(MASK))
+        if name == "address":  # A user's name may hold `from` and an address, so only the last counts.
+            texts = replaced(texts, r" from .* from ", " ")
+            return extracted(texts, rf"(?:^|[^\d.a-zA-Z]){_ADDRESS}").columns[name]
         later = extracted(texts, rf"(?:{_BEFORE_USER})(?P<user>{_NAME})").columns[name]
         return or_else(extracted(texts, _LEADING_USER).columns[name], later)
 
-    def finished(self, rows: Rows, columns: Mapping[str, pa.Array]) -> Rows:
+    def with_repeats(self, rows: Rows, columns: Mapping[str, pa.Array]) -> Rows:
         """rsyslog writes a run of equal messages as one line."""
         if not (is_run := matches(columns["text"], _REPEATED)).any():
             return rows

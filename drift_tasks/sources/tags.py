@@ -60,9 +60,8 @@ class Tags:
         if not any(character in data for character in b"&\t\r\n"):
             return texts
         coded = texts.dictionary_encode()
-        return text_array([_ESCAPE.sub(_unescape, text) for text in coded.dictionary.to_pylist()]).take(
-            coded.indices
-        )
+        unescaped = [_ESCAPE.sub(_unescape, text) for text in coded.dictionary.to_pylist()]
+        return text_array(unescaped).take(coded.indices)
 
     def by_key(self, indices: Ints) -> dict[str, Ints]:
         """These tags, grouped by their attribute `key`."""

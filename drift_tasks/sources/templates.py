@@ -16,6 +16,7 @@ from drift_tasks.sources.shapes import MARK, MASK, PUNCTUATION, with_joined_mark
 AFTER_ACTIVITY = "\t"
 """Parts the values of the `activity` columns, which are never masked, from the shape."""
 
+# How many different values make a place variable: plain words, words that may say what happened, URL parts.
 _MANY_WORDS = 4
 _MANY_TERMS = 10
 _MANY_PAGES = 30
@@ -137,6 +138,7 @@ def _generalised(frame: _Frame, shapes: set[Words]) -> set[Words]:
         for position in varying:
             ignored = assigned if position in assigned else [position]
             others = [at for at in varying if at not in ignored]
+            # A frame's shapes are equally long, so `len` puts them all into one group.
             groups, key = defaultdict(list), itemgetter(*others) if others else len
             for words in shapes:
                 groups[key(words)].append(words)

@@ -1,7 +1,7 @@
 """Raw text logs: an event on each line, cut into columns by a regular expression."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import ClassVar, NamedTuple, Self
@@ -14,7 +14,7 @@ from drift_tasks.errors import InputError
 from drift_tasks.log.arrays import Bools, Ints, text_array, to_arrow
 from drift_tasks.settings import ReadSettings
 from drift_tasks.sources.files import File
-from drift_tasks.sources.rows import Malformed, Rows, Select
+from drift_tasks.sources.rows import Malformed, Rows, Select, select_all
 from drift_tasks.sources.stretches import FindStart, TextReader, after_line_break
 from drift_tasks.sources.vectors import from_mask, has_byte, is_blank, matches, text_scalar, to_mask, unpadded
 from drift_tasks.sources.years import YEARLESS, Calendar, days_of
@@ -64,14 +64,11 @@ class LineReader(TextReader):
         raise KeyError(name)
 
     def sample(self) -> Rows:
-        malformed: Sequence[Malformed] = ()
-        for rows in self._read(lambda names: dict.fromkeys(names, False), _SAMPLE_BYTES):
+        for rows in self._read(select_all, _SAMPLE_BYTES):
             if len(rows):
                 return rows
-            if malformed := rows.malformed:
-                break
-        if malformed:
-            raise InputError(f"None of the first lines of {self} fits {self.description}.")
+            if rows.malformed:
+                raise InputError(f"None of the first lines of {self} fits {self.description}.")
         return Rows(self.parse(text_array([])).columns | dict.fromkeys(self.derived, text_array([])), str)
 
     def read(self, select: Select) -> Iterator[Rows]:
@@ -95,24 +92,16 @@ class LineReader(TextReader):
                 columns = {name: values.filter(from_mask(fits)) for name, values in columns.items()}
             if calendar:
                 columns[calendar.column], calendar = calendar.with_years(columns[calendar.column])
-            yield self.finished(self._rows(columns, select, numbers[fits], malformed, n_continued), columns)
+            selected = {
+                name: columns[name] if name in columns else self.derive(columns, name)
+                for name in select([*columns, *self.derived])
+            }
+            rows = Rows(selected, self.stretch.places(numbers[fits]), malformed, n_left_out=n_continued)
+            yield self.with_repeats(rows, columns)
 
-    def finished(self, rows: Rows, columns: Mapping[str, pa.Array]) -> Rows:
+    def with_repeats(self, rows: Rows, columns: Mapping[str, pa.Array]) -> Rows:
+        """A row for each event, in a format where one line may stand for several."""
         return rows
-
-    def _rows(
-        self,
-        columns: Mapping[str, pa.Array],
-        select: Select,
-        numbers: Ints,
-        malformed: list[Malformed],
-        n_continued: int,
-    ) -> Rows:
-        names = select([*columns, *self.derived])
-        selected = {name: columns[name] if name in columns else self.derive(columns, name) for name in names}
-        return Rows(
-            selected, lambda index: self.stretch.place(numbers[index]), malformed, n_left_out=n_continued
-        )
 
     def _blocks(self, block_bytes: int) -> Iterator[tuple[pa.Array, Ints]]:
         """The lines that hold anything, with their numbers."""
@@ -128,6 +117,7 @@ class LineReader(TextReader):
         return is_blank(lines)
 
     def _days(self, name: str, is_whole: bool) -> Ints:
+        """The days of the year that a column shows in the whole stretch, or else in its head."""
         days = [np.empty(0, np.int64)]
         for lines, _ in self._blocks(_BLOCK_BYTES if is_whole else _SAMPLE_BYTES):
             # Lines that begin alike are of one day, and need no parsing.

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from drift_tasks.errors import InputError
 from drift_tasks.sources.contents import mostly, present
 from drift_tasks.sources.headings import key_of, listed
-from drift_tasks.sources.vectors import as_text, decoded, is_blank, matches, null_where, text_scalar
+from drift_tasks.sources.vectors import as_text, blanks_as_null, decoded, matches, replaced, text_scalar
 
 # Spreadsheets and databases give a date a time of day, and a time of day a date.
 _MIDNIGHT = r"[ T]0?0:00(:00(\.0+)?)?(Z|[+-]00:?00)?$"
@@ -39,7 +39,7 @@ class TimeColumns:
     def of(
         cls, parts: Sequence[str], sample: Mapping[str, pa.Array], spelling: str | None, where: object
     ) -> Self:
-        if len(parts) == 2 and not spelling and is_date(sample[parts[1]]) and is_clock(sample[parts[0]]):
+        if len(parts) == 2 and not spelling and _is_date(sample[parts[1]]) and is_clock(sample[parts[0]]):
             parts = parts[::-1]
         last = present(_text(sample[parts[-1]]))
         if len(parts) != 2 or not mostly(last, _DIGIT_CLOCK, 0.9):
@@ -63,15 +63,14 @@ class TimeColumns:
         """Blank where any part is."""
         if len(self.parts) == 1:
             return columns[self.name]
-        texts = [_text(columns[name]) for name in self.parts]
-        texts = [null_where(text, is_blank(text)) for text in texts]
+        texts = [blanks_as_null(_text(columns[name])) for name in self.parts]
         if self.clock_digits:
-            texts[0] = pc.replace_substring_regex(texts[0], r"^(\d{5}|\d{7})$", r"0\1")
+            texts[0] = replaced(texts[0], r"^(\d{5}|\d{7})$", r"0\1")
             texts[1] = pc.ascii_lpad(texts[1], self.clock_digits, "0")
         if self.clock_digits and not self.is_formatted:
             groups = range(1, self.clock_digits // 2 + 1)
             spelled = ":".join(rf"\{group}" for group in groups)
-            texts[1] = pc.replace_substring_regex(texts[1], "^" + r"(\d\d)" * len(groups) + "$", spelled)
+            texts[1] = replaced(texts[1], "^" + r"(\d\d)" * len(groups) + "$", spelled)
         return pc.binary_join_element_wise(*texts, text_scalar(" "))
 
 
@@ -79,7 +78,7 @@ def is_clock(values: pa.Array) -> bool:
     return mostly(_text(values), _CLOCK, 0.9)
 
 
-def is_date(values: pa.Array) -> bool:
+def _is_date(values: pa.Array) -> bool:
     return mostly(_text(values), _DATE, 0.9)
 
 
@@ -87,7 +86,7 @@ def with_partner(name: str, sample: Mapping[str, pa.Array], is_given: bool, wher
     """A time column, with the date or the time of day that completes it."""
     values, others = sample[name], [other for other in sample if other != name]
     if mostly(_text(values), f"{_DIGIT_CLOCK}|{_CLOCK}", 0.9):
-        dates = [other for other in others if _DATE_WORD.search(key_of(other)) and is_date(sample[other])]
+        dates = [other for other in others if _DATE_WORD.search(key_of(other)) and _is_date(sample[other])]
         paired = [date for date in dates if _are_paired(date, name)]
         if is_clock(values):
             paired = paired or [date for date in dates if key_of(date) in _PLAIN_DATES]
@@ -99,7 +98,7 @@ def with_partner(name: str, sample: Mapping[str, pa.Array], is_given: bool, wher
                 f"spell a whole time, with its year, as `timestamp`, such as 'Date,Time'. Its columns are "
                 f"{listed(sample)}."
             )
-    if not is_date(values):
+    if not _is_date(values):
         return (name,)
     clocks = [other for other in others if is_clock(sample[other]) and not _DURATION.search(key_of(other))]
     for other in others:
@@ -114,10 +113,8 @@ def with_partner(name: str, sample: Mapping[str, pa.Array], is_given: bool, wher
 
 
 def _are_paired(date: str, clock: str) -> bool:
-    (date_stem, n_dates), (clock_stem, n_clocks) = (
-        _DATE_WORD.subn("", key_of(date)),
-        _CLOCK_WORD.subn("", key_of(clock)),
-    )
+    date_stem, n_dates = _DATE_WORD.subn("", key_of(date))
+    clock_stem, n_clocks = _CLOCK_WORD.subn("", key_of(clock))
     return date_stem == clock_stem and n_dates > 0 and n_clocks > 0
 
 
@@ -129,5 +126,5 @@ def _text(values: pa.Array) -> pa.Array:
         return pa.nulls(len(values), pa.string())
     texts = pc.utf8_trim_whitespace(as_text(values))
     if matches(texts, _DAY_ZERO).any():
-        texts = pc.replace_substring_regex(texts, _DAY_ZERO, "")
-    return pc.replace_substring_regex(texts, _MIDNIGHT, "")
+        texts = replaced(texts, _DAY_ZERO, "")
+    return replaced(texts, _MIDNIGHT, "")

@@ -17,18 +17,18 @@ from drift_tasks.sources.contents import EPOCH_NUMBER
 from drift_tasks.sources.spellings import DAY, ORDERS, SECOND, Clock, read_formatted, read_iso, read_spelled
 from drift_tasks.sources.vectors import (
     as_text,
+    blanks_as_null,
     decoded,
     floats,
     from_mask,
     integers,
-    is_blank,
     matches,
     null_where,
     to_mask,
 )
 
 _MICROS_PER_UNIT = {"epoch_s": SECOND, "epoch_ms": 1e3, "epoch_us": 1.0, "epoch_ns": 1e-3, "excel": DAY}
-_EXCEL_1970 = 25_569
+_EXCEL_1970 = 25_569  # A spreadsheet's number for 1 January 1970.
 _NUMBER = r"^-?\d{1,19}(\.\d+)?$"
 _COMPACT_DATE = r"^(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d([0-2]\d[0-5]\d([0-6]\d(\.?\d+)?)?)?$"
 _DIGIT_DATES = [
@@ -37,7 +37,7 @@ _DIGIT_DATES = [
     for clock in ("", "%H%M%S", "%H%M", "%H")
 ] + ["%Y%m"]
 _YEAR_LAST = r"^(\pL+,? )?\d\d?[-/. ]+\d\d?[-/. ]+\d\d"
-_FAR = 2**62
+_MOST_MICROS = 2**62
 EARLIEST, LATEST = (int(np.datetime64(year, "us").astype(np.int64)) for year in ("1901", "2900"))
 """The plausible times. Programs write the years 1, 1899, 1900, 2999 and 9999 for "no date"."""
 
@@ -114,7 +114,7 @@ class TimeReader:
         by_size = SECOND / 1000.0 ** np.digitize(np.abs(numbers), [1e11, 1e14, 1e17])
         scale = _MICROS_PER_UNIT.get(self.time_format or "", by_size)
         micros = (numbers - _EXCEL_1970 * is_excel) * scale
-        is_read = np.abs(micros) < _FAR
+        is_read = np.abs(micros) < _MOST_MICROS
         rounded = np.round(np.where(is_read, micros, 0), -3 if is_excel else 0)
         return Clock(rounded.astype(np.int64), is_read, np.full(len(values), is_excel))
 
@@ -131,8 +131,7 @@ def _localize(micros: Ints, zone: str) -> tuple[Ints, Bools]:
 
 
 def _trimmed(values: pa.Array) -> pa.Array:
-    texts = pc.utf8_trim_whitespace(as_text(values))
-    return null_where(texts, is_blank(texts))
+    return blanks_as_null(pc.utf8_trim_whitespace(as_text(values)))
 
 
 def _require_whole_dates(pattern: str) -> None:

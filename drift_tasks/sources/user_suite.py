@@ -17,7 +17,7 @@ from drift_tasks.sources.expectations import condition_of, is_row_wise, parse_su
 from drift_tasks.sources.preview import first_sample
 from drift_tasks.sources.profile import N_EXAMPLES, CheckResult
 from drift_tasks.sources.rows import Reader, Rows
-from drift_tasks.sources.vectors import as_text, decoded, is_blank, null_where
+from drift_tasks.sources.vectors import as_text, blanks_as_null, decoded
 
 _COLUMN_OPTIONS = ("column", "column_A", "column_B", "column_list")
 _VALUE_OPTIONS = ("min_value", "max_value", "value_set")
@@ -62,6 +62,7 @@ class _Tally:
     error: str | None = None
 
     def add(self, frame: pd.DataFrame, rows: Rows | None, path: str) -> None:
+        """Judge a batch or, without `rows`, the whole source."""
         if rows is not None and not len(rows):
             return
         (outcome,) = validate(_with_numbers(frame, self.expectation), [self.expectation])
@@ -100,9 +101,9 @@ class _Tally:
         return bool(self.expectation.severity.value == "critical")
 
     def verdict(self) -> CheckResult:
-        count = self.n_unexpected if self.n_judged else None
         if self.error:
             return CheckResult(self.description, False, None, [self.error], self.is_critical)
+        count = self.n_unexpected if self.n_judged else None
         return CheckResult(self.description, bool(self.success), count, self.examples, self.is_critical)
 
 
@@ -138,13 +139,13 @@ def _names(expectation: Any) -> list[str]:
     return [name for names in given for name in ([names] if isinstance(names, str) else names)]
 
 
-def _frame(rows: Rows, roles: Columns) -> pd.DataFrame:
-    columns = {name: decoded(values) for name, values in rows.columns.items()}
-    columns |= {role: as_text(columns[name]) for role, name in _roles(roles, list(columns)).items()}
-    for name, values in columns.items():
-        if pa.types.is_string(values.type):
-            columns[name] = null_where(values, is_blank(values))
-    return pa.table(columns).to_pandas()
+def _frame(rows: Rows, columns: Columns) -> pd.DataFrame:
+    arrays = {name: decoded(values) for name, values in rows.columns.items()}
+    arrays |= {role: as_text(arrays[name]) for role, name in _roles(columns, list(arrays)).items()}
+    texts = {
+        name: blanks_as_null(values) for name, values in arrays.items() if pa.types.is_string(values.type)
+    }
+    return pa.table(arrays | texts).to_pandas()
 
 
 def _with_numbers(frame: pd.DataFrame, expectation: Any) -> pd.DataFrame:
@@ -168,10 +169,9 @@ def _with_numbers(frame: pd.DataFrame, expectation: Any) -> pd.DataFrame:
 
 
 def _meets_number(name: str, condition: str) -> bool:
-    column, relation = (
-        rf"(?<![\w'\"])`?{re.escape(name)}`?(?!\w)",
-        r"\s*([<>=!]=?|(not )?in|\.isin|\.between)[\s(\[]*",
-    )
+    """Whether a row condition compares this column with a number."""
+    column = rf"(?<![\w'\"])`?{re.escape(name)}`?(?!\w)"
+    relation = r"\s*([<>=!]=?|(not )?in|\.isin|\.between)[\s(\[]*"
     return bool(re.search(rf"{column}{relation}([-.\d]|True|False)|\b\d+{relation}{column}", condition))
 
 

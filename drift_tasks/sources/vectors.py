@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from drift_tasks.log.arrays import Bools, Ints, factorize, text_array, to_arrow, to_numpy
+from drift_tasks.log.arrays import Bools, Floats, Ints, factorize, text_array, to_arrow, to_numpy
 
 _NO_BREAK = "\u00a0\u2007\u202f"
 _INVISIBLE = "\u00ad\u200b\u200e\u200f\u2060\ufeff"
@@ -40,7 +40,7 @@ def integers(values: pa.Array) -> Ints:
     return to_numpy(whole.fill_null(to_arrow(np.zeros(1, np.int64))[0]) if whole.null_count else whole)
 
 
-def floats(values: pa.Array) -> np.typing.NDArray[np.float64]:
+def floats(values: pa.Array) -> Floats:
     """Numbers or their text as float64, with NaN for null."""
     numbers = integers(values.cast(pa.float64(), safe=False).view(pa.int64())).view(np.float64)
     return np.where(to_mask(values.is_valid()), numbers, np.nan)
@@ -48,6 +48,10 @@ def floats(values: pa.Array) -> np.typing.NDArray[np.float64]:
 
 def matches(texts: pa.Array, pattern: str) -> Bools:
     return to_mask(pc.match_substring_regex(texts, pattern))
+
+
+def equals(texts: pa.Array, text: str) -> Bools:
+    return to_mask(pc.equal(texts, text_scalar(text)))
 
 
 def replaced(texts: pa.Array, pattern: str, replacement: str) -> pa.Array:
@@ -62,6 +66,10 @@ def is_blank(texts: pa.Array) -> Bools:
     """Null, empty or only white space."""
     blank = pc.or_(pc.utf8_is_space(texts), pc.invert(pc.binary_length(texts).cast(pa.bool_())))
     return ~to_mask(pc.invert(blank))
+
+
+def blanks_as_null(texts: pa.Array) -> pa.Array:
+    return null_where(texts, is_blank(texts))
 
 
 def filled(values: pa.Array) -> pa.Array:
@@ -126,8 +134,8 @@ def plainly_spaced(texts: pa.Array) -> pa.Array:
     if not has_byte(texts, 0x80, 0xFF):
         return texts
     texts.validate(full=True)
-    visible = pc.replace_substring_regex(texts, f"^[{_NO_BREAK}]+|[{_NO_BREAK}]+$|[{_INVISIBLE}]", "")
-    return pc.replace_substring_regex(visible, f"[{_NO_BREAK}]", " ")
+    visible = replaced(texts, f"^[{_NO_BREAK}]+|[{_NO_BREAK}]+$|[{_INVISIBLE}]", "")
+    return replaced(visible, f"[{_NO_BREAK}]", " ")
 
 
 def as_names(values: pa.Array) -> pa.DictionaryArray:

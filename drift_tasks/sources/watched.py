@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal, Self
 
@@ -10,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from drift_tasks.errors import InputError
-from drift_tasks.log.arrays import masked
+from drift_tasks.log.arrays import Floats, masked
 from drift_tasks.settings import ReadSettings
 from drift_tasks.sources.contents import are_relabelled, holds_times, present
 from drift_tasks.sources.headings import TRACE_PREFIX, find_column, key_of, named, usual
@@ -19,12 +20,13 @@ from drift_tasks.sources.rows import Rows
 from drift_tasks.sources.vectors import (
     as_names,
     as_text,
+    blanks_as_null,
     decoded,
     filled,
     floats,
-    is_blank,
     matches,
     null_where,
+    replaced,
     unpadded,
 )
 
@@ -81,21 +83,18 @@ class WatchedColumn:
         if self.kind == "few":
             return as_names(values)
         if self.kind == "many":
-            texts = as_text(values)
-            return null_where(texts, is_blank(texts))
+            return blanks_as_null(as_text(values))
         values = decoded(values)
         numbers = floats(values) if _is_numeric(values.type) else self._spelled_numbers(as_text(values))
         return masked(numbers, np.isfinite(numbers))
 
-    def _spelled_numbers(self, texts: pa.Array) -> np.typing.NDArray[np.float64]:
+    def _spelled_numbers(self, texts: pa.Array) -> Floats:
         if self.decimal_mark == ".":
-            try:
-                return floats(null_where(texts, is_blank(texts)))
-            except pa.ArrowInvalid:
-                pass
+            with suppress(pa.ArrowInvalid):
+                return floats(blanks_as_null(texts))
         texts = _bare(texts)
         texts = null_where(texts, ~matches(texts, _NUMBERS[self.decimal_mark]))
-        digits = pc.replace_substring_regex(texts, rf"[^-+\deE{self.decimal_mark}]", "")
+        digits = replaced(texts, rf"[^-+\deE{self.decimal_mark}]", "")
         return floats(pc.replace_substring(digits, ",", "."))
 
 
@@ -104,6 +103,7 @@ class Watched:
     columns: tuple[WatchedColumn, ...] = ()
     resource: str | None = None
     unread: tuple[str, ...] = ()
+    """The other columns that could be watched."""
 
     @classmethod
     def choose(
@@ -191,9 +191,8 @@ def _is_undecided(values: pa.Array) -> bool:
 def _is_free_text(texts: pa.Array) -> bool:
     """Several words, in wordings that are too many to be a list of choices."""
     distinct = texts.unique()
-    return len(distinct) > max(20, len(texts) // 10) and 2 * matches(distinct, r"(\S+\s+){3}\S").sum() > len(
-        distinct
-    )
+    is_varied = len(distinct) > max(20, len(texts) // 10)
+    return is_varied and 2 * matches(distinct, r"(\S+\s+){3}\S").sum() > len(distinct)
 
 
 def _never_repeats(values: pa.Array) -> bool:
@@ -202,8 +201,8 @@ def _never_repeats(values: pa.Array) -> bool:
 
 
 def _bare(texts: pa.Array) -> pa.Array:
-    spaced = pc.replace_substring_regex(unpadded(texts), r"\p{Z}", " ")
-    return pc.replace_substring_regex(spaced, _AROUND_NUMBERS, "")
+    spaced = replaced(unpadded(texts), r"\p{Z}", " ")
+    return replaced(spaced, _AROUND_NUMBERS, "")
 
 
 def _decimal_mark(texts: pa.Array) -> str | None:
@@ -211,8 +210,5 @@ def _decimal_mark(texts: pa.Array) -> str | None:
     texts = _bare(present(texts))
     fitting = {mark: int(matches(texts, pattern).sum()) for mark, pattern in _NUMBERS.items()}
     best = max(fitting, key=lambda mark: fitting[mark])
-    return (
-        best
-        if fitting[best] > max(0.9 * len(texts), 0.99 * len(texts) - 2) and not matches(texts, r"^0\d").any()
-        else None
-    )
+    fits = fitting[best] > max(0.9 * len(texts), 0.99 * len(texts) - 2)
+    return best if fits and not matches(texts, r"^0\d").any() else None

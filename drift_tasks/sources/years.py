@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 
 from drift_tasks.log.arrays import Ints, text_array, to_arrow, to_datetime
 from drift_tasks.sources.spellings import SECOND
-from drift_tasks.sources.vectors import integers, text_scalar
+from drift_tasks.sources.vectors import from_mask, integers, text_scalar
 
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 YEARLESS = rf"^(?:{'|'.join(_MONTHS)}) [ \d]?\d \d\d:\d\d:\d\d(?:[.,]\d+)?"
@@ -39,6 +39,7 @@ class Calendar(NamedTuple):
         latest = to_datetime(int((modified or time.time()) + _SLACK_SECONDS) * SECOND).date()
         n_years = (_number(latest) - int(counted.max())) // _YEAR
         leap_years = set((counted[in_year == _LEAP_DAY] // _YEAR).tolist())
+        # A 29 February in the log moves it back to the nearest year that has one.
         n_years -= next((n for n in range(4) if all(calendar.isleap(y + n_years - n) for y in leap_years)), 0)
         firsts = np.minimum(np.cumsum([0, *map(len, days[:-1])]), len(counted) - 1)
         return [cls(column, int(day) + n_years * _YEAR) for day in counted[firsts]]
@@ -57,10 +58,8 @@ class Calendar(NamedTuple):
         ]
         clocks = pc.ascii_ltrim(pc.utf8_slice_codeunits(times, len("Jan 31")), " ")
         whole = pc.binary_join_element_wise(text_array(dates).take(to_arrow(codes)), clocks, text_scalar(" "))
-        mixed = pa.concat_arrays([times, whole]).take(
-            to_arrow(np.arange(len(days)) + len(days) * is_yearless)
-        )
-        return mixed, self._replace(day=int(counted[is_yearless][-1]))
+        following = self._replace(day=int(counted[is_yearless][-1]))
+        return pc.if_else(from_mask(is_yearless), whole, times), following
 
 
 def days_of(times: pa.Array) -> Ints:

@@ -13,7 +13,7 @@ from drift_tasks.log.arrays import Bools, to_arrow
 from drift_tasks.sources.rows import distinct_names
 from drift_tasks.sources.stretches import Stretch
 from drift_tasks.sources.textlines import LineReader, Parsed, split_lines
-from drift_tasks.sources.vectors import from_mask, integers, is_blank, null_where, text_scalar, to_mask
+from drift_tasks.sources.vectors import equals, from_mask, integers, is_blank, null_where, to_mask
 
 _HEADER_BYTES = 1 << 16
 
@@ -45,9 +45,7 @@ class ZeekReader(LineReader):
         offsets = integers(cells.offsets)
         values = cells.values
         for key, usual in (("#unset_field", "-"), ("#empty_field", "(empty)")):
-            values = null_where(
-                values, to_mask(pc.equal(values, text_scalar(self._header.get(key, [usual])[0])))
-            )
+            values = null_where(values, equals(values, self._header.get(key, [usual])[0]))
         fits = np.diff(offsets) == len(names)
         columns = {
             name: values.take(to_arrow(offsets[:-1] + index * fits)) for index, name in enumerate(names)
