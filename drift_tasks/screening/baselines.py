@@ -8,15 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from drift_tasks.errors import InputError
-from drift_tasks.log.arrays import Ints, offsets_of, text_array, to_arrow, to_numpy
+from drift_tasks.log.arrays import Ints, offsets_of, to_arrow
 from drift_tasks.log.eventlog import Cases, EventLog, Ragged, Span, cases_holding
 from drift_tasks.measures.formats import count, percent, visible
 from drift_tasks.mining.norms import Amendments
 from drift_tasks.mining.specification import Specification
-from drift_tasks.screening.bursts import usual_peaks
+from drift_tasks.screening.bursts import has_id_in, usual_peaks
 from drift_tasks.screening.calibrating import learn_norm
 from drift_tasks.screening.invariants import learn_invariants
 from drift_tasks.screening.overdue import Patience, unfinished
@@ -46,9 +45,9 @@ def learn_baseline(
             "A baseline needs finished cases with events, and there are none. Give a longer period."
         )
     norm = learn_norm(log, used, false_alarms)
-    scores = Scorer(norm, log.activities).scores(log.variants, np.zeros(len(log.variants), np.bool_))
-    is_odd = scores[log.case_variants] > norm.threshold
-    worst_first = np.argsort(-scores[log.case_variants], kind="stable")[: np.count_nonzero(is_odd)]
+    scores = Scorer(norm, log.activities).scores_of_finished(log)
+    is_odd = scores > norm.threshold
+    worst_first = np.argsort(-scores, kind="stable")[: np.count_nonzero(is_odd)]
     peaks = usual_peaks(cases, amendments.confirmed_bad)
     norm = norm.model_copy(
         update={
@@ -107,8 +106,7 @@ def _excerpt(
     wanted: int, n_cases: int, patience: Patience | None, amendments: Amendments, log: EventLog
 ) -> _Excerpt:
     ids = log.case_ids.cast(pa.string())
-    is_bad = to_numpy(pc.is_in(ids, text_array(amendments.confirmed_bad)).cast(pa.uint8())) > 0
-    usable = np.flatnonzero(~is_bad & ~unfinished(log, patience))
+    usable = np.flatnonzero(~has_id_in(log, amendments.confirmed_bad) & ~unfinished(log, patience))
     is_kept = np.array([name not in amendments.accepted for name in log.activities], np.bool_)
     variants = log.variants.keep(is_kept[log.variants.values])
     drawn = usable[(usable + log.first_position) * wanted % n_cases < wanted]

@@ -1,10 +1,13 @@
 """Learning a norm: what normal cases look like, and the score that few of them pass."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from drift_tasks.log.arrays import Codes, Floats, Ints
 from drift_tasks.log.eventlog import EventLog
-from drift_tasks.mining.norms import Norm, Prototype, Tail
+from drift_tasks.log.sampling import scattered
+from drift_tasks.mining.norms import Norm, Tail
 from drift_tasks.screening.likeness import Bags, Neighbourhood
 
 _FOLDS = 10
@@ -21,12 +24,12 @@ _PENALTY = 0.45
 
 Less lets attacks in the learned period vouch for their like. More flags rare normal behaviour.
 """
-_ORDERED = 256
+_MOST_ORDERED = 256
+"""Among how many of the commonest activities the order of steps is learned."""
 _ROOM_FOR_ORDER = 10
-"""Steps are expected to add one false alarm per sample, so the budget must allow this many."""
+"""Flagging unseen steps costs about one false alarm, so it needs a budget of this many cases."""
 _ROOM_FOR_RARITY = 0.5
 """The part of the budget that may go to cases with rare activities."""
-_GOLDEN = 0.6180339887498949
 
 
 def learn_norm(log: EventLog, also_known: Ints, false_alarms: float) -> Norm:
@@ -36,7 +39,8 @@ def learn_norm(log: EventLog, also_known: Ints, false_alarms: float) -> Norm:
     n_distrusted, also_known = n_cases - len(log), np.setdiff1d(also_known, distrusted)
     bags, index = Bags.of_traces(log.variants, len(log.activities)).distinct()
     case_bags = index[log.case_variants]
-    cases_with = _cases_with(bags, np.bincount(case_bags), len(log.activities))
+    weights = np.bincount(case_bags)
+    cases_with = _cases_with(bags, weights, len(log.activities))
     codes = np.union1d(np.flatnonzero(cases_with), also_known)
     codes = codes[np.argsort(-cases_with[codes], kind="stable")]
     recoded = np.zeros(len(log.activities), np.int32)
@@ -48,9 +52,9 @@ def learn_norm(log: EventLog, also_known: Ints, false_alarms: float) -> Norm:
     scores = np.sort(surprise(novelties, tails[0], len(log)) + surprise(distances, tails[1], len(log)))
     allowed = max(1, int(false_alarms * (n_cases + 1)) - n_distrusted)
     threshold = float(scores[-allowed])
-    whole = _neighbourhood(bags, np.bincount(case_bags), len(codes))
+    whole = _neighbourhood(bags, weights, len(codes))
     successors, n_odd_steps = _successors(log, recoded, whole.cases_with, allowed >= _ROOM_FOR_ORDER)
-    own, n_flagged = whole.prototypes, np.count_nonzero(scores > threshold) + n_odd_steps + n_distrusted
+    n_flagged = np.count_nonzero(scores > threshold) + n_odd_steps + n_distrusted
     return Norm(
         n_cases=len(log),
         false_alarms=false_alarms,
@@ -62,12 +66,7 @@ def learn_norm(log: EventLog, also_known: Ints, false_alarms: float) -> Norm:
         activities=tuple(log.activities[code] for code in codes.tolist()),
         cases_with=whole.cases_with.tolist(),
         successors=successors,
-        prototypes=tuple(
-            Prototype(
-                activities=own.activities[i:j].tolist(), counts=own.counts[i:j].tolist(), penalty=penalty
-            )
-            for i, j, penalty in zip(own.offsets, own.offsets[1:], whole.penalties.tolist(), strict=False)
-        ),
+        prototypes=whole.stored_prototypes(),
     )
 
 
@@ -101,7 +100,7 @@ def _tail(values: Ints) -> Tail:
 def _held_out(bags: Bags, case_bags: Codes, n_activities: int) -> tuple[Ints, Ints]:
     """Per case, its unknown activities and its distance. The folds follow no period that a log may have."""
     runs = np.arange(len(case_bags)) // np.clip(len(case_bags) // (5 * _FOLDS), 1, _LONGEST_RUN)
-    folds = (runs * _GOLDEN % 1 * _FOLDS).astype(np.int64)
+    folds = (scattered(runs) * _FOLDS).astype(np.int64)
     novelties, distances = np.zeros((2, len(case_bags)), np.int64)
     for fold in np.unique(folds) if len(case_bags) > 1 else ():
         is_held = folds == fold
@@ -123,13 +122,12 @@ def _neighbourhood(bags: Bags, weights: Ints, n_activities: int) -> Neighbourhoo
     n_prototypes = np.clip(
         _COMPARISONS_AN_EVENT * n_events // work // 64 * 64, _FEWEST_PROTOTYPES, _MOST_PROTOTYPES
     )
-    chosen = np.lexsort((np.arange(len(weights)) * _GOLDEN % 1, -weights))[:n_prototypes]
+    chosen = np.lexsort((scattered(np.arange(len(weights))), -weights))[:n_prototypes]
     chosen = chosen[weights[chosen] > 0]
-    prototypes, facts = bags.take(chosen), (_cases_with(bags, weights, n_activities), int(weights.sum()))
-    between = Neighbourhood(prototypes, np.zeros(len(chosen), np.int32), *facts).between_prototypes()
-    return Neighbourhood(
-        prototypes, (_PENALTY * _remoteness(between, weights[chosen])).astype(np.int32), *facts
-    )
+    cases_with = _cases_with(bags, weights, n_activities)
+    plain = Neighbourhood(bags.take(chosen), np.zeros(len(chosen), np.int32), cases_with, int(weights.sum()))
+    penalties = _PENALTY * _remoteness(plain.between_prototypes(), weights[chosen])
+    return replace(plain, penalties=penalties.astype(np.int32))
 
 
 def _remoteness(between: Codes, weights: Ints) -> Floats:
@@ -150,8 +148,8 @@ def _successors(
     Among those, a step that was never seen is rarer than one case in the sample. Also returns how many
     cases of the sample it is expected to flag.
     """
-    n = min(int(np.count_nonzero(cases_with)), _ORDERED)
-    edge, traces = n + 1, log.variants
+    n = min(int(np.count_nonzero(cases_with)), _MOST_ORDERED)
+    edge, traces = n + 1, log.variants  # Code n is any rarer activity, and `edge` a case's start or end.
     path = np.insert(np.minimum(recoded, n)[traces.values], traces.offsets, edge)
     variant = np.repeat(np.arange(len(traces)), traces.lengths + 1)
     keys = np.sort((variant * (n + 2) + path[:-1]) * (n + 2) + path[1:])  # np.unique hashes, which is slower.
@@ -162,6 +160,5 @@ def _successors(
     if len(lone):
         n = int(np.count_nonzero(cases_with > cases_with[lone.max(axis=1).min()])) if has_room else 0
     kept = [*range(n), edge] if n else []
-    return tuple(tuple(np.flatnonzero(counts[code, kept]).tolist()) for code in kept), int(
-        n > 0 and len(lone) > 0
-    )
+    successors = tuple(tuple(np.flatnonzero(counts[code, kept]).tolist()) for code in kept)
+    return successors, int(n > 0 and len(lone) > 0)

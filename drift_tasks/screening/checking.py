@@ -23,13 +23,14 @@ _TIME = pa.timestamp("us", "UTC")
 _ROWS_A_CHUNK = 2**18
 """Keeps a column's text far below the 2 GB that an Arrow array holds."""
 _MENDABLE = -2
+"""In place of an event's index, for an offence that later events can still make good."""
 _AWAITING = ("Response", "AltResponse", "ChainResponse", "Succession", "RespExistence", "CoExistence")
 _AWAITS_OTHER = np.array([template in _AWAITING for template in TEMPLATE_CODES])
 _AWAITS_OWN = np.array([template in ("Exists", "End") for template in TEMPLATE_CODES])
 
 
 class Charge(NamedTuple):
-    """What a row of `violations` says."""
+    """What a case did wrong, as a row of `violations` says it."""
 
     rule: str
     description: str

@@ -24,7 +24,7 @@ from drift_tasks.screening.overdue import Patience, unfinished
 from drift_tasks.screening.reasons import find_reasons, ranks_within
 from drift_tasks.screening.scorer import Scorer, kinds_of
 
-_REASONS = 5
+_MOST_REASONS = 5
 _NO_RULES = Charge("OnlyKnown", "The specification has no rules for this stream.")
 
 
@@ -54,8 +54,8 @@ class Screened(NamedTuple):
     def score_table(self, cases: Ints) -> pa.Table:
         """A row for each of these cases, which include all that are flagged."""
         n_found, scores = self.n_found[cases], self.scores
-        shown = self.breaches.charge[ranks_within(self.breaches.case) < _REASONS]
-        ends = to_arrow(offsets_of(np.minimum(n_found, _REASONS)).astype(np.int32))
+        shown = self.breaches.charge[ranks_within(self.breaches.case) < _MOST_REASONS]
+        ends = to_arrow(offsets_of(np.minimum(n_found, _MOST_REASONS)).astype(np.int32))
         columns = {
             "position": to_arrow(self.positions[cases]),
             "case_id": self.log.case_ids.take(to_arrow(cases)).cast(pa.string()),
@@ -76,25 +76,32 @@ class Screened(NamedTuple):
 def screen_log(log: EventLog, specification: Specification, patience: Patience | None = None) -> Screened:
     """`specification` is one stream's. If it knows nothing of the stream, each case is a finding."""
     positions = np.arange(len(log)) + log.first_position
-    if not specification.norms and (len(specification) < 2 and specification in ([], UNKNOWN_STREAM)):
+    # The length comes first, since comparing builds an object for each rule.
+    if not specification.norms and len(specification) < 2 and specification in ([], UNKNOWN_STREAM):
         events = np.where(log.variants.lengths > 0, 0, -1).astype(np.int32)[log.case_variants]
-        return Screened(
-            log, positions, Breaches.at_once(np.arange(len(log)), np.zeros_like(events), events), [_NO_RULES]
-        )
+        every_case = Breaches.at_once(np.arange(len(log)), np.zeros_like(events), events)
+        return Screened(log, positions, every_case, [_NO_RULES])
     accepted = specification.amendments.accepted
     rules = replace(
         specification, vocabularies=tuple(known + accepted for known in specification.vocabularies)
     )
-    if not specification.norms:
-        breaches, charges = find_breaches(log, rules, patience)
-        return Screened(log, positions, breaches.take(~is_silenced(charges, rules)[breaches.charge]), charges)
-    (norm,) = specification.norms.values()
-    scorer, is_open = Scorer(norm, log.activities, accepted), unfinished(log, patience)
+    if rules.norms:
+        return Screened(log, positions, *_flagged(log, rules, patience))
+    breaches, charges = find_breaches(log, rules, patience)
+    return Screened(log, positions, breaches.take(~is_silenced(charges, rules)[breaches.charge]), charges)
+
+
+def _flagged(
+    log: EventLog, rules: Specification, patience: Patience | None
+) -> tuple[Breaches, list[Charge], Floats]:
+    """The reasons of the cases that a baseline flags, and the scores of all."""
+    (norm,) = rules.norms.values()
+    scorer, is_open = Scorer(norm, log.activities, rules.amendments.accepted), unfinished(log, patience)
     if is_open.any():
         variants, open_kinds, kinds = kinds_of(log.case_variants, is_open)
         scores = scorer.scores(log.variants.take(variants), open_kinds)[kinds]
     else:
-        scores = scorer.scores(log.variants, np.zeros(len(log.variants), np.bool_))[log.case_variants]
+        scores = scorer.scores_of_finished(log)
     flagged = np.flatnonzero(scores > norm.threshold)
     variants, open_kinds, kinds = kinds_of(log.case_variants[flagged], is_open[flagged])
     by_kind, charges = find_reasons(log.variants.take(variants), open_kinds, scorer, rules)
@@ -103,6 +110,7 @@ def screen_log(log: EventLog, specification: Specification, patience: Patience |
     if patience is not None:
         closing = patience.closing_times(log)[reasons.case]
         reasons = reasons._replace(deadline=np.where(is_open[reasons.case], AT_ONCE, closing))
+    # A case whose reasons are all silenced is not flagged after all.
     is_silent = np.bincount(by_kind.case, minlength=len(variants))[kinds] == 0
     scores[flagged[is_silent]] = norm.threshold
-    return Screened(log, positions, reasons, charges, scores)
+    return reasons, charges, scores

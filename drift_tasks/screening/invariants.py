@@ -18,9 +18,10 @@ from drift_tasks.mining.specification import ROW, Rows, Specification
 _PAIR_TEMPLATES = ("Precedence", "RespExistence", "NotCoExistence", "MaxExcess")
 _COINCIDENCES = 0.005
 """The share of held-out cases that each pair template may flag beyond the unary rules."""
-_PAIRED = 500
+_MOST_PAIRED = 500
+"""Among how many of the commonest activities pair rules are sought."""
 _PAIR_RULES_A_CASE = 2
-"""Few cases agree on most pairs by chance, and the trial is then too small to tell."""
+"""Few cases agree on most pairs by chance, and half of them are too few to expose that."""
 
 _FAMILY = np.array([_PAIR_TEMPLATES.index(t) + 1 if t in _PAIR_TEMPLATES else 0 for t in TEMPLATE_CODES])
 """Per template, its place among the pair templates from 1, or 0 for a unary one."""
@@ -30,7 +31,7 @@ def learn_invariants(log: EventLog) -> Specification:
     """The unary rules, and then the pair rules, the best tested first."""
     rules, evidence = _invariants(Cohort.of(log))
     families = _FAMILY[rules.rows["template"]]
-    # The trial learns from half of the cases, so its rules have half the evidence.
+    # What is doubtful was found on half of the cases, whose rules have half the evidence.
     pairs = np.flatnonzero((families > 0) & (evidence > 2 * _doubtful_evidence(log)[families]))
     pairs = pairs[np.argsort(-evidence[pairs], kind="stable")][: _PAIR_RULES_A_CASE * len(log)]
     return rules[np.concatenate([np.flatnonzero(families == 0), pairs])]
@@ -42,7 +43,7 @@ def _invariants(cohort: Cohort) -> tuple[Specification, Codes]:
     names = tuple(cohort.cases.activities[code] for code in counts.codes.tolist())
     only_known = np.array([(TEMPLATE_CODES["OnlyKnown"], 0, 0, 0, 1.0, 1.0, 1.0)], ROW)
     unary = join([only_known, *generate_unary_clauses(counts, counts.cases > 0)])
-    binary = _pair_invariants(cohort, counts.take(slice(_PAIRED)))
+    binary = _pair_invariants(cohort, counts.take(slice(_MOST_PAIRED)))
     rarer = np.minimum(counts.cases[binary["a"]], counts.cases[binary["b"]])
     tested = np.where(binary["template"] == TEMPLATE_CODES["MaxExcess"], counts.cases[binary["a"]], rarer)
     evidence = np.concatenate([np.ones(len(unary), np.int32), tested])

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -60,19 +61,16 @@ class Bags(NamedTuple):
 
     def distinct(self) -> tuple[Bags, Codes]:
         """The distinct bags in order of first appearance, and each row's index among them."""
-        entries = (self.activities.astype(np.int64) << 32 | self.counts)[
-            np.lexsort((self.activities, self.rows))
-        ]
+        order = np.lexsort((self.activities, self.rows))
+        entries = (self.activities.astype(np.int64) << 32 | self.counts)[order]
         bags, index = Ragged(entries, self.offsets).factorize()
         return Bags((bags.values >> 32).astype(np.int32), bags.values.astype(np.int32), bags.offsets), index
 
     def count_of(self, marked: Bools) -> Ints:
         """Per row, how many of its activities are marked."""
-        return (
-            np.diff(offsets_of(marked[self.activities])[self.offsets])
-            if marked.any()
-            else 0 * self.offsets[1:]
-        )
+        if not marked.any():
+            return np.zeros(self.n_rows, np.int64)
+        return np.diff(offsets_of(marked[self.activities])[self.offsets])
 
 
 @dataclass(frozen=True)
@@ -86,26 +84,36 @@ class Neighbourhood:
 
     def distances(self, bags: Bags, unfinished: Bools | None = None) -> Codes:
         """To the nearest prototype, with its penalty. What an unfinished case lacks does not count yet."""
-        return self._search(bags, unfinished, False)
+        return self._search(bags, unfinished, as_index=False)
 
     def nearest(self, bags: Bags, unfinished: Bools) -> Codes:
-        return self._search(bags, unfinished, True)
+        """The index of that prototype."""
+        return self._search(bags, unfinished, as_index=True)
 
     def between_prototypes(self) -> Codes:
         own, distances = self.prototypes, np.empty((len(self.penalties),) * 2, np.int32)
-        _all_distances(self._rows(own), self.terms(own), own.offsets, self._table, self.penalties, distances)
+        _all_distances(
+            self._table_rows(own), self.terms(own), own.offsets, self._table, self.penalties, distances
+        )
         return distances
+
+    def stored_prototypes(self) -> tuple[Prototype, ...]:
+        activities, counts, offsets = (values.tolist() for values in self.prototypes)
+        return tuple(
+            Prototype(activities=activities[start:end], counts=counts[start:end], penalty=penalty)
+            for (start, end), penalty in zip(pairwise(offsets), self.penalties.tolist(), strict=True)
+        )
 
     def terms(self, bags: Bags) -> Terms:
         weights = 16 * (1 + np.log((self.n_cases + 1) / (np.append(self.cases_with, 0) + 1)))
-        return _terms(self._rows(bags), bags.counts, weights)
+        return _terms(self._table_rows(bags), bags.counts, weights)
 
-    def _search(self, bags: Bags, unfinished: Bools | None, which: bool) -> Codes:
+    def _search(self, bags: Bags, unfinished: Bools | None, as_index: bool) -> Codes:
         unfinished = np.zeros(bags.n_rows, np.bool_) if unfinished is None else unfinished
-        rows, terms = self._rows(bags), self.terms(bags)
-        return _search(rows, terms, bags.offsets, unfinished, self._table, self.penalties, which)
+        rows, terms = self._table_rows(bags), self.terms(bags)
+        return _search(rows, terms, bags.offsets, unfinished, self._table, self.penalties, as_index)
 
-    def _rows(self, bags: Bags) -> Codes:
+    def _table_rows(self, bags: Bags) -> Codes:
         return np.minimum(bags.activities, len(self.cases_with))
 
     @cached_property
@@ -149,14 +157,14 @@ def _search(
     unfinished: Bools,
     table: Terms,
     penalties: Codes,
-    which: bool,
+    as_index: bool,
 ) -> Codes:
     found = np.empty(len(unfinished), np.int32)
     shared, distances = np.empty(len(penalties), np.float32), np.empty(len(penalties), np.int32)
     for row in range(len(found)):
         own = slice(offsets[row], offsets[row + 1])
         least = _compare(activities[own], terms[own], unfinished[row], table, penalties, shared, distances)
-        found[row] = np.argmin(distances) if which else least
+        found[row] = np.argmin(distances) if as_index else least
     return found
 
 

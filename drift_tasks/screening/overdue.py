@@ -16,7 +16,7 @@ LATENESS = timedelta(days=3)
 """How long after its event a row may land in the source."""
 ANY_STEP = -1
 
-_USUAL = 0.99
+_NEARLY_ALL = 0.99
 _FEWEST_WAITS = 20
 _ENDING = 0.9
 """An activity ends cases if this share of its events are the last of theirs."""
@@ -76,7 +76,7 @@ def patience_for(cases: Cases, max_case_duration: timedelta | None = None) -> Pa
     as_of = last if cases.view.as_of is None else cases.view.as_of
     if max_case_duration is not None:
         return Patience(as_of, max_case_duration // MICROSECOND)
-    pieces = [piece for span in spread_spans(cases, _SAMPLES, _SAMPLE_EVENTS) for piece in cases.split(span)]
+    pieces = [piece for span in _sample_spans(cases) for piece in cases.split(span)]
     activities, times, lengths = map(np.concatenate, zip(*cases.map(_events, pieces), strict=True))
     bounds = offsets_of(lengths[lengths > 0])
     starts, ends = times[bounds[:-1]], times[bounds[1:] - 1]
@@ -95,12 +95,12 @@ def unfinished(log: EventLog, patience: Patience | None) -> Bools:
     return np.zeros(len(log), np.bool_) if patience is None else patience.closing_times(log) >= patience.now
 
 
-def spread_spans(cases: Cases, n_spans: int, events_each: int) -> list[Span]:
+def _sample_spans(cases: Cases) -> list[Span]:
     """A sample of a stream from its first case to its last, or all of a small one."""
-    size = cases_holding(cases, events_each)
-    if len(cases) <= n_spans * size:
+    size = cases_holding(cases, _SAMPLE_EVENTS)
+    if len(cases) <= _SAMPLES * size:
         return [Span(0, len(cases))]
-    starts = (index * (len(cases) - size) // (n_spans - 1) for index in range(n_spans))
+    starts = (index * (len(cases) - size) // (_SAMPLES - 1) for index in range(_SAMPLES))
     return [Span(start, start + size) for start in starts]
 
 
@@ -163,11 +163,11 @@ class _Waits:
 
 
 def _limit(waits: Ints, n_chances: int) -> int:
-    """Past nearly all waits by as much again as those are past the median, for the tail not yet seen."""
+    """The 99th percentile, plus its distance from the median as room for the waits not yet seen."""
     if not len(waits):
         return 0
     waits = np.sort(waits)
-    slow = int(waits[math.ceil(_USUAL * len(waits)) - 1])
+    slow = int(waits[math.ceil(_NEARLY_ALL * len(waits)) - 1])
     if n_chances >= 5:  # One slow case or stray time must not set the limit alone.
         slow = min(slow, 3 * int(waits[:-1].max(initial=0)))
     return slow + max(slow - int(waits[len(waits) // 2]), slow // 10)

@@ -11,7 +11,7 @@ from drift_tasks.screening.overdue import Patience
 from drift_tasks.screening.scorer import NO_STEP, Scorer
 
 _COUNT, _RULE = 1, 2
-"""Places in the order of reasons."""
+"""The indices of odd counts and of broken rules among the `parts` of `find_reasons`."""
 _RULES_SHOWN = 2
 
 
@@ -52,7 +52,7 @@ def ranks_within(groups: Ints) -> Ints:
 def _broken_rules(
     traces: Ragged, unfinished: Bools, activities: tuple[str, ...], rules: Specification
 ) -> tuple[Breaches, list[Charge]]:
-    # A case for each trace, which started after `now` if it is unfinished.
+    # A case for each trace, with made-up times under which only the finished ones are overdue.
     variants, starts = np.arange(len(traces), dtype=np.int32), unfinished.astype(np.int64)
     log = EventLog(activities, traces, variants, text_array([]), starts)
     broken, charges = find_breaches(log, rules, Patience(now=1, longest=0) if unfinished.any() else None)
@@ -77,12 +77,8 @@ def _odd_counts(traces: Ragged, unfinished: Bools, scorer: Scorer, charges: list
         name = scorer.activities[code] if code >= 0 else scorer.norm.activities[~code]
         seen = f"occurs {spelled_times(n)}" if n else "is missing"
         normal = f"has it {spelled_times(n_usual)}" if n_usual else "lacks it"
-        charges.append(
-            Charge(
-                f"Unusual{'Excess' if n > n_usual else 'Lack'}({name})",
-                f"“{name}” {seen}; the nearest normal case {normal}.",
-            )
-        )
+        rule = f"Unusual{'Excess' if n > n_usual else 'Lack'}({name})"
+        charges.append(Charge(rule, f"“{name}” {seen}; the nearest normal case {normal}."))
     return found
 
 
@@ -98,13 +94,10 @@ def _odd_steps(traces: Ragged, unfinished: Bools, scorer: Scorer, charges: list[
         a, b = (scorer.activities[code] if code >= 0 else None for code in codes)
         if a is None or b is None:
             name, edge = (b, "start") if a is None else (a, "end")
-            charges.append(
-                Charge(f"Unusual{edge.capitalize()}({name})", f"No normal case {edge}s with “{name}”.")
-            )
+            said = Charge(f"Unusual{edge.capitalize()}({name})", f"No normal case {edge}s with “{name}”.")
         else:
-            charges.append(
-                Charge(f"UnusualStep({a}, {b})", f"In no normal case does “{b}” directly follow “{a}”.")
-            )
+            said = Charge(f"UnusualStep({a}, {b})", f"In no normal case does “{b}” directly follow “{a}”.")
+        charges.append(said)
     return found
 
 

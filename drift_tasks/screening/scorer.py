@@ -10,7 +10,7 @@ import numpy as np
 
 from drift_tasks.log.arrays import Bools, Codes, Floats, Ints, factorize
 from drift_tasks.log.compiled import kernel
-from drift_tasks.log.eventlog import Ragged
+from drift_tasks.log.eventlog import EventLog, Ragged
 from drift_tasks.mining.norms import Norm
 from drift_tasks.screening.calibrating import surprise
 from drift_tasks.screening.likeness import FAR, Bags, Neighbourhood, Terms
@@ -49,6 +49,10 @@ class Scorer:
         scores[flagged] = np.maximum(scores[flagged], norm.threshold) + excess
         return scores
 
+    def scores_of_finished(self, log: EventLog) -> Floats:
+        """Per case, of a log in which none goes on."""
+        return self.scores(log.variants, np.zeros(len(log.variants), np.bool_))[log.case_variants]
+
     def odd_steps(self, traces: Ragged, unfinished: Bools) -> Codes:
         """Per trace, of its first unseen step, the activity before it and the event's index.
 
@@ -61,13 +65,15 @@ class Scorer:
         is_odd = np.zeros((edge + 2, edge + 2), np.bool_)
         for code, seen in enumerate(successors):
             is_odd[code, : edge + 1], is_odd[code, list(seen)] = True, False
-        codes = np.where((self._codes < edge) & ~self._is_ignored, self._codes, edge + 1)
-        codes[self._is_ignored & (self._codes >= len(self.norm.activities))] = -1
+        # No step to or from `edge + 1` is odd, and an event with the code -1 is passed over.
+        codes = np.where((self._codes < edge) & ~self._is_accepted, self._codes, edge + 1)
+        codes[self._is_accepted & (self._codes >= len(self.norm.activities))] = -1
         return _odd_steps(traces.values, traces.offsets, codes, unfinished, is_odd)
 
     def oddities(self, traces: Ragged, unfinished: Bools) -> Oddity:
         bags, near = self._bags(traces), self._neighbourhood
         is_flagged = self._surprise(np.zeros_like(near.penalties), near.penalties) > self.norm.threshold
+        # A prototype that would be flagged itself is no example of a normal case, so it is put out of reach.
         near = replace(near, penalties=(near.penalties + 2 * FAR * is_flagged).astype(np.int32))
         usual = near.prototypes.take(near.nearest(bags, unfinished).astype(np.int64))
         found = np.zeros((3, len(traces)), np.int32)
@@ -77,14 +83,13 @@ class Scorer:
         return Oddity(np.where(count > 0, self._log_codes[code], ~code), count, usual_count)
 
     def _surprise(self, novelties: Ints | Codes, distances: Codes) -> Floats:
-        norm = self.norm
-        return surprise(novelties, norm.novelties, norm.n_cases) + surprise(
-            distances, norm.distances, norm.n_cases
-        )
+        n_cases = self.norm.n_cases
+        by_novelty = surprise(novelties, self.norm.novelties, n_cases)
+        return by_novelty + surprise(distances, self.norm.distances, n_cases)
 
     def _bags(self, traces: Ragged) -> Bags:
-        if self._is_ignored.any():
-            traces = traces.keep(~self._is_ignored[traces.values])
+        if self._is_accepted.any():
+            traces = traces.keep(~self._is_accepted[traces.values])
         bags = Bags.of_traces(traces, len(self.activities))
         return bags._replace(activities=self._codes.take(bags.activities))
 
@@ -96,12 +101,13 @@ class Scorer:
 
     @cached_property
     def _log_codes(self) -> Codes:
+        """The inverse of `_codes`."""
         codes = np.zeros(max(len(self.norm.activities), self._codes.max(initial=0) + 1), np.int32)
         codes[self._codes] = np.arange(len(self.activities))
         return codes
 
     @cached_property
-    def _is_ignored(self) -> Bools:
+    def _is_accepted(self) -> Bools:
         accepted = set(self.accepted)
         return np.array([name in accepted for name in self.activities], np.bool_)
 
@@ -150,16 +156,12 @@ def _oddities(
 ) -> None:
     gaps, counts = np.zeros(n_known), np.zeros((2, n_known), np.int32)
     for row in range(len(unfinished)):
-        ours, theirs = (
-            range(own.offsets[row], own.offsets[row + 1]),
-            range(usual.offsets[row], usual.offsets[row + 1]),
-        )
+        ours = range(own.offsets[row], own.offsets[row + 1])
+        theirs = range(usual.offsets[row], usual.offsets[row + 1])
         for entry in ours:
             if own.activities[entry] < n_known:
-                gaps[own.activities[entry]], counts[0, own.activities[entry]] = (
-                    own_terms[entry],
-                    own.counts[entry],
-                )
+                gaps[own.activities[entry]] = own_terms[entry]
+                counts[0, own.activities[entry]] = own.counts[entry]
         for entry in theirs:
             gaps[usual.activities[entry]] -= usual_terms[entry]
             counts[1, usual.activities[entry]] = usual.counts[entry]

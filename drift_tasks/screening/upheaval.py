@@ -7,8 +7,8 @@ from drift_tasks.mining.norms import Norm
 
 _TIMES_THE_BUDGET = 5
 _FEWEST_CASES = 20
-"""So few can be read one by one."""
-_REASONS, _NOTABLE = 2, 0.1
+"""Fewer can be read one by one."""
+_MOST_REASONS, _NOTABLE_SHARE = 2, 0.1
 
 
 def describe_upheaval(norm: Norm | None, n_judged: int, n_flagged: int, reasons: Counter[str]) -> str | None:
@@ -18,13 +18,13 @@ def describe_upheaval(norm: Norm | None, n_judged: int, n_flagged: int, reasons:
     rate = max(norm.false_alarms, norm.expected_false_alarms)
     if n_flagged < max(_FEWEST_CASES, _TIMES_THE_BUDGET * rate * n_judged):
         return None
-    # Reasons of just as many cases mostly say the same. One that names an event says it best.
+    # Reasons with equal counts mostly say the same, so one is kept: if possible, not a broken rule.
     ranked = sorted(reasons, key=lambda reason: (reason.startswith("Expected"), reason), reverse=True)
-    commonest = sorted({reasons[reason]: reason for reason in ranked}.items(), reverse=True)[:_REASONS]
+    commonest = sorted({reasons[reason]: reason for reason in ranked}.items(), reverse=True)[:_MOST_REASONS]
     causes = " ".join(
         f"In {percent(n / n_flagged)} of them: {reason}"
         for rank, (n, reason) in enumerate(commonest)
-        if rank == 0 or n >= _NOTABLE * n_flagged
+        if rank == 0 or n >= _NOTABLE_SHARE * n_flagged
     )
     return (
         f"The system changed: {n_flagged:,} of {count(n_judged, 'case')} were flagged, "
