@@ -7,7 +7,7 @@ from datetime import timedelta
 import numpy as np
 import pyarrow as pa
 
-from drift_tasks.log.arrays import Ints, offsets_of, to_arrow, to_micros
+from drift_tasks.log.arrays import Ints, offsets_of, text_array, to_arrow, to_micros
 from drift_tasks.log.eventlog import EventLog, Ragged, Span
 from drift_tasks.simulation.parameters import SimulationSettings
 from drift_tasks.simulation.playout import Events, Player, add_noise
@@ -39,7 +39,7 @@ class Batch:
         cases = np.repeat(np.arange(self.span.size), self.activities.lengths)
         columns = [
             self.case_ids.take(to_arrow(cases)),
-            pa.array(self.names).take(to_arrow(self.activities.values)),
+            text_array(self.names).take(to_arrow(self.activities.values)),
             to_arrow(self.times.values).view(SCHEMA.field("timestamp").type),
         ]
         return pa.Table.from_arrays(columns, schema=SCHEMA)

@@ -16,9 +16,10 @@ from drift_tasks.simulation.strikes import Strike
 OPENING_DAY = datetime(2025, 1, 6, tzinfo=UTC)
 """Day 0, a Monday."""
 
-_OPENS, _SHIFT = 9 / 24, 8 / 24
-_WEEK = (1.3, 1.3, 1.25, 1.25, 1.2, 0.4, 0.3)
+_OPENS, _WORKDAY = 9 / 24, 8 / 24  # All times are in days.
+_ARRIVALS_BY_WEEKDAY = (1.3, 1.3, 1.25, 1.25, 1.2, 0.4, 0.3)
 _SPELLS, _SPELL_MEMORY = 0.1, 0.75
+"""By how much the log of the arrival rate strays, and how much of that lasts into the next day."""
 _VALUES = {
     "region": {"north": 0.4, "south": 0.3, "east": 0.2, "west": 0.1},
     "channel": {"web": 0.55, "phone": 0.3, "partner": 0.15},
@@ -30,7 +31,7 @@ _DESKS = {
     "Approve": (2, 1 - _REJECTED, 0.9),
     "Pack": (3, 1 - _REJECTED, 0.8),
 }
-"""Its clerks, the share of cases that it gets, and its part of the full load."""
+"""Per desk: its clerks, the share of cases that it gets, and its part of the full load."""
 _OUTSIDE = ("Receive documents", "Receive payment", "Deliver")
 
 
@@ -79,10 +80,11 @@ class _Office:
 
     def _arrivals(self, days: int) -> Iterator[dict[str, Any]]:
         random, spell, numbers = self._random, 0.0, count(1)
+        # Orders are drawn at the highest rate of any strike, and then thinned to the rate of their moment.
         most = math.prod(max(s.size, 1) for s in self._strikes if s.kind == "arrivals")
         for day in range(days):
             spell = _SPELL_MEMORY * spell + random.gauss(0, _SPELLS * math.sqrt(1 - _SPELL_MEMORY**2))
-            rate, part = most * self._per_day * _WEEK[day % 7] * math.exp(spell), 0.0
+            rate, part = most * self._per_day * _ARRIVALS_BY_WEEKDAY[day % 7] * math.exp(spell), 0.0
             while (part := part + random.expovariate(rate)) < 1:
                 # Orders come around the clock, most of them by day.
                 case: dict[str, Any] = {"now": day + part + 0.12 * math.sin(2 * math.pi * part)}
@@ -120,7 +122,7 @@ class _Office:
             end = now + (activity != "Receive order") * slower * random.lognormvariate(-5.5, 0.6)
             return end, end, "system"
         clerks, share, part = _DESKS[activity]
-        usual = self._load * part * clerks * 5 * _SHIFT / (7 * self._per_day * share)
+        usual = self._load * part * clerks * 5 * _WORKDAY / (7 * self._per_day * share)
         service = usual * random.gammavariate(4, 1 / 4) * self._factor("service", activity, case)
         free_at = self._free_at[activity]
         clerk = min(range(clerks), key=free_at.__getitem__)
@@ -140,7 +142,7 @@ class _Office:
 
 
 def _in_office_hours(moment: float) -> float:
-    day = math.floor(moment - _OPENS - _SHIFT) + 1
+    day = math.floor(moment - _OPENS - _WORKDAY) + 1
     day += (7 - day % 7) * (day % 7 >= 5)
     return max(moment, day + _OPENS)
 

@@ -15,13 +15,13 @@ from drift_tasks.simulation.trees import (
     choice,
     loop,
     parallel,
-    parts,
     sequence,
+    steps_of,
     visits,
 )
 
-ADDED = "Added activity"
-SUBSTITUTE = "Substitute activity"
+_ADDED = "Added activity"
+_SUBSTITUTE = "Substitute activity"
 
 _MIN_VISITS = 0.5
 """Changes are made where at least half of the cases pass, so that the log shows them."""
@@ -61,7 +61,7 @@ def _apply_all(done: Rewrite, patterns: Sequence[Simple], rng: np.random.Generat
 def _changes(tree: Tree, pattern: Simple, n_visits: float) -> Iterator[Rewrite]:
     if isinstance(tree, str) or n_visits < _MIN_VISITS:
         return
-    steps = parts(tree, Operator.SEQUENCE)
+    steps = steps_of(tree)
     for at in range(len(steps) - 1):
         if change := _rewrite(pattern, steps[at], steps[at + 1]):
             yield change._replace(tree=sequence(*steps[:at], change.tree, *steps[at + 2 :]))
@@ -91,9 +91,9 @@ def _rewrite(pattern: Simple, a: Tree, b: Tree) -> Rewrite | None:
         case "pm", Block(Operator.PARALLEL, (first, other)), str():  # Move into a parallel branch.
             return _change(parallel(first, sequence(other, b)), b)
         case "re", str(), _:  # Add a fragment.
-            return _change(sequence(a, ADDED, b), ADDED)
+            return _change(sequence(a, _ADDED, b), _ADDED)
         case "rp", str(), _:  # Substitute a fragment.
-            return _change(sequence(SUBSTITUTE, b), a, SUBSTITUTE)
+            return _change(sequence(_SUBSTITUTE, b), a, _SUBSTITUTE)
         case "sw", str(), str():  # Swap two fragments.
             return _change(sequence(b, a), a, b)
     return None

@@ -1,6 +1,5 @@
 """The story of the demo and the example DAG: an office in which two things change, some weeks apart."""
 
-import json
 from datetime import datetime, timedelta
 
 import pyarrow.compute as pc
@@ -9,7 +8,7 @@ from pyarrow import parquet
 from drift_tasks.location import Location, Place
 from drift_tasks.simulation.offices import OPENING_DAY, office
 from drift_tasks.simulation.strikes import Strike
-from drift_tasks.simulation.writing import truth_location
+from drift_tasks.simulation.writing import write_truth
 
 _WEEK = timedelta(weeks=1)
 _WEEKS_BEFORE, _DAYS = 12, 112
@@ -47,4 +46,4 @@ def write_story(path: Place, night: datetime) -> None:
     log = Location.of(path)
     log.parent.make_folder()
     parquet.write_table(events, log.path, filesystem=log.filesystem)
-    truth_location(log).write_bytes(json.dumps({"changes": truth}, indent=2).encode() + b"\n")
+    write_truth(log, {"changes": truth})

@@ -32,7 +32,7 @@ SKIP = Block(Operator.SEQUENCE, ())
 
 
 def sequence(*children: Tree) -> Tree:
-    steps = tuple(step for child in children for step in parts(child, Operator.SEQUENCE) or (child,))
+    steps = tuple(step for child in children for step in steps_of(child) or (child,))
     return steps[0] if len(steps) == 1 else Block(Operator.SEQUENCE, steps)
 
 
@@ -48,9 +48,9 @@ def loop(body: Tree, redo: Tree) -> Tree:
     return Block(Operator.LOOP, (body, redo))
 
 
-def parts(tree: Tree, operator: Operator) -> tuple[Tree, ...]:
-    """The tree's children if this is its operator, else nothing."""
-    return tree.children if isinstance(tree, Block) and tree.operator is operator else ()
+def steps_of(tree: Tree) -> tuple[Tree, ...]:
+    """Nothing unless the tree is a sequence."""
+    return tree.children if isinstance(tree, Block) and tree.operator is Operator.SEQUENCE else ()
 
 
 def activities_of(*trees: Tree) -> set[str]:

@@ -38,13 +38,17 @@ def write(path: Place, settings: SimulationSettings) -> Truth:
     location.parent.make_folder()
     with location.filesystem.open_output_stream(location.path) as stream:
         writer(stream, batches(scenario))
-    truth_location(location).write_bytes(json.dumps(truth, indent=2).encode() + b"\n")
+    write_truth(location, truth)
     return scenario.truth
 
 
 def truth_location(path: Place) -> Location:
     log = Location.of(path)
     return log.parent / f"{log.name}.truth.json"
+
+
+def write_truth(log: Location, truth: object) -> None:
+    truth_location(log).write_bytes(json.dumps(truth, indent=2).encode() + b"\n")
 
 
 def _write_parquet(stream: pa.NativeFile, played: Iterable[Batch]) -> None:

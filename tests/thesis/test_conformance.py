@@ -9,7 +9,7 @@ from pm4py.objects.conversion.process_tree.variants import to_petri_net
 from pm4py.objects.process_tree.utils.generic import parse
 
 from drift_tasks.detection.thesis.budget import Budget
-from drift_tasks.detection.thesis.conformance import Chart, measure
+from drift_tasks.detection.thesis.conformance import Chart, trend_of
 from drift_tasks.detection.thesis.discovery import inductive_tree
 from drift_tasks.detection.thesis.model import Model
 from drift_tasks.detection.thesis.nets import Net, NetRuns, one_length_paths
@@ -92,13 +92,13 @@ def test_sliding_metrics_agree_with_counting_each_window(cases):
     n, (texts, pending) = 4, zip(*cases, strict=True)
     log = replace(EventLog.from_traces(texts), start_times=np.array(pending, np.int64))
     reference = Reference(Subject(log, C2D2, pending_since=1), Span(0, n))
-    series = measure(reference, len(log), reference.is_path)
+    trend = trend_of(reference, len(log), reference.is_path)
     coded = [tuple(log.variants[variant].tolist()) for variant in log.case_variants]
-    for at, end in enumerate(series.ends):
+    for at, end in enumerate(trend.ends):
         fits = [reference.model.replays(coded[case], not pending[case]) for case in range(end - n, end)]
         finished = [(EDGE, *coded[case], EDGE) for case in range(end) if not pending[case]][-n:]
         shown = {trace[i : i + 2] for trace in finished for i in range(len(trace))}
-        assert (series.fit[at], series.present[at]) == (UNFIT * sum(fits), len(shown & reference.model.paths))
+        assert (trend.fit[at], trend.present[at]) == (UNFIT * sum(fits), len(shown & reference.model.paths))
 
 
 @given(st.lists(st.integers(0, 5), min_size=1, max_size=25), st.integers(3, 12))

@@ -57,8 +57,8 @@ def _is_mixture(span: Span, old: Sublog, new: Sublog) -> bool:
     mimics = likely_at_most(_MIMICRY * stream.noise * (span.size - 2 * edge))
     if min(is_old[middle].sum(), is_new[middle].sum()) <= mimics:
         return False
-    r = max(stream.noise, _unfit_share(old), _unfit_share(new))
-    return bool((~fits_old & ~fits_new).sum() <= likely_at_most(r * span.size))
+    unfit_share = max(stream.noise, _unfit_share(old), _unfit_share(new))
+    return bool((~fits_old & ~fits_new).sum() <= likely_at_most(unfit_share * span.size))
 
 
 def _unfit_share(sublog: Sublog) -> float:

@@ -26,7 +26,7 @@ class Trend:
         return self.reference.window.end + np.arange(len(self.fit))
 
 
-def measure(reference: Reference, end: int, watched: Bools) -> Trend:
+def trend_of(reference: Reference, end: int, watched: Bools) -> Trend:
     """Slide the window until it ends at `end`."""
     stream, span, n = reference.stream, reference.window._replace(end=end), reference.window.size
     misfits, rows = reference.misfits(span), stream.relations.of_variants
@@ -46,13 +46,13 @@ class Chart:
         self._fitness, self._precision = np.ones((2, len(self._positions)))
 
     def add(self, reference: Reference, end: int) -> None:
-        series, window = measure(reference, end, reference.is_path), reference.window
+        trend, window = trend_of(reference, end, reference.is_path), reference.window
         new = (self._windows == 0) & (self._positions >= window.end - 1) & (self._positions < end)
         at = self._positions[new] - (window.end - 1)
         self._windows[new] = window.size
-        self._fitness[new] = series.fit[at] / (UNFIT * window.size)
+        self._fitness[new] = trend.fit[at] / (UNFIT * window.size)
         if reference.model.paths:
-            self._precision[new] = series.present[at] / len(reference.model.paths)  # Equation 3.1.
+            self._precision[new] = trend.present[at] / len(reference.model.paths)  # Equation 3.1.
 
     def conformance(self) -> Conformance:
         seen = self._windows > 0

@@ -17,8 +17,7 @@ from drift_tasks.log.arrays import Bools, Floats
 from drift_tasks.log.compiled import kernel
 from drift_tasks.log.eventlog import Span
 
-_LOOKBACK = 8
-"""How many windows of cases are tested."""
+_TESTED_WINDOWS = 8
 _FALSE_ALARMS = 0.002
 _TAIL_RATIO, _TAIL_RATIO_WITH_NOISE = 2.5, 5.0
 """The log-likelihood ratio that moves an accepted point outwards, along the tail of a gradual drift."""
@@ -35,11 +34,11 @@ class _Rise(NamedTuple):
     ratio: float
 
 
-def pinpoint_appearance(series: Trend, end: int) -> ChangePoint | None:
+def pinpoint_appearance(trend: Trend, end: int) -> ChangePoint | None:
     """Where the cases before `end` began to fit worse, if that has lasted for a window."""
-    reference, window, n = series.reference, series.reference.window, series.reference.window.size
-    positions = np.arange(max(window.start, end - _LOOKBACK * n), end)
-    misfits = series.misfits[positions - window.start]
+    reference, window, n = trend.reference, trend.reference.window, trend.reference.window.size
+    positions = np.arange(max(window.start, end - _TESTED_WINDOWS * n), end)
+    misfits = trend.misfits[positions - window.start]
     if not misfits[-n:].any():
         return None
     unfit = misfits / misfits.max()
@@ -53,11 +52,11 @@ def pinpoint_appearance(series: Trend, end: int) -> ChangePoint | None:
     return ChangePoint(int(positions[first]), int(positions[rise.split]))
 
 
-def pinpoint_vanishing(series: Trend, end: int) -> ChangePoint | None:
+def pinpoint_vanishing(trend: Trend, end: int) -> ChangePoint | None:
     """Where the finished cases before `end` stopped taking the paths that are now absent."""
-    reference, window, n = series.reference, series.reference.window, series.reference.window.size
+    reference, window, n = trend.reference, trend.reference.window, trend.reference.window.size
     # The cases before the reference show how common a path was that has only a few stragglers in it.
-    positions = np.arange(max(0, window.start - n, end - _LOOKBACK * n), end)
+    positions = np.arange(max(0, window.start - n, end - _TESTED_WINDOWS * n), end)
     positions = positions[reference.stream.finished[positions]]
     if len(positions) <= n or positions[-n] <= window.start:
         return None

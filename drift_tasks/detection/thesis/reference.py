@@ -27,22 +27,23 @@ class Reference:
         self.is_path: Bools = np.array([pair in self.model.paths for pair in pairs])
         self.needed = sample.needed
         self.is_present: Bools = sample.counts >= sample.needed
-        self._known: dict[int, int] = {}
+        self._misfits: dict[int, int] = {}
 
     def misfits(self, span: Span) -> Ints:
         """From 0 to `UNFIT` for each case. Each variant is replayed once."""
         cases = slice(*span)
+        # A kind is a variant, and whether the case is finished.
         kinds = 2 * self.stream.log.case_variants[cases].astype(np.int64) + self.stream.finished[cases]
         distinct, indices = np.unique(kinds, return_inverse=True)
         return np.array([self._misfit(kind) for kind in distinct.tolist()], np.int64)[indices]
 
     def _misfit(self, kind: int) -> int:
-        if kind not in self._known:
+        if kind not in self._misfits:
             variant, finished = divmod(kind, 2)
             aligns = self.stream.settings.fitness == "alignment"
             fitness = self.model.alignment_fitness if aligns else self.model.replays
-            self._known[kind] = round(UNFIT * (1 - fitness(self.stream.trace(variant), bool(finished))))
-        return self._known[kind]
+            self._misfits[kind] = round(UNFIT * (1 - fitness(self.stream.trace(variant), bool(finished))))
+        return self._misfits[kind]
 
 
 class Sublog(NamedTuple):

@@ -8,7 +8,7 @@ from scipy.special import stdtrit
 from drift_tasks.log.arrays import Bools, Ints
 from drift_tasks.log.compiled import kernel
 
-_CONFIDENCE = 0.05
+_SIGNIFICANCE = 0.05
 
 
 class Regressions(NamedTuple):
@@ -20,7 +20,7 @@ class Regressions(NamedTuple):
 
 def regress(data: Ints, n: int) -> Regressions:
     """The metric is taken to have been flat before its first value, so there is no blind stretch."""
-    t = float(stdtrit(n - 2, 1 - _CONFIDENCE / 2))
+    t = float(stdtrit(n - 2, 1 - _SIGNIFICANCE / 2))
     return Regressions(*_regress(data - data[0], n, t**2 / (t**2 + n - 2)))
 
 
@@ -42,7 +42,6 @@ def _regress(data: Ints, n: int, critical_r_squared: float) -> tuple[Ints, Bools
         squares += float(new - old) * (new + old)
         slopes[at] = 2 * weighted - (n - 1) * total
         explained = 3 * float(slopes[at]) ** 2 / (n * (n * n - 1.0))
-        significant[at] = slopes[at] != 0 and explained > critical_r_squared * (
-            squares - float(total) ** 2 / n
-        )
+        variation = squares - float(total) ** 2 / n
+        significant[at] = slopes[at] != 0 and explained > critical_r_squared * variation
     return slopes, significant

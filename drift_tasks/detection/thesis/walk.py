@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from drift_tasks.detection.result import Detection
-from drift_tasks.detection.thesis.conformance import Chart, Trend, measure
+from drift_tasks.detection.thesis.conformance import Chart, Trend, trend_of
 from drift_tasks.detection.thesis.pinpoint import ChangePoint, pinpoint_appearance, pinpoint_vanishing
 from drift_tasks.detection.thesis.reference import Reference, Sublog
 from drift_tasks.detection.thesis.regression import run_lengths
@@ -47,7 +47,7 @@ def _next_change(reference: Reference, confirm: Confirm) -> tuple[ChangePoint | 
     while True:
         # Looking twice as far each time replays few cases beyond the change, and still takes linear time.
         horizon = min(len(stream), 2 * tested - start)
-        change, tested = _first_change(measure(reference, horizon, watched), confirm, tested)
+        change, tested = _first_change(trend_of(reference, horizon, watched), confirm, tested)
         reached = max(paid, change.position) if change else tested
         stream.budget.earn(reached - paid)
         paid = reached
@@ -55,15 +55,15 @@ def _next_change(reference: Reference, confirm: Confirm) -> tuple[ChangePoint | 
             return change, tested
 
 
-def _first_change(series: Trend, confirm: Confirm, tested: int) -> tuple[ChangePoint | None, int]:
-    n, ends = series.reference.window.size, series.ends
-    by_fitness, by_precision = (_is_open(confirm(n, data), n) for data in (series.fit, series.present))
-    is_due = ((ends - ends[0]) % -(-n // _TESTS_PER_WINDOW) == 0) | (ends == len(series.reference.stream))
+def _first_change(trend: Trend, confirm: Confirm, tested: int) -> tuple[ChangePoint | None, int]:
+    n, ends = trend.reference.window.size, trend.ends
+    by_fitness, by_precision = (_is_open(confirm(n, data), n) for data in (trend.fit, trend.present))
+    is_due = ((ends - ends[0]) % -(-n // _TESTS_PER_WINDOW) == 0) | (ends == len(trend.reference.stream))
     for at in np.flatnonzero(is_due & (ends > tested) & (by_fitness | by_precision)).tolist():
         end = int(ends[at])
-        if by_fitness[at] and (change := pinpoint_appearance(series, end)):
+        if by_fitness[at] and (change := pinpoint_appearance(trend, end)):
             return change, end
-        if by_precision[at] and (change := pinpoint_vanishing(series, end)):
+        if by_precision[at] and (change := pinpoint_vanishing(trend, end)):
             return change, end
     return None, int(ends[-1])
 

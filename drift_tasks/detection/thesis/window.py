@@ -8,7 +8,9 @@ from drift_tasks.log.eventlog import Span
 
 _SMALLEST, _LARGEST = 10, 1000
 _ENOUGH, _AMPLE = 50, 100
+"""How many cases it takes to show a process. With noise, it takes the larger number."""
 _AGREEMENT = 0.05
+"""Models agree if each rejects at most this much more of its neighbour's cases than of its own."""
 
 
 def minimum_window(stream: Subject) -> int:
