@@ -36,6 +36,10 @@ def holds_transitions(values: pa.Array) -> bool:
     return bool(words - {"unknown"}) and all(map(_TRANSITION.fullmatch, words))
 
 
+def may_name_lifecycle(name: str) -> bool:
+    return key_of(name) in (*_OF_BUPAR, *_GENERAL_NAMES) or bool(usual("lifecycle_column", [name]))
+
+
 def find_lifecycle(sample: Rows, names: Sequence[str], keys: Sequence[str], is_needed: bool) -> str | None:
     """By its name or, under a name that may mean anything, by its values."""
     if found := usual("lifecycle_column", names):

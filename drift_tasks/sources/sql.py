@@ -20,6 +20,7 @@ from drift_tasks.sources import postgres, sql_dialects
 from drift_tasks.sources.bounds import Bounds
 from drift_tasks.sources.columns import Columns
 from drift_tasks.sources.headings import named, names_in, usual
+from drift_tasks.sources.lifecycle import may_name_lifecycle
 from drift_tasks.sources.rows import SAMPLE_ROWS, Rows, Select, UnreachableError, rows_by_value
 from drift_tasks.sources.watched import AUTO
 
@@ -129,6 +130,7 @@ class SqlReader:
             name
             for name in names
             if _RIVAL_NAME.search(name)
+            or may_name_lifecycle(name)
             or any(usual(role, [name]) for role in _ROLES)
             or any(named(one, [name]) for one in wanted)
         ]

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pytest
 
 import drift_tasks as dt
+from drift_tasks.sources import sql_dialects
 from tests.sources.helpers import cases, read_events, refusal, starts, utc, write
 
 ORDERS = {
@@ -122,3 +123,13 @@ def test_joined_activities_fallbacks_and_keep(tmp_path, options, traces):
 def test_keep_that_matches_nothing_is_refused(tmp_path):
     path = write(tmp_path, "log.jsonl", SYSMON)
     assert "`keep`" in refusal(path, case="host", activity="EventID", keep="Channel=sysmon")
+
+
+@pytest.mark.parametrize("name", ["transition", "state", "type"])
+def test_a_billed_table_keeps_a_lifecycle_column_of_a_general_name(tmp_path, monkeypatch, name):
+    monkeypatch.setattr(sql_dialects, "BILLING", ["sqlite"])
+    url = f"sqlite:///{tmp_path}/events.db"
+    times = ["2024-01-01 09:00", "2024-01-01 10:00"]
+    events = pd.DataFrame({"case": 1, "activity": "mix", "time": times, name: ["start", "complete"]})
+    events.to_sql("events", url, index=False)
+    assert cases(url, table="events") == {"1": ("mix+start", "mix")}
