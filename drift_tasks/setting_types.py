@@ -6,12 +6,7 @@ from datetime import UTC, date, datetime, timedelta
 from typing import Annotated, Literal
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from pydantic import (
-    AfterValidator,
-    BeforeValidator,
-    Field,
-    PositiveInt,
-)
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt
 
 _UNITS = {"s": "seconds", "m": "minutes", "min": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
@@ -51,7 +46,12 @@ def _known_zone(name: str) -> str:
 
 
 def _column_list(value: object) -> object:
+    """Spaces stay, since the source may have to join two parts into one column's name."""
     return value.split(",") if isinstance(value, str) else value
+
+
+def _name_list(value: object) -> object:
+    return [name.strip() for name in value.split(",")] if isinstance(value, str) else value
 
 
 def _column_text(value: object) -> object:
@@ -89,6 +89,7 @@ Duration = Annotated[_Positive, BeforeValidator(_duration)]
 CasesOrDuration = Annotated[PositiveInt | _Positive, BeforeValidator(_cases_or_duration)]
 Moment = Annotated[datetime, BeforeValidator(_moment), AfterValidator(_in_utc)]
 ColumnList = Annotated[tuple[str, ...], BeforeValidator(_column_list)]
+NameList = Annotated[tuple[str, ...], BeforeValidator(_name_list)]
 ColumnText = Annotated[str, BeforeValidator(_column_text)]
 Zone = Annotated[str, AfterValidator(_known_zone)]
 Pattern = Annotated[str, AfterValidator(_named_groups)]
@@ -98,4 +99,4 @@ Format = Literal[
     "parquet", "csv", "tsv", "jsonl", "xes", "tab", "xlsx", "syslog", "access", "cloudtrail", "zeek"
 ]
 Perspective = Literal["flow", "time", "volume", "resource", "data", "rules", "feed"]
-Perspectives = Annotated[tuple[Perspective, ...], BeforeValidator(_column_list)]
+Perspectives = Annotated[tuple[Perspective, ...], BeforeValidator(_name_list)]

@@ -26,6 +26,7 @@ from drift_tasks.setting_types import (
     Format,
     LastMoment,
     Moment,
+    NameList,
     Pattern,
     Perspectives,
     Zone,
@@ -245,11 +246,11 @@ class MuteSettings(Settings):
     """The first moment covered (ISO 8601; UTC without an offset)."""
     until: LastMoment
     """The last moment covered. A date alone takes in that whole day."""
-    activities: ColumnList = ()
+    activities: NameList = ()
     """Only findings about any of these activities, separated by commas."""
-    attributes: ColumnList = ()
+    attributes: NameList = ()
     """Only findings about, or confined by, any of these columns."""
-    streams: ColumnList = ()
+    streams: NameList = ()
     """Only findings in these streams."""
     perspectives: Perspectives = ()
     """Only findings of these perspectives: flow, time, volume, resource, data, rules, feed."""
@@ -281,7 +282,7 @@ class CompareSettings(ReadSettings):
     """Compare the cases that started before this time with those that started since."""
     by: str | None = None
     """Compare the cases with two values of this column."""
-    values: ColumnList = ()
+    values: NameList = ()
     """The two values of `by`, if it has more."""
 
 
