@@ -51,16 +51,12 @@ def audit_states(audits: Sequence[Mapping[str, Any]]) -> list[AuditState]:
             audit["audit"],
             audit["kind"] == "check",
             told_together([Finding(row["kind"], row, row["status"]) for row in audit["findings"]]),
-            [_night(row) for row in sorted(audit["nights"], key=_lateness)[::-1]],
+            [_night(row) for row in reversed(audit["nights"])],
             [_mute(row) for row in audit["mutes"]],
         )
         for audit in audits
     ]
     return sorted(states, key=lambda state: (not state.n_open, state.verdict.tone != "unknown", state.name))
-
-
-def _lateness(night: Mapping[str, Any]) -> float:
-    return night["as_of"].timestamp() if night["as_of"] else 0
 
 
 def _night(row: Mapping[str, Any]) -> Night:

@@ -38,7 +38,7 @@ def standing_file(home: Home, findings: pa.Table) -> dict[str, bytes]:
 
 
 def standings(out: Location, audit: str | None = None) -> list[Row]:
-    """Each audit's findings, mutes and nights, masked where its latest run was."""
+    """Each audit's findings, mutes and nights, the latest last. Masked if its latest run was."""
 
     def read(found: tuple[Home, History]) -> Row | None:
         try:
@@ -76,7 +76,6 @@ def _standing(home: Home, history: History) -> Row:
         "audit": history.audit,
         "kind": "check" if home.key == names.audit_key(history.audit, True) else "audit",
         "key": home.key,
-        "run_id": latest,
         "findings": findings.to_pylist(),
         "mutes": listed,
         "nights": [{"run_id": i, **history.runs[i].model_dump(include=facts)} for i in history.in_order()],

@@ -12,7 +12,7 @@ def _audit(name, verdict, *statuses):
     nights = [
         {"run_id": f"{name[0]}_{day}", "as_of": on(day), "n_cases": 70, "verdicts": {verdict: 1}}
         | {"n_new": {"drift": len(statuses) * (day == 2)}}
-        for day in (2, 3, 1)
+        for day in (1, 2, 3)
     ]
     common = {
         "kind": "drift",
