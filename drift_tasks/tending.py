@@ -23,7 +23,7 @@ def status(out: Place, *, audit: str | None = None) -> pa.Table:
 
 
 def acknowledge(out: Place, *finding_ids: str, audit: str | None = None, undo: bool = False) -> None:
-    """Say that these findings are known. They then trip no gate, and one that is not yet sent never is."""
+    """Say that these findings and their effects are known. They then get no alert and trip no gate."""
     if not finding_ids:
         raise InputError("Say which findings to acknowledge. `drift-tasks status` lists their ids.")
     triage.acknowledge(Location.of(out), finding_ids, audit, undo)

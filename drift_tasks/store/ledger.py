@@ -90,6 +90,11 @@ def is_in(column: pa.ChunkedArray, *texts: str | None) -> pa.ChunkedArray:
     return pc.is_in(column, pa.array(texts, pa.string()), skip_nulls=True)
 
 
+def follows(ledger: pa.Table, causes: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Which entries follow from one of those that `causes` selects."""
+    return pc.is_in(ledger["cause_id"], ledger["finding_id"].filter(causes), skip_nulls=True)
+
+
 def with_columns(table: pa.Table, **columns: Any) -> pa.Table:
     """Replace columns by arrays, by lists, or by one value for all rows."""
     for name, values in columns.items():

@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 
 from drift_tasks.log.arrays import to_arrow
 from drift_tasks.settings import MuteSettings
-from drift_tasks.store.ledger import is_in
+from drift_tasks.store.ledger import follows, is_in
 from drift_tasks.store.names import digest
 
 _LEEWAY = timedelta(days=1)
@@ -49,8 +49,12 @@ def to_json(mutes: Sequence[Mute]) -> bytes:
 def is_muted(ledger: pa.Table, mutes: Sequence[Mute]) -> pa.ChunkedArray:
     """What follows from a planned change is planned too."""
     covered = reduce(pc.or_, (mute.covers(ledger) for mute in mutes), pc.is_null(ledger["kind"]))
-    causes = ledger["finding_id"].filter(covered)
-    return pc.or_(covered, pc.is_in(ledger["cause_id"], causes, skip_nulls=True))
+    return pc.or_(covered, follows(ledger, covered))
+
+
+def is_heeded(ledger: pa.Table, mutes: Sequence[Mute]) -> pa.ChunkedArray:
+    """Muted or acknowledged, and so neither alerted on nor tripping a gate."""
+    return pc.or_(is_muted(ledger, mutes), pc.is_valid(ledger["acknowledged_at"]))
 
 
 def perspectives_of(ledger: pa.Table) -> pa.ChunkedArray:

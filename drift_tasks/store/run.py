@@ -16,7 +16,7 @@ from drift_tasks.location import Location, Place
 from drift_tasks.store import names
 from drift_tasks.store.atomic import DamagedFileError, for_each, list_files, read_parquet
 from drift_tasks.store.history import precedence, require_known_format
-from drift_tasks.store.ledger import is_in
+from drift_tasks.store.ledger import LEDGER, is_in
 from drift_tasks.store.masking import masked
 from drift_tasks.store.publishing import Home
 from drift_tasks.store.statuses import TABLE_OF, count_new
@@ -83,17 +83,30 @@ class Run:
     def n_unheeded(self, kind: str, *, only_new: bool = False) -> int:
         """Its findings of a kind that are neither muted nor acknowledged. These are what trips a gate."""
         rows = self.table(TABLE_OF[kind])
-        findings = [row for row in self.table("findings").to_pylist() if row["kind"] == kind]
         if kind == "silence":
             rows = rows.filter(is_in(rows["verdict"], "silent"))
         if only_new:
             rows = rows.filter(rows["is_new"])
+        if not len(rows):
+            return 0
+        if kind not in ("silence", "violation"):
+            return len(set(rows[f"{kind}_id"].to_pylist()) - self._heeded_ids())
+        findings = [row for row in self.table("findings").to_pylist() if row["kind"] == kind]
         heeded = [row for row in findings if row["status"] in ("muted", "acknowledged")]
         if kind == "violation":  # `findings` counts these by rule.
             left = [row for row in findings if row["status"] == "open" and (row["is_new"] or not only_new)]
             return min(len(rows), sum(row["n_cases"] for row in left)) if heeded else len(rows)
-        ours, theirs = ("stream", "stream") if kind == "silence" else (f"{kind}_id", "finding_id")
-        return len(set(rows[ours].to_pylist()) - {row[theirs] for row in heeded})
+        return len(set(rows["stream"].to_pylist()) - {row["stream"] for row in heeded})
+
+    def _heeded_ids(self) -> set[str]:
+        """From the ledger, since `findings` does not say that a finding which has ended was acknowledged."""
+        from drift_tasks.store.mutes import is_heeded
+        from drift_tasks.store.recalling import read_ledger, read_mutes
+
+        ledger = LEDGER.conform(read_ledger(self.home))
+        return set(
+            ledger["finding_id"].filter(is_heeded(ledger, read_mutes(self.home))).drop_null().to_pylist()
+        )
 
     def summary(self) -> dict[str, Any]:
         """A few facts that fit JSON, whatever the run's size."""

@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from drift_tasks.settings import PagingSettings
-from drift_tasks.store.ledger import is_in, with_columns
-from drift_tasks.store.mutes import Mute, is_muted, perspectives_of
+from drift_tasks.store.ledger import follows, is_in, with_columns
+from drift_tasks.store.mutes import Mute, is_heeded, perspectives_of
 from drift_tasks.store.statuses import broken_rules, is_closed
 
 
@@ -31,15 +31,14 @@ class News:
             for name in ("sent_to", "closed_to")
         )
         is_withdrawn, closed = pc.is_valid(ledger["withdrawn_by"]), is_closed(ledger)
-        is_hushed = pc.or_(is_muted(ledger, mutes), pc.is_valid(ledger["acknowledged_at"]))
-        unsent = pc.invert(pc.or_(pc.or_(ledger["sent"], has_had), pc.or_(is_withdrawn, is_hushed)))
+        is_known = pc.or_(pc.or_(ledger["sent"], has_had), is_heeded(ledger, mutes))
+        unsent = pc.invert(pc.or_(is_known, is_withdrawn))
         # One cause, one alert: what shows only after its cause was told gets none of its own.
-        is_told = pc.and_not(pc.or_(pc.or_(ledger["sent"], has_had), is_hushed), is_withdrawn)
-        unsent = pc.and_not(unsent, _follows(ledger, is_told))
+        unsent = pc.and_not(unsent, follows(ledger, pc.and_not(is_known, is_withdrawn)))
         new = _worth_paging(ledger, unsent, paging) if paging else unsent
         closes = pc.and_not(pc.and_(has_had, closed), knows_closed)
         masks = {
-            "new": pc.or_(new, pc.and_(unsent, _follows(ledger, new))),
+            "new": pc.or_(new, pc.and_(unsent, follows(ledger, new))),
             "back": pc.and_not(knows_closed, closed),
             "ended": pc.and_not(closes, is_withdrawn),
             "withdrawn": pc.and_(closes, is_withdrawn),
@@ -69,10 +68,6 @@ class News:
         return with_columns(
             ledger, sent_to=sent_to, sent=sent, closed_to=closed_to, has_returned=has_returned
         )
-
-
-def _follows(ledger: pa.Table, causes: pa.ChunkedArray) -> pa.ChunkedArray:
-    return pc.is_in(ledger["cause_id"], ledger["finding_id"].filter(causes), skip_nulls=True)
 
 
 def _worth_paging(ledger: pa.Table, owed: pa.ChunkedArray, paging: PagingSettings) -> pa.ChunkedArray:

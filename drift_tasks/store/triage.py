@@ -11,7 +11,7 @@ from drift_tasks.location import Location
 from drift_tasks.store import names
 from drift_tasks.store.atomic import to_parquet
 from drift_tasks.store.history import History, require_audits
-from drift_tasks.store.ledger import is_in, with_columns
+from drift_tasks.store.ledger import follows, is_in, with_columns
 from drift_tasks.store.migration import migrate
 from drift_tasks.store.mutes import Mute, to_json
 from drift_tasks.store.publishing import Home
@@ -23,7 +23,7 @@ _Amendment = Callable[[Home, pa.Table, tuple[Mute, ...]], tuple[pa.Table, Sequen
 
 
 def acknowledge(out: Location, ids: Collection[str], audit: str | None, undo: bool) -> None:
-    """Nothing changes unless every id is known."""
+    """With their effects, whose ids an alert does not give. Nothing changes unless every id is known."""
     homes = _homes(out, audit)
     known = {home.key: set(pc.unique(finding_ids(read_ledger(home), home.key)).to_pylist()) for home in homes}
     if unknown := sorted(set(ids).difference(*known.values())):
@@ -33,7 +33,8 @@ def acknowledge(out: Location, ids: Collection[str], audit: str | None, undo: bo
         before = ledger["acknowledged_at"]
         after = None if undo else pc.fill_null(before, pa.scalar(datetime.now(UTC), before.type))
         is_named = is_in(finding_ids(ledger, home.key), *ids)
-        return with_columns(ledger, acknowledged_at=pc.if_else(is_named, after, before)), mutes
+        is_covered = pc.or_(is_named, follows(ledger, is_named))
+        return with_columns(ledger, acknowledged_at=pc.if_else(is_covered, after, before)), mutes
 
     for home in homes:
         if not known[home.key].isdisjoint(ids):

@@ -74,6 +74,7 @@ def test_acknowledging_a_rule_covers_its_violations_so_far_and_no_later_ones(tmp
     [
         ({}, {"x", "approve", "amount", "sudo"}),
         ({"activities": "x,sudo"}, {"x", "sudo"}),
+        ({"activities": "x, sudo", "perspectives": "flow, rules"}, {"x", "sudo"}),
         ({"attributes": "region"}, {"approve"}),
         ({"attributes": ["amount"]}, {"amount"}),
         ({"perspectives": "time,rules"}, {"approve", "sudo"}),
@@ -174,3 +175,30 @@ def test_the_index_lists_every_night_of_audits_that_run_side_by_side(tmp_path):
     assert linked_runs(tmp_path) == {run.run_id for run in runs}
     dt.prune(tmp_path, keep=1)
     assert linked_runs(tmp_path) == {run.run_id for run in runs[3:]}
+
+
+def test_acknowledging_the_id_in_an_alert_covers_what_was_told_with_it(tmp_path):
+    run = publish(tmp_path, 10, drifts=[drift(8)], shifts=[shift(9.5, cause_id="drift-0")])
+    (told,) = re.findall(r"Id: (\S+)", alert_of(run).text)
+    dt.acknowledge(tmp_path, told)
+    assert status_of(tmp_path) == [("shift", "acknowledged"), ("drift", "acknowledged")]
+    assert run.n_unheeded("shift") == 0
+    dt.acknowledge(tmp_path, told, undo=True)
+    assert status_of(tmp_path) == [("shift", "open"), ("drift", "open")]
+
+
+@pytest.mark.parametrize(
+    ("kind", "found"), [("episode", drift(7, 8)), ("shift", shift(7, 8)), ("shift", shift(7))]
+)
+def test_an_acknowledged_finding_trips_no_gate_when_it_has_ended_or_in_an_earlier_run(tmp_path, kind, found):
+    first, second = (publish(tmp_path, night, **{f"{kind}s": [found]}) for night in (10, 11))
+    assert (first.n_unheeded(kind, only_new=True), second.n_unheeded(kind)) == (1, 1)
+    dt.acknowledge(tmp_path, *column(first, f"{kind}s", f"{kind}_id"))
+    assert (first.n_unheeded(kind, only_new=True), second.n_unheeded(kind)) == (0, 0)
+
+
+def test_a_run_dated_in_the_future_is_not_shown_as_the_last(tmp_path, capsys):
+    publish(tmp_path, 30_000)
+    publish(tmp_path, 10)
+    assert main(["status", str(tmp_path)]) == 0
+    assert "Last run as of 11 Jan 2024" in capsys.readouterr().out
