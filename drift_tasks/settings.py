@@ -193,9 +193,12 @@ class BaselineSettings(Settings):
     """The share of normal cases that a baseline may flag."""
 
 
-class MergeSettings(Settings):
+class MaskSettings(Settings):
     mask_case_ids: bool = False
     """Hide case ids, resources and attribute values in all that is shown. The tables keep them."""
+
+
+class MergeSettings(MaskSettings):
     export_models: bool = False
     """Also write each regime's process model as PNML and BPMN."""
 
@@ -275,7 +278,7 @@ class ReplaySettings(DetectSettings, PendingSettings, ReadSettings):
     """The first run's `as_of`. By default, when the first `lookback` is full."""
 
 
-class CompareSettings(ReadSettings):
+class CompareSettings(MaskSettings, ReadSettings):
     """How one log is split into the two that are compared."""
 
     at: Moment | None = None

@@ -12,7 +12,7 @@ from airflow.sdk import BaseOperator, XComArg
 from airflow.sdk.exceptions import AirflowException, AirflowFailException
 
 from drift_tasks.errors import InputError
-from drift_tasks.settings import ClusterSettings, MergeSettings, Settings
+from drift_tasks.settings import ClusterSettings, MaskSettings, Settings
 
 from .addresses import Address, conceal, reveal
 from .hook import DaskHook
@@ -58,7 +58,7 @@ class SettingsOperator(BaseOperator):
         from drift_tasks.store.masking import masked_errors
 
         try:
-            with masked_errors(self.settings | dict(parse_rendered(MergeSettings, self.settings))):
+            with masked_errors(self.settings | dict(parse_rendered(MaskSettings, self.settings))):
                 return self.perform(context)
         except InputError as error:
             if isinstance(error, ConnectionError) or is_passing(error):
@@ -119,7 +119,7 @@ class DriftTasksOperator(SettingsOperator):
 
 
 class DaskOperator(DriftTasksOperator):
-    """A step that computes on Dask: on an embedded cluster, unless it is told of an existing one.
+    """A step that computes on Dask: on the task's own machine, unless it is told of an existing cluster.
 
     :param dask_conn_id: The connection to an existing cluster, of type dask.
     """
@@ -138,7 +138,7 @@ class DaskOperator(DriftTasksOperator):
 
     @classmethod
     def setting_names(cls) -> list[str]:
-        return [*super().setting_names(), "mask_case_ids"]  # Errors quote the log.
+        return [*super().setting_names(), *MaskSettings.model_fields]  # Errors quote the log.
 
     @contextmanager
     def cluster(self) -> Iterator[Runner]:

@@ -99,14 +99,11 @@ class ExportFlaggedOperator(PublishedRunOperator):
 
     def perform(self, context: Context) -> str:
         from drift_tasks.pipeline.stages.screening_siem import siem_lines
-        from drift_tasks.store.masking import masked
 
         from .connections import source_at
 
         run, file = self.open_run(), self.locate(self.siem)
-        tables = {name: run.table(name) for name in ("streams", "violations", "scores")}
-        if run.settings["mask_case_ids"]:
-            tables = masked(tables, run.settings)
+        tables = run.shown("violations", "scores")
         settings = parse_rendered(PartitionSettings, self.settings)
         file.replace_bytes(siem_lines(tables, source_at(self.source, self.source_conn_id), settings))
         return str(file)

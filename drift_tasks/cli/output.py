@@ -15,12 +15,11 @@ def print_json(result: dict[str, Any]) -> None:
     print(json.dumps(result, default=datetime.isoformat))
 
 
-def show_run(run: Run, arguments: Namespace, tables: tuple[str, ...]) -> bool:
-    """Print a published run, and return whether it has a finding to heed, other than a shift."""
+def show_run(run: Run, arguments: Namespace, tables: tuple[str, ...]) -> None:
+    """`tables` are those that `--json` includes."""
     if arguments.json:
         print_json(run.summary() | {name: table.to_pylist() for name, table in run.shown(*tables).items()})
     else:
         from drift_tasks.report import terminal
 
         terminal.print_run(run.tables(), str(run.report), arguments.mask_case_ids)
-    return any(map(run.n_unheeded, ("drift", "episode", "violation", "silence", "fault")))

@@ -1,10 +1,10 @@
-"""The commands `baseline`, `check` and `amend`. Each imports what it needs, so that `--help` is quick."""
+"""The commands `baseline`, `check` and `amend`."""
 
 from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from drift_tasks.cli.arguments import settings_of
 from drift_tasks.cli.output import print_json, show_run
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
     from drift_tasks.mining import Specification
+    from drift_tasks.store import Run
 
 _TABLES = ("streams", "violations", "scores", "shifts")
 _AMENDMENTS = {
@@ -68,28 +69,32 @@ def check(arguments: Namespace) -> bool:
     from drift_tasks.location import Location
     from drift_tasks.mining import Specification
     from drift_tasks.pipeline import jobs
-    from drift_tasks.store.masking import masked
 
     specification = Specification.load(arguments.spec, skip_conditions=arguments.skip_conditions)
     settings, run = settings_of(ScreenSettings, arguments), None
     if arguments.out:
         run = jobs.screen(arguments.source, specification, Location.of(arguments.out), settings)
-        tables, used = {name: run.table(name) for name in _TABLES}, run.settings
-    else:
-        tables, used = _unpublished(specification, arguments)
-    if settings.mask_case_ids:
-        tables = masked(tables, used)
-    has_finding = any(run.n_unheeded(kind) if run else tables[f"{kind}s"] for kind in ("violation", "shift"))
+    tables = run.shown(*_TABLES) if run else _unpublished(specification, arguments)
     if arguments.siem:
         from drift_tasks.pipeline.stages.screening_siem import siem_lines
 
         lines = siem_lines(tables, arguments.source, settings)
         if arguments.siem == "-":
             print(lines.decode(), end="")
-            return bool(arguments.fail_on_violation and has_finding)
-        Location.of(arguments.siem).replace_bytes(lines)
+        else:
+            Location.of(arguments.siem).replace_bytes(lines)
+    if arguments.siem != "-":
+        _show_check(run, tables, arguments)
+    if not arguments.fail_on_violation:
+        return False
+    if run:  # A check's shifts are its bursts.
+        return any(map(run.n_unheeded, ("violation", "shift", "silence", "fault")))
+    return bool(tables["violations"] or tables["shifts"])
+
+
+def _show_check(run: Run | None, tables: dict[str, pa.Table], arguments: Namespace) -> None:
     if run:
-        has_finding |= show_run(run, arguments, _TABLES)
+        show_run(run, arguments, _TABLES)
     elif arguments.json:
         unset = ["audit", "run_id", "is_new"]
         print_json({name: table.drop_columns(unset).to_pylist() for name, table in tables.items()})
@@ -97,26 +102,24 @@ def check(arguments: Namespace) -> bool:
         from drift_tasks.report import terminal
 
         terminal.print_violations(
-            tables["violations"], settings.mask_case_ids, tables["scores"], tables["shifts"]
+            tables["violations"], arguments.mask_case_ids, tables["scores"], tables["shifts"]
         )
-    return bool(arguments.fail_on_violation and has_finding)
 
 
-def _unpublished(
-    specification: Specification, arguments: Namespace
-) -> tuple[dict[str, pa.Table], dict[str, Any]]:
-    """The tables of a check, and the settings that it used."""
+def _unpublished(specification: Specification, arguments: Namespace) -> dict[str, pa.Table]:
+    """The tables of a check without `--out`, masked if that was asked for."""
     from drift_tasks.pipeline import jobs
     from drift_tasks.pipeline.stages.check import check_rules
     from drift_tasks.pipeline.staging import Staging
-    from drift_tasks.store.masking import masked_errors
+    from drift_tasks.store.masking import masked, masked_errors
 
     settings = settings_of(StagingSettings, arguments)
     job = jobs.staged(arguments.source, settings, for_check=True, templates=specification.templates)
     with masked_errors(vars(arguments)), job as (staging, runner):
         check_rules(staging, specification, runner)
         staged = Staging(staging)
-        return {name: staged.table(name) for name in _TABLES}, staged.manifest.settings
+        tables = {name: staged.table(name) for name in _TABLES}
+        return masked(tables, staged.manifest.settings) if arguments.mask_case_ids else tables
 
 
 def amend(arguments: Namespace) -> None:

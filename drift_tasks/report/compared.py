@@ -1,5 +1,7 @@
 """What `compare` returns: the differences between two logs, which display themselves."""
 
+from dataclasses import dataclass
+
 from drift_tasks.explanation.differing import Comparison
 from drift_tasks.measures.formats import count
 from drift_tasks.report.entry import Finding, told_together
@@ -9,7 +11,13 @@ from drift_tasks.report.results import Row
 _MAX_LINES = 40
 
 
+@dataclass(frozen=True, repr=False)
 class DisplayedComparison(Comparison):
+    by: str | None = None
+    """The column of which two segments are compared."""
+    values: tuple[str, ...] = ()
+    """Its two values, if the user chose them. Otherwise they are taken in sorted order."""
+
     def _repr_html_(self) -> str:
         return to_html(self.headline, [self.listing()])
 
@@ -20,10 +28,22 @@ class DisplayedComparison(Comparison):
         return comparison_page(self)
 
     @property
+    def side_names(self) -> dict[str, str]:
+        """What stands for `before` and `after`. Two segments do not follow each other in time."""
+        names = [f"“{value}”" for value in self.values] or ["first", "second"]
+        return dict(zip(("before", "after"), names, strict=True)) if self.by else {}
+
+    @property
     def headline(self) -> str:
         n = len(self.changes) + len(self.shifts)
-        sides = f"{self.n_cases[0]:,} cases before and {self.n_cases[1]:,} after"
-        return f"{count(n, 'difference') if n else 'No clear difference'} between {sides}"
+        first, second = (count(n_cases, "case") for n_cases in self.n_cases)
+        if not self.by:
+            sides = f"between {first} before and {self.n_cases[1]:,} after"
+        elif self.values:
+            sides = f"from {self.by} “{self.values[0]}” ({first}) to “{self.values[1]}” ({second})"
+        else:
+            sides = f"from the first value of {self.by} in sorted order ({first}) to the second ({second})"
+        return f"{count(n, 'difference') if n else 'No clear difference'} {sides}"
 
     @property
     def told_shifts(self) -> list[Finding]:

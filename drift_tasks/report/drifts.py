@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from html import escape
 from typing import Any, Literal, overload
 
@@ -16,6 +16,7 @@ from drift_tasks.report.entry import CHANGES, MAX_LISTED, Finding, findings_list
 from drift_tasks.report.listing import Listing, to_html
 from drift_tasks.report.overview import Verdict, sensitivity_note, tallied
 from drift_tasks.report.series_chart import SeriesChart, series_chart
+from drift_tasks.store.masking import masked_record, streams_identify
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -125,6 +126,20 @@ class Drifts(Sequence[Drift]):
             for time, value, trials, level in zip(*(column.tolist() for column in curve[:4]), strict=True)
         ]
         return series_chart(rows, told)
+
+
+def masked_streams(streams: Mapping[str, Drifts], settings: Mapping[str, Any]) -> dict[str, Drifts]:
+    def hide(found: Findings) -> Drifts:
+        records: dict[str, Any] = {
+            name: tuple(map(masked_record, getattr(found, name))) for name in ("drifts", "episodes", "shifts")
+        }
+        return Drifts(replace(found, **records, curves={}))
+
+    has_aliases = streams_identify(settings)
+    return {
+        f"Stream {number}" if has_aliases else name: hide(drifts._found)
+        for number, (name, drifts) in enumerate(streams.items(), 1)
+    }
 
 
 def verdict_of(streams: Mapping[str, Drifts]) -> Verdict:

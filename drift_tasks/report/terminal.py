@@ -12,7 +12,6 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from drift_tasks.explanation.differing import Comparison
 from drift_tasks.measures.formats import count, minute, percent, visible
 from drift_tasks.mining import Rule, Specification
 from drift_tasks.report import drifts
@@ -75,10 +74,9 @@ def print_drifts(streams: Mapping[str, drifts.Drifts]) -> None:
     _show([drifts.listing({"": streams[WHOLE_LOG]} if list(streams) == [WHOLE_LOG] else streams)])
 
 
-def print_comparison(comparison: Comparison) -> None:
-    shown = DisplayedComparison(**vars(comparison))
-    _say(shown.headline, _STYLES["notice" if shown else "calm"])
-    _show([shown.listing()])
+def print_comparison(comparison: DisplayedComparison) -> None:
+    _say(comparison.headline, _STYLES["notice" if comparison else "calm"])
+    _show([comparison.listing()])
 
 
 def print_replay(alerts: pa.Table) -> None:

@@ -1,10 +1,11 @@
-"""What `mask_case_ids` hides. Every page, message and terminal table is drawn from tables that pass here."""
+"""What `mask_case_ids` hides. Whatever a page, a message or a terminal shows passes through here."""
 
 import json
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from dataclasses import replace
+from typing import Any, TypeVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,6 +15,7 @@ from drift_tasks.store.ledger import Row, with_columns
 
 HIDDEN = "hidden"
 
+_Record = TypeVar("_Record", bound=Any)
 _IDENTIFYING = {"case_id", "start_case_id", "example_case_ids", "examples", "place", "text", "cause", "value"}
 _SENTENCES = ("summary", "description", "label", "details")
 _FINDING_IDS = {"drifts": "drift_id", "episodes": "episode_id", "shifts": "shift_id"}
@@ -46,16 +48,31 @@ def masked(tables: Mapping[str, pa.Table], settings: Mapping[str, Any]) -> dict[
     return result
 
 
+def masked_record(record: _Record, finding: Row | None = None) -> _Record:
+    """The same for a drift, episode, shift or comparison in memory. A change needs its `finding`."""
+    whole = vars(record)
+    row = _row_without_values(whole, finding or whole) | dict.fromkeys(_IDENTIFYING & whole.keys())
+    if "changes" in row:
+        row["changes"] = tuple(masked_record(change, whole) for change in record.changes)
+    if "shifts" in row:
+        row["shifts"], summary = tuple(map(masked_record, record.shifts)), record.summary
+        for shift, hidden in zip(record.shifts, row["shifts"], strict=True):  # The summary quotes them.
+            summary = summary.replace(shift.summary, hidden.summary)
+        row["summary"] = _sentence(summary, whole)
+    return replace(record, **row)
+
+
 def streams_identify(settings: Mapping[str, Any]) -> bool:
-    """Whether the log may be split by a column of its case ids or of people."""
+    """Whether the log may be split by a column of its case ids, of people, or of a watched attribute."""
     from drift_tasks.sources.headings import names_a_person_or_case
 
     if not settings.get("by"):
         return False
-    has_readers_keys = settings.get("session_gap") and not (
-        settings.get("session_keys") or settings.get("case")
-    )
-    return bool(has_readers_keys) or names_a_person_or_case(settings["by"], settings)
+    keys = settings.get("session_keys") or ()
+    if settings.get("session_gap") and not (keys or settings.get("case")):
+        return True  # The reader chose the session keys, which may be any column.
+    hidden_columns = [*keys, *(settings.get("attributes") or ())]
+    return names_a_person_or_case(settings["by"], {**settings, "session_keys": hidden_columns})
 
 
 @contextmanager
@@ -83,18 +100,24 @@ def _aliases(column: pa.ChunkedArray, streams: pa.ChunkedArray) -> pa.ChunkedArr
 
 def _without_values(table: pa.Table, findings: Mapping[tuple[str, str], Row], parent: str | None) -> pa.Table:
     """A part of a finding, such as a change, is masked by what is known of that finding."""
-    rows = table.to_pylist()
-    for row in rows:
-        finding = dict(findings.get((row["stream"], row[parent]), {}) if parent else row)
-        for name in _SENTENCES:
-            if isinstance(row.get(name), list):
-                row[name] = [_sentence(text, finding) for text in row[name]]
-            elif row.get(name):
-                row[name] = _sentence(row[name], finding)
-        if row.get("segment"):
-            segment = json.loads(row["segment"])
-            row["segment"] = json.dumps({k: HIDDEN if _texts(v) else v for k, v in segment.items()})
+    rows = [
+        _row_without_values(row, findings.get((row["stream"], row[parent]), {}) if parent else row)
+        for row in table.to_pylist()
+    ]
     return pa.Table.from_pylist(rows, table.schema)
+
+
+def _row_without_values(row: Row, finding: Row) -> Row:
+    row = dict(row)
+    for name in _SENTENCES:
+        if isinstance(row.get(name), list):
+            row[name] = [_sentence(text, finding) for text in row[name]]
+        elif row.get(name):
+            row[name] = _sentence(row[name], finding)
+    if row.get("segment"):
+        segment = json.loads(row["segment"])
+        row["segment"] = json.dumps({k: HIDDEN if _texts(v) else v for k, v in segment.items()})
+    return row
 
 
 def _texts(*values: object) -> list[str]:
@@ -109,7 +132,7 @@ def _sentence(text: str, finding: Row) -> str:
         text = text.replace(f"“{value}”", f"“{HIDDEN}”")
     if finding.get("perspective") not in ("resource", "data"):
         return text
-    # Such a sentence may name other values too, so only what is known to be none stays.
+    # Such a sentence may quote other values too, so only the names of activities and columns stay.
     subjects = [
         finding.get("activity"),
         finding.get("attribute"),

@@ -64,7 +64,7 @@ class Run:
 
     def shown(self, *names: str) -> dict[str, pa.Table]:
         """Some tables as a person may see them: masked, if the run is."""
-        tables = {name: self.table(name) for name in (*names, "streams")}
+        tables = {name: self.table(name) for name in {*names, "streams"}}
         tables = masked(tables, self.settings) if self.settings["mask_case_ids"] else tables
         return {name: tables[name] for name in names}
 

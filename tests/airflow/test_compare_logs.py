@@ -32,3 +32,13 @@ def test_two_logs_or_two_segments_are_compared(tmp_path):
     assert compare(source=north, other=north, fail_on_difference=True)["differences"] == []
     with pytest.raises(AirflowFailException, match=r"The logs differ.*remind"):
         compare(source=north, other=south, fail_on_difference=True)
+
+
+@pytest.mark.parametrize("mask", [False, True])
+def test_masking_covers_the_xcom(tmp_path, mask):
+    north, south = (tmp_path / f"{name}.csv" for name in ("north", "south"))
+    for path, clerks in ((north, ["SECRET1", "SECRET2"]), (south, ["SECRET1", "SECRET3"])):
+        log = orders(path.stem, ["order", "pay"])
+        log.assign(clerk=[clerks[row // 2 % 2] for row in log.index]).to_csv(path, index=False)
+    found = compare(source=north, other=south, resource="clerk", default_args={"mask_case_ids": mask})
+    assert found["differs"] and ("SECRET" in json.dumps(found)) != mask

@@ -1,11 +1,14 @@
 """The display of what is really found in the simulated office."""
 
+import re
 from datetime import UTC, datetime
 
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 import pytest
 
 import drift_tasks as dt
+from drift_tasks.cli import main
 from drift_tasks.errors import InputError
 from drift_tasks.report import render, terminal
 from drift_tasks.simulation import Strike, office
@@ -63,6 +66,16 @@ def test_a_comparison_shows_the_same_in_a_page_a_notebook_and_a_terminal(capsys)
     for text in (text_of(page), text_of(comparison._repr_html_()), capsys.readouterr().out):
         assert f"“{STEP}” appeared" in text and "The wait for “Deliver” rose" in text
     assert page.count("<svg") == 2 and STEP not in page and len(page) < 200_000
+
+
+def test_two_segments_are_not_called_before_and_after(events, tmp_path, capsys):
+    pq.write_table(events, tmp_path / "log.parquet")
+    options = ["--by", "region", "--values", "south, north", "--out", str(tmp_path / "page.html")]
+    assert main(["compare", str(tmp_path / "log.parquet"), *options]) == 0
+    page = text_of((tmp_path / "page.html").read_text())
+    for text in (page, capsys.readouterr().out):
+        assert re.search(r"from region “south” \([\d,]+ cases\) to “north”", text)
+    assert not re.search(r"\b(before|after) \d", page.replace("usually after", ""), re.IGNORECASE)
 
 
 def test_a_replay_says_when_each_change_happened_and_when_it_was_told(events, capsys):

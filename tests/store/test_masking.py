@@ -76,6 +76,7 @@ def test_resources_and_attribute_values(tmp_path, capsys, mask):
         {"by": "site,ACCOUNT", "session_keys": "host,account|ip", "session_gap": "1h"},
         {"by": "clerk", "resource": "Clerk"},
         {"by": "user"},
+        {"by": "team", "attributes": "region,Team"},
     ],
     ids=str,
 )
@@ -87,12 +88,35 @@ def test_streams_that_are_named_after_people(tmp_path, capsys, options):
     assert "SECRET" not in text and "drift in Stream 1" in text
 
 
-def test_a_whole_audit_with_attributes(tmp_path, capsys):
+@pytest.fixture(scope="module")
+def secret_office(tmp_path_factory):
     strikes = [Strike("new_step", 30, segment={"region": "north"}), Strike("robot", 33)]
     events = office(45, strikes).to_pandas()
     for name in ("case_id", "resource", "region", "channel"):
         events[name] = "SECRET " + events[name]
-    run = dt.audit(events, tmp_path, attributes="auto", mask_case_ids=True)
+    events.to_parquet(path := tmp_path_factory.mktemp("office") / "log.parquet")
+    return str(path)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["detect", "--attributes", "auto"],
+        ["detect", "--attributes", "resource,channel", "--by", "channel"],
+        ["compare", "--attributes", "auto", "--at", "2025-02-07"],
+        ["compare", "--by", "region", "--values", "SECRET south,SECRET north"],
+    ],
+    ids=" ".join,
+)
+def test_commands_that_publish_nothing(secret_office, capsys, command):
+    for options in ([], ["--json"], ["--mask-case-ids"], ["--mask-case-ids", "--json"]):
+        assert main([*command, secret_office, *options]) == 0
+        printed = capsys.readouterr().out
+        assert "Check fraud" in printed and ("SECRET" in printed) != ("--mask-case-ids" in options)
+
+
+def test_a_whole_audit_with_attributes(secret_office, tmp_path, capsys):
+    run = dt.audit(secret_office, tmp_path, attributes="auto", mask_case_ids=True)
     assert sum("SECRET" in summary for summary in column(run, "findings", "summary")) >= 2
     assert "SECRET" not in seen_by_people(run, capsys) + run._repr_html_()
 
@@ -124,7 +148,11 @@ def test_check_in_a_terminal(events, tmp_path, capsys, monkeypatch, extra):
     assert "sudo" in printed and "SECRET" not in printed
 
 
-@pytest.mark.parametrize("command", [["audit", "--out", "out"], ["check", "--spec", "rules.json"]], ids=str)
+@pytest.mark.parametrize(
+    "command",
+    [["audit", "--out", "out"], ["check", "--spec", "rules.json"], ["detect"], ["compare", "log.csv"]],
+    ids=str,
+)
 @pytest.mark.parametrize(
     "content",
     [
