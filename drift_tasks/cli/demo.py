@@ -15,7 +15,7 @@ from rich.text import Text
 
 from drift_tasks.errors import DriftTasksError
 from drift_tasks.measures.formats import day
-from drift_tasks.report.entry import Finding
+from drift_tasks.report.finding import Finding
 from drift_tasks.report.overview import findings_of
 from drift_tasks.report.results import Results, Row
 from drift_tasks.simulation import truth_location

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from drift_tasks.measures.formats import count, minute
-from drift_tasks.report.entry import Finding, told_together
+from drift_tasks.report.finding import Finding, told_together
 from drift_tasks.report.overview import Tone, Verdict, tallied
 
 _JUDGED = {"stable", "conforming"}

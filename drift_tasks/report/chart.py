@@ -58,7 +58,7 @@ class TimelineChart(NamedTuple):
             _band("Still running (pending)", self.pending, "x", "#8b95a3"),
             self._series("Fitness", self.fitness, "#1d4ed8", "solid"),
             self._series("Precision", self.precision, "#0f766e", "4px,2px"),
-            _rules([drift.start for drift in self.drifts]),
+            _verticals([drift.start for drift in self.drifts]),
             _markers("Episode start", self.episodes, "diamond", _EPISODE, numbered=roomy),
             _markers("Shift", self.shifts, "square", _SHIFT, numbered=roomy) | low,
             _markers("Drift", self.drifts, "circle", ALERT, numbered=roomy),
@@ -158,7 +158,7 @@ def _markers(name: str, marks: Sequence[Mark], symbol: str, colour: str, *, numb
     }
 
 
-def _rules(places: Sequence[float]) -> Figure:
+def _verticals(places: Sequence[float]) -> Figure:
     return {
         "name": "Drift start",
         "x": [x for place in places for x in (place, place, None)],

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from drift_tasks.explanation.differing import Comparison
 from drift_tasks.measures.formats import count
-from drift_tasks.report.entry import Finding, told_together
+from drift_tasks.report.finding import Finding, told_together
 from drift_tasks.report.listing import Listing, to_html
 from drift_tasks.report.results import Row
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from drift_tasks.measures.formats import count
-from drift_tasks.report.entry import findings_listing
+from drift_tasks.report.finding import findings_listing
 from drift_tasks.report.flagged_cases import Violations, screening_verdict
 from drift_tasks.report.listing import Listing, to_html
 from drift_tasks.report.overview import Verdict, audit_verdict, findings_of

@@ -12,7 +12,7 @@ from drift_tasks.explanation.findings import Change, Drift, Episode, Findings, S
 from drift_tasks.log.arrays import to_datetime
 from drift_tasks.measures.formats import count
 from drift_tasks.report.chart import Mark, Regime, TimelineChart
-from drift_tasks.report.entry import CHANGES, MAX_LISTED, Finding, findings_listing, told_together
+from drift_tasks.report.finding import CHANGES, MAX_LISTED, Finding, findings_listing, told_together
 from drift_tasks.report.listing import Listing, to_html
 from drift_tasks.report.overview import Verdict, sensitivity_note, tallied
 from drift_tasks.report.series_chart import SeriesChart, series_chart

@@ -15,7 +15,6 @@ _COMMON = 0.05
 Step = tuple[str | None, str | None]
 """`None` is the start of a case as a source, and its end as a target."""
 
-
 Waits = tuple[float | None, float | None]
 """A step's median seconds, before and after."""
 
@@ -29,7 +28,6 @@ class Shares(NamedTuple):
     """Whether the explanation names it."""
     indirect: bool = False
     """Whether a step from the start, or to the end, passes through activities that are not shown."""
-
     waits: Waits = (None, None)
 
     @property
@@ -79,6 +77,7 @@ def _most_common(name: str, steps: Mapping[Step, Shares]) -> tuple[float, float]
 
 
 def _paired(subject: str, *tables: Sequence[Row]) -> dict[Step, Shares]:
+    """`tables` are the relations before, the relations after, and the changes."""
     old, new, moved = ({(r["a"], r["b"]): r for r in rows if r["subject"] == subject} for rows in tables)
     paired = {}
     for key in old | new | moved:
@@ -93,10 +92,8 @@ def _paired(subject: str, *tables: Sequence[Row]) -> dict[Step, Shares]:
 
 def _dragged_along(step: Step, shares: Shares, activities: Mapping[str, Shares]) -> Shares:
     """The ways into and out of an activity come and go with it. The common ones are marked so."""
-    marks = {activities[name].change for name in step if name and name in activities} & {
-        "appeared",
-        "vanished",
-    }
+    changes = {activities[name].change for name in step if name and name in activities}
+    marks = changes & {"appeared", "vanished"}
     shares = shares._replace(
         before=shares.before * ("appeared" not in marks), after=shares.after * ("vanished" not in marks)
     )

@@ -11,17 +11,17 @@ import pyarrow.compute as pc
 from drift_tasks.log.arrays import Bools, Codes, Floats, Ints, factorize, to_arrow, to_numpy
 from drift_tasks.measures.formats import count
 from drift_tasks.report.chart import ALERT, Figure, chart_layout
-from drift_tasks.report.entry import Finding
+from drift_tasks.report.finding import Finding
 from drift_tasks.report.listing import Listing
 from drift_tasks.report.overview import Verdict, caveats, silence_note
 from drift_tasks.report.results import Results, Row
 from drift_tasks.report.screening_words import blame, general_statement, statement
+from drift_tasks.store.violations import NOVELTY, UNNAMED_NOVELTY
 
 _N_BARS = 60
 _RULES_PER_CASE = 100
 _LISTED = 10
 _UPHEAVALS = 3
-_NOVELTY = "OnlyKnown"
 
 
 class BrokenRule(NamedTuple):
@@ -55,8 +55,8 @@ class Violations:
             self._new = to_numpy(table["is_new"].cast(pa.int8())) > 0
         self._cases = factorize(self._streams.astype(np.int64) << 40 | self._positions)[1]
         self._rules = _codes(table["rule"])
-        if _NOVELTY in table["rule"].unique().to_pylist():  # Each unknown activity counts by itself.
-            is_novelty = to_numpy(pc.equal(table["rule"], _NOVELTY).cast(pa.int8())) > 0
+        if NOVELTY in table["rule"].unique().to_pylist():  # Each unknown activity counts by itself.
+            is_novelty = to_numpy(pc.equal(table["rule"], NOVELTY).cast(pa.int8())) > 0
             self._rules = factorize(np.where(is_novelty, ~_codes(table["description"]), self._rules))[1]
         self._new_cases: Bools = np.bincount(self._cases, self._new) > 0
         self.n_cases = len(self._new_cases)
@@ -161,8 +161,8 @@ def _worded(row: Row, score: float) -> Row:
 
 
 def _with_unknown_named(table: pa.Table) -> pa.Table:
-    """Format 1 gave the sentence of the rule."""
-    is_unnamed = pc.equal(table["description"], "Only known activities occur.")
+    """Format 1 did not name the unknown activity in its sentence."""
+    is_unnamed = pc.equal(table["description"], UNNAMED_NOVELTY)
     if not pc.any(is_unnamed).as_py():
         return table
     named = pc.binary_join_element_wise("“", table["event_activity"], "” is not a known activity.", "")
@@ -196,8 +196,7 @@ def screening_verdict(results: Results, violations: Violations, findings: Sequen
     if n_new:
         cases = count(max(n_judged, violations.n_cases), "case")
         headline = f"{n_new:,} of {cases} {violations.verb(n_new, newly=n_known > 0)}"
-        changed = [row for row in streams if row["upheaval"]]
-        if changed:
+        if changed := [row for row in streams if row["upheaval"]]:
             causes = [_upheaval(results, row) for row in changed[:_UPHEAVALS]]
             return Verdict("alert", "The system changed", [*causes, *others, *silent, *notes])
         return Verdict("alert", headline, [*others, *silent, *notes])

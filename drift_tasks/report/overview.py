@@ -6,7 +6,7 @@ from statistics import median_high
 from typing import Literal, NamedTuple
 
 from drift_tasks.measures.formats import count
-from drift_tasks.report.entry import CHANGES, Finding, told_together
+from drift_tasks.report.finding import CHANGES, Finding, told_together
 from drift_tasks.report.results import Results, Row
 from drift_tasks.store.statuses import KINDS, STATUSES
 
@@ -72,7 +72,7 @@ def ranked_streams(results: Results, findings: Sequence[Finding]) -> list[Row]:
 def audit_verdict(results: Results, findings: Sequence[Finding]) -> Verdict:
     new = Counter(finding.kind for finding in findings if finding.is_new)
     lasting = {finding.kind for finding in findings if finding.status in ("open", "acknowledged")}
-    feed, notes = silence_note(results, new["silence"]), [*_no_news(findings), *caveats(results)]
+    feed, notes = silence_note(results, new["silence"]), [*_earlier_notes(findings), *caveats(results)]
     if new["fault"]:
         feed.append(f"The feed has {count(new['fault'], 'new fault')}")
     if new["episode"]:
@@ -96,7 +96,7 @@ def audit_verdict(results: Results, findings: Sequence[Finding]) -> Verdict:
     return Verdict("calm", "No drift: the process is stable", notes)
 
 
-def _no_news(findings: Sequence[Finding]) -> Iterator[str]:
+def _earlier_notes(findings: Sequence[Finding]) -> Iterator[str]:
     for status in STATUSES:
         if kinds := Counter(f.kind for f in findings if f.status == status and not f.is_new):
             title = "Known from earlier runs" if status == "open" else status.capitalize()

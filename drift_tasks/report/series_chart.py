@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from drift_tasks.measures.formats import duration, percent, rounded
 from drift_tasks.report.chart import ALERT, Figure, chart_layout, finite, millis, padded
-from drift_tasks.report.entry import Finding
+from drift_tasks.report.finding import Finding
 from drift_tasks.report.results import Row
 
 _TIME_UNITS = {"d": 86_400, "h": 3600, "min": 60, "s": 1}
 _BEFORE = "#475569"
 _HEADROOM = 5
-"""Times the highest level. A thin period's wild value must not flatten the chart."""
+"""The axis ends at this multiple of the level, so that one wild value does not flatten the chart."""
 
 
 class SeriesChart(NamedTuple):
@@ -61,7 +61,7 @@ def series_chart(rows: Sequence[Row], finding: Finding) -> SeriesChart:
             traces.append(_level(word, places, [height / scale for height in heights]))
             said[word] = _spelled(median(heights[:-1]), unit)
     layout["showlegend"], room = False, 0.06 * (top - bottom)
-    layout["shapes"] = [_rule(moment) for moment in moments]
+    layout["shapes"] = [_vertical(moment) for moment in moments]
     layout["xaxis"]["range"] = padded((min(starts[0], *moments), max(starts[-1] + length, *moments)))
     layout["yaxis"] |= {"range": [(bottom - room) / scale, (top + room) / scale], "nticks": 5}
     layout["yaxis"] |= {"share": {"tickformat": "~%"}, "seconds": {"ticksuffix": f" {name}"}}.get(unit, {})
@@ -93,6 +93,6 @@ def _level(name: str, places: Sequence[float], heights: Sequence[float]) -> Figu
     return {"name": name, "x": places, "y": heights, "mode": "lines", "line": line, "hoverinfo": "skip"}
 
 
-def _rule(place: float) -> Figure:
+def _vertical(place: float) -> Figure:
     line = {"color": ALERT, "width": 1.2, "dash": "3px,3px"}
     return {"type": "line", "x0": place, "x1": place, "yref": "paper", "y0": 0, "y1": 1, "line": line}

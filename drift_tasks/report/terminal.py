@@ -1,7 +1,9 @@
 """Short tables for the command line. Every cell is `Text`, so a name is never read as markup."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,15 +15,17 @@ from rich.table import Table
 from rich.text import Text
 
 from drift_tasks.measures.formats import count, minute, percent, visible
-from drift_tasks.mining import Rule, Specification
-from drift_tasks.report import drifts
 from drift_tasks.report.audits import audit_states, overall_verdict
-from drift_tasks.report.compared import DisplayedComparison
 from drift_tasks.report.digest import run_digest
-from drift_tasks.report.entry import Finding, findings_listing
+from drift_tasks.report.finding import Finding, findings_listing
 from drift_tasks.report.flagged_cases import Violations
 from drift_tasks.report.listing import Listing
 from drift_tasks.tables import WHOLE_LOG
+
+if TYPE_CHECKING:  # These load numba, which takes longer than all of `status`.
+    from drift_tasks.mining import Specification
+    from drift_tasks.report.compared import DisplayedComparison
+    from drift_tasks.report.drifts import Drifts
 
 _MAX_RULES = 40
 _MAX_ALERTS = 200
@@ -66,7 +70,9 @@ def print_status(audits: Sequence[Mapping[str, Any]]) -> None:
         _show([findings_listing(state.findings, labels, "Id")])
 
 
-def print_drifts(streams: Mapping[str, drifts.Drifts]) -> None:
+def print_drifts(streams: Mapping[str, Drifts]) -> None:
+    from drift_tasks.report import drifts
+
     tone, headline, notes = drifts.verdict_of(streams)
     _say(headline, _STYLES[tone])
     for note in notes:
@@ -95,9 +101,8 @@ def print_replay(alerts: pa.Table) -> None:
     _show([Listing.of(titles, rows, len(alerts))])
 
 
-def print_rules(rules: Sequence[Rule]) -> None:
+def print_rules(specification: Specification) -> None:
     """Of too many, the rules that the most cases activate and keep."""
-    specification = Specification.of(rules)
     _say(count(len(specification), "rule"), "bold")
     top = np.sort(np.argsort(-specification.rows["restrictive_support"], kind="stable")[:_MAX_RULES])
     streams = [

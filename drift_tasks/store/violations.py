@@ -10,13 +10,13 @@ from drift_tasks.log.arrays import to_arrow
 from drift_tasks.store.ledger import CARRIED, LEDGER, Viewpoint, with_columns
 
 JUDGED = pa.schema([("stream", pa.string()), ("case_id", pa.string()), ("is_due", pa.bool_())])
-"""The cases that a check judged. Those that were not due in its period, it judged in case rows came late."""
+"""The cases that a check judged: those due in its period, and earlier ones whose rows may have come late."""
 
 _CASE = ["stream", "case_id"]
 _COMPARED = [*_CASE, "event_index", "start_time", "earliest", "judged_at", "withdrawn_by", "row"]
-_NOVELTY = "OnlyKnown"
-_UNNAMED_NOVELTY = "Only known activities occur."
-"""Format 1 has one such entry a case, for its first unknown activity."""
+NOVELTY = "OnlyKnown"
+UNNAMED_NOVELTY = "Only known activities occur."
+"""In format 1, the sentence of a case's one violation of that rule, at its first unknown activity."""
 
 
 def enter_check(
@@ -82,9 +82,9 @@ def _match(seen: pa.Table, known: pa.Table, streams: pa.Table, is_scored: bool) 
     )
     theirs = theirs.filter(_is_in_log(known, streams))
     # Each unknown activity is a violation of its own, and its summary names it.
-    is_novelty = pc.equal(ours["rule"], _NOVELTY)
+    is_novelty = pc.equal(ours["rule"], NOVELTY)
     novelties, others = ours.filter(is_novelty), ours.filter(pc.invert(is_novelty))
-    unnamed = theirs.filter(pc.equal(theirs["summary"], _UNNAMED_NOVELTY))
+    unnamed = theirs.filter(pc.equal(theirs["summary"], UNNAMED_NOVELTY))
     joins = [
         _pairs(others, theirs, "rule"),
         _pairs(novelties, theirs, "summary"),

@@ -5,7 +5,7 @@ import pytest
 
 from drift_tasks.report import render, terminal
 from drift_tasks.report.digest import run_html
-from drift_tasks.report.entry import Finding
+from drift_tasks.report.finding import Finding
 from drift_tasks.report.series_chart import series_chart
 from tests.report.runs import events, multiplied, on, text_of, with_rows, with_values, without
 

@@ -27,7 +27,7 @@ class Finding:
     """From the table of its kind, or from `findings`."""
     status: str = "open"
     span: timedelta | None = None
-    """Of its stream."""
+    """From its stream's first event to its last."""
     number: int = 0
     """Among the changes of its stream, by date, from 1. An effect has none."""
     effects: list["Finding"] = field(default_factory=list)
@@ -65,9 +65,9 @@ class Finding:
     @property
     def when(self) -> str:
         if self.began:
-            spell = minute if self.span is None or self.span < _SHORT or self.kind not in CHANGES else day
+            spelled = minute if self.span is None or self.span < _SHORT or self.kind not in CHANGES else day
             end = self.ended or self.began
-            first, last = spell(self.began), spell(end)
+            first, last = spelled(self.began), spelled(end)
             return last if first == last else f"{first.replace(f' {end.year}', '')} to {last}"
         return f"Position {self.positions}" if self.positions else "Undated"
 
@@ -82,8 +82,8 @@ class Finding:
         return f"{manner or ''} {KINDS[self.kind]}".strip()
 
     @property
-    def standing(self) -> list[str]:
-        """Only a ledger tells the new from the known."""
+    def tags(self) -> list[str]:
+        """A finding that was never published is neither new nor known."""
         words = ["new"] * self.is_new + [self.status] * (self.status != "open")
         return words or ["known"] * ("is_new" in self.row)
 
@@ -119,7 +119,7 @@ def _values(values: str | list[Any]) -> str:
 
 
 def told_together(findings: list[Finding]) -> list[Finding]:
-    """In an alert's order and with effects under their causes, but for the new, which come first."""
+    """The causes, each with its `effects`: the new first, then by status, then as an alert ranks them."""
     entries = [
         {"changed_at": None, "n_cases": None, **f.row, "kind": f.kind, "stream": f.stream, "finding": f}
         | {"finding_id": (f.stream, f.id or index), "cause_id": (f.stream, f.row.get("cause_id"))}
@@ -138,7 +138,7 @@ def findings_listing(
 ) -> Listing:
     """The first of them, each followed by its effects. Streams without a label are not named.
 
-    The `handle` is the column by which a reader takes one further.
+    `handle` adds the column by which a reader acknowledges a finding or looks up its cases.
     """
     told = [(cause, finding) for cause in findings for finding in (cause, *cause.effects[:_MAX_EFFECTS])]
     rows = (
@@ -146,7 +146,7 @@ def findings_listing(
             f.when if f.began or handle != "Position" else "",
             labels.get(f.stream, ""),
             {"Id": f.id or "", "Position": f.positions, "": ""}[handle],
-            " ".join([*f.standing, f.title]),
+            " ".join([*f.tags, f.title]),
             f"{f.row['n_cases']:,}" if f.size else "",
             f.segment,
             ("" if f is cause else "As a result: ") + f.summary,
