@@ -56,12 +56,14 @@ def detect(
 
     The options are those of `DetectSettings`, such as `min_share`, `min_duration` and `window`.
     """
+    from drift_tasks.detection.pending import pending_since
     from drift_tasks.explanation.judging import judge
     from drift_tasks.report.drifts import Drifts
 
     settings = DetectSettings.parse(method=method, **options)
+    longest = PendingSettings.parse(max_case_duration=max_case_duration).max_case_duration
     log = _as_audited(log)
-    return Drifts(judge(log, settings, _pending_since(log, max_case_duration)))
+    return Drifts(judge(log, settings, pending_since(log, log.view.as_of, longest)))
 
 
 def compare(before: EventLog, after: EventLog) -> DisplayedComparison:
@@ -125,10 +127,3 @@ def _as_audited(log: object) -> EventLog:
     from drift_tasks.log.duplicates import as_audited
 
     return as_audited(_require_log(log))[0]
-
-
-def _pending_since(log: EventLog, longest: timedelta | str | None) -> int | None:
-    from drift_tasks.detection.pending import pending_since
-
-    settings = PendingSettings.parse(max_case_duration=longest)
-    return pending_since(_require_log(log), log.view.as_of, settings.max_case_duration)

@@ -80,7 +80,7 @@ class DriftTasksOperator(SettingsOperator):
 
     template_fields: Sequence[str] = ("out", "out_conn_id", "settings")
     address_fields: ClassVar[tuple[str, ...]] = ("out",)
-    places: ClassVar[tuple[str, ...]] = ("out", "out_conn_id")
+    group_keywords: ClassVar[tuple[str, ...]] = ("out", "out_conn_id")
     """The keywords that a task group hands on, besides the settings."""
 
     def __init__(self, *, out: Address, out_conn_id: str | None = None, **kwargs: Any) -> None:
@@ -126,7 +126,7 @@ class DaskOperator(DriftTasksOperator):
 
     template_fields: Sequence[str] = (*DriftTasksOperator.template_fields, "dask_conn_id")
     setting_groups: ClassVar[tuple[type[Settings], ...]] = (ClusterSettings,)
-    places: ClassVar[tuple[str, ...]] = (*DriftTasksOperator.places, "dask_conn_id")
+    group_keywords: ClassVar[tuple[str, ...]] = (*DriftTasksOperator.group_keywords, "dask_conn_id")
 
     def __init__(self, *, dask_conn_id: str | None = None, **kwargs: Any) -> None:
         super().__init__(**kwargs)

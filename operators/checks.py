@@ -82,7 +82,7 @@ class ExportFlaggedOperator(PublishedRunOperator):
     template_ext: Sequence[str] = (".sql",)
     setting_groups = (PartitionSettings,)
     address_fields = ("out", "source", "siem")
-    places = (*PublishedRunOperator.places, "source", "source_conn_id")
+    group_keywords = (*PublishedRunOperator.group_keywords, "source", "source_conn_id")
 
     def __init__(
         self,

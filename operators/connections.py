@@ -27,13 +27,13 @@ _CONNECTION_TYPES = {
 Opener = Callable[[], fs.FileSystem]
 
 
-def is_in_a_store(address: str) -> bool:
+def _is_in_a_store(address: str) -> bool:
     return address.partition("://")[0] in _CONNECTION_TYPES and "://" in address
 
 
 def locate(address: str, conn_id: str | None = None) -> Location:
     """A file or folder. In an object store, the connection says where that is and as whom to log in."""
-    if not is_in_a_store(address):
+    if not _is_in_a_store(address):
         return Location.of(address)
     scheme, _, rest = address.partition("://")
     authority, _, key = rest.partition("/")
@@ -63,7 +63,7 @@ def source_at(address: Address | Sequence[Address], conn_id: str | None) -> Any:
     if isinstance(address, Sequence) and not isinstance(address, str):
         return [source_at(part, conn_id) for part in address]
     source = reveal(address)
-    if is_in_a_store(source):
+    if _is_in_a_store(source):
         return locate(source, conn_id)
     if conn_id and source:
         raise InputError(

@@ -28,13 +28,13 @@ class JobGroup(TaskGroup):
         self.partition = self.add_step(PartitionLogOperator, "partition", **wiring)
 
     def add_step(self, operator: type[_Step], task_id: str, **wiring: Any) -> _Step:
-        names = [*operator.places, *operator.setting_names()]
+        names = [*operator.group_keywords, *operator.setting_names()]
         self._known.update(names)
-        # A place that is left unset here can still come from `default_args`.
+        # An address or connection that is None here can still come from `default_args`.
         given = {
             k: v
             for k, v in self._options.items()
-            if k in names and (v is not None or k not in operator.places)
+            if k in names and (v is not None or k not in operator.group_keywords)
         }
         return operator(task_id=task_id, dag=self.dag, task_group=self, **given, **wiring)
 

@@ -11,13 +11,13 @@ from pydantic import ValidationError
 from drift_tasks.settings import Group, Settings
 
 
-def options_of(group: type[Settings], options: Mapping[str, Any]) -> dict[str, Any]:
+def _options_of(group: type[Settings], options: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in options.items() if name in group.model_fields}
 
 
 def check_early(group: type[Settings], options: Mapping[str, Any]) -> None:
     """Refuse, while the DAG is parsed, what no rendering of the templates could make valid."""
-    given = {name: value for name, value in options_of(group, options).items() if value is not None}
+    given = {name: value for name, value in _options_of(group, options).items() if value is not None}
     known = {name: value for name, value in given.items() if not is_template(value)}
     try:
         group(**known)
@@ -29,7 +29,7 @@ def check_early(group: type[Settings], options: Mapping[str, Any]) -> None:
 
 def parse_rendered(group: type[Group], options: Mapping[str, Any], **defaults: Any) -> Group:
     """Jinja spells an unset parameter as "None" or as nothing, and both stand for the default."""
-    given = {k: v for k, v in options_of(group, options).items() if v not in (None, "", "None")}
+    given = {k: v for k, v in _options_of(group, options).items() if v not in (None, "", "None")}
     return group.parse(**defaults | given)
 
 

@@ -39,7 +39,7 @@ class PartitionLogOperator(DaskOperator):
     template_ext: Sequence[str] = (".sql",)
     setting_groups = (PartitionSettings, ClusterSettings)
     address_fields = ("out", "source", "templates_of")
-    places = (*DaskOperator.places, "source", "source_conn_id")
+    group_keywords = (*DaskOperator.group_keywords, "source", "source_conn_id")
 
     def __init__(
         self,
@@ -121,7 +121,7 @@ class StagedLogOperator(DaskOperator):
 
 
 class DetectDriftOperator(StagedLogOperator):
-    """Find and explain the drifts and episodes of each stream."""
+    """Find and explain the drifts, episodes and shifts of each stream."""
 
     setting_groups = (DetectSettings, ClusterSettings)
 

@@ -1,10 +1,10 @@
-"""The commands `status`, `acknowledge` and `mute`. Each imports what it needs, so that `--help` is quick."""
+"""The commands `status`, `acknowledge` and `mute`."""
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 
 from drift_tasks.cli.arguments import OUT_HELP
-from drift_tasks.cli.output import print_json
+from drift_tasks.cli.output import print_json, say
 from drift_tasks.errors import InputError
 from drift_tasks.settings import MuteSettings
 
@@ -52,6 +52,7 @@ def status(arguments: Namespace) -> bool:
 
 def acknowledge(arguments: Namespace) -> None:
     from drift_tasks import tending
+    from drift_tasks.measures.formats import count
 
     ids = arguments.finding_ids
     if ids == ["all"]:
@@ -61,7 +62,7 @@ def acknowledge(arguments: Namespace) -> None:
     if ids:
         tending.acknowledge(arguments.out, *ids, audit=arguments.audit, undo=arguments.undo)
     done = "reopened" if arguments.undo else "acknowledged"
-    _say(arguments, {done: ids}, f"{done.capitalize()} {len(ids):,} finding{'s' * (len(ids) != 1)}.")
+    say(arguments, {done: ids}, f"{done.capitalize()} {count(len(ids), 'finding')}.")
 
 
 def mute(arguments: Namespace) -> None:
@@ -72,14 +73,7 @@ def mute(arguments: Namespace) -> None:
         if any(options.values()):
             raise InputError("--remove takes a mute back whole. Leave the other options out.")
         tending.unmute(arguments.out, arguments.remove, audit=arguments.audit)
-        _say(arguments, {"removed": arguments.remove}, f"Removed {arguments.remove}.")
+        say(arguments, {"removed": arguments.remove}, f"Removed {arguments.remove}.")
     else:
         mute_id = tending.mute(arguments.out, audit=arguments.audit, **options)
-        _say(arguments, {"mute_id": mute_id}, f"Added {mute_id}. Take it back with --remove {mute_id}.")
-
-
-def _say(arguments: Namespace, result: dict[str, object], sentence: str) -> None:
-    if arguments.json:
-        print_json(result)
-    else:
-        print(sentence)
+        say(arguments, {"mute_id": mute_id}, f"Added {mute_id}. Take it back with --remove {mute_id}.")

@@ -15,6 +15,13 @@ def print_json(result: dict[str, Any]) -> None:
     print(json.dumps(result, default=datetime.isoformat))
 
 
+def say(arguments: Namespace, result: dict[str, Any], sentence: str) -> None:
+    if arguments.json:
+        print_json(result)
+    else:
+        print(sentence)
+
+
 def show_run(run: Run, arguments: Namespace, tables: tuple[str, ...]) -> None:
     """`tables` are those that `--json` includes."""
     if arguments.json:

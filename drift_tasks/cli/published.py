@@ -4,10 +4,8 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 
 from drift_tasks.cli.arguments import OUT_HELP, settings_of
-from drift_tasks.cli.output import print_json
-from drift_tasks.settings import (
-    PruneSettings,
-)
+from drift_tasks.cli.output import say
+from drift_tasks.settings import PruneSettings
 
 
 def add_commands(command: Callable[..., ArgumentParser]) -> None:
@@ -28,17 +26,12 @@ def report(arguments: Namespace) -> None:
 
     run = open_run(arguments.out, arguments.run)
     redraw_report(run, arguments.mask_case_ids)
-    if arguments.json:
-        print_json({"report": str(run.report)})
-    else:
-        print(run.report)
+    say(arguments, {"report": str(run.report)}, str(run.report))
 
 
 def prune(arguments: Namespace) -> None:
     from drift_tasks import tending
+    from drift_tasks.measures.formats import count
 
     pruned = tending.prune(arguments.out, **dict(settings_of(PruneSettings, arguments)))
-    if arguments.json:
-        print_json({"pruned": pruned})
-    else:
-        print(f"Deleted {len(pruned)} runs.")
+    say(arguments, {"pruned": pruned}, f"Deleted {count(len(pruned), 'run')}.")

@@ -5,11 +5,7 @@ from collections.abc import Callable
 
 from drift_tasks.cli.arguments import settings_of
 from drift_tasks.cli.output import print_json
-from drift_tasks.settings import (
-    MineSettings,
-    ReadSettings,
-    StagingSettings,
-)
+from drift_tasks.settings import MineSettings, ReadSettings, StagingSettings
 
 
 def add_commands(command: Callable[..., ArgumentParser]) -> None:

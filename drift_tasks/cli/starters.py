@@ -6,10 +6,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from drift_tasks.cli.arguments import settings_of
-from drift_tasks.cli.output import print_json
-from drift_tasks.settings import (
-    ReadSettings,
-)
+from drift_tasks.cli.output import say
+from drift_tasks.settings import ReadSettings
 from drift_tasks.simulation.parameters import SimulationSettings
 
 
@@ -51,10 +49,12 @@ def simulate(arguments: Namespace) -> None:
 
     truth = simulation.write(arguments.out, settings_of(SimulationSettings, arguments))
     truth_file = str(simulation.truth_location(arguments.out))
-    if arguments.json:
-        print_json({"log": arguments.out, "truth": truth_file, "drifts": [d._asdict() for d in truth.drifts]})
-    else:
-        print(f"Wrote {arguments.out}. Its {len(truth.drifts)} drifts are listed in {truth_file}.")
+    result = {"log": arguments.out, "truth": truth_file, "drifts": [d._asdict() for d in truth.drifts]}
+    say(
+        arguments,
+        result,
+        f"Wrote {arguments.out}. Its {len(truth.drifts)} drifts are listed in {truth_file}.",
+    )
 
 
 def demo(arguments: Namespace) -> None:

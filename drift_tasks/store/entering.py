@@ -112,7 +112,7 @@ def _with_shifted(tables: Mapping[str, pa.Table]) -> pa.Table:
 
 
 def _is_unjudged(streams: list[Row]) -> bool:
-    """Most splits have a few small streams, so it takes most of the cases. A silence is told as such."""
+    """Whether streams too small to judge hold half of the cases. Silent ones have their own finding."""
     sizes = [
         (row["n_cases"], row["verdict"] == "too_few_cases") for row in streams if row["verdict"] != "silent"
     ]
@@ -153,7 +153,7 @@ def _enter_changes(
     for shift, cause in zip(
         *(_keys(tables["shifts"], name) for name in ("shift_id", "cause_id")), strict=True
     ):
-        _follow(entries[shift], entries.get(cause), view)
+        _note_cause(entries[shift], entries.get(cause), view)
     for name, column in _REFERENCES.items():
         table = entered.get(name, tables[name])
         ids = [entries[key]["finding_id"] if key[1] is not None else None for key in _keys(table, column)]
@@ -162,6 +162,7 @@ def _enter_changes(
 
 
 def _settle(entry: Row, view: Viewpoint, shifts_since: datetime | None) -> None:
+    """Note which run saw it end, and pass over a shift from before shifts were watched."""
     is_over = entry["ended_at"] or entry["kind"] == "episode"
     entry["ended_by"] = (entry["ended_by"] or view.run_id) if is_over else None
     is_first_seen = entry["kind"] == "shift" and entry["first_run"] == view.run_id
@@ -169,7 +170,7 @@ def _settle(entry: Row, view: Viewpoint, shifts_since: datetime | None) -> None:
         entry.update(is_inherited=True, sent=True)
 
 
-def _follow(shift: Row, cause: Row | None, view: Viewpoint) -> None:
+def _note_cause(shift: Row, cause: Row | None, view: Viewpoint) -> None:
     """A cause is kept when it is no longer named, since it leaves the window before its effects do."""
     if cause and shift["last_run"] == view.run_id:
         shift["cause_id"] = cause["finding_id"]

@@ -25,11 +25,11 @@ HISTORY_FILE = "history.json"
 _STAGINGS_KEPT = 20
 
 
-class Entry(BaseModel, defer_build=True):
+class RunRecord(BaseModel, defer_build=True):
     as_of: datetime | None
     by: str | None
     stagings: list[str]
-    """Those that were published as this run, so that a late retry of their merge finds it."""
+    """The staging folders that were published as this run, so that a late retry of their merge finds it."""
     published_at: datetime | None = None
     n_unjudged: int = 0
     """The runs in a row, up to this one, that could not judge."""
@@ -37,8 +37,9 @@ class Entry(BaseModel, defer_build=True):
     is_masked: bool = False
     n_cases: int = 0
     verdicts: dict[str, int] = {}
+    """The number of streams with each."""
     n_new: dict[str, int] = {}
-    """By kind, those that were neither muted nor told with their cause."""
+    """The new findings by kind, without those that are muted or follow from another."""
 
     def describe(self, table: Callable[[str], pa.Table]) -> None:
         """Note what pruning and the index need of the run's tables."""
@@ -61,11 +62,12 @@ class History(_Versioned):
     audit: str
     source: str
     family: str | None = None
-    """The default name that another job had first."""
+    """For an audit named `NAME-2`, the default `NAME`, which another job had taken."""
     scope: str | None = None
+    """The `Job.scope` of the job that published last."""
     job: str | None = None
-    """With `scope`, that of the job which published last."""
-    runs: dict[str, Entry] = {}
+    """Its `Job.identity`."""
+    runs: dict[str, RunRecord] = {}
     """In the order in which they were first published."""
     last_without_shifts: datetime | None = None
     """The latest `as_of` at the upgrade from a version that did not watch for shifts."""
@@ -87,11 +89,11 @@ class History(_Versioned):
     def record(self, run_id: str, as_of: datetime | None, by: str | None, staging: str) -> None:
         earlier = self.runs[run_id].stagings if run_id in self.runs else []
         stagings = [*earlier, staging][-_STAGINGS_KEPT:]
-        self.runs[run_id] = Entry(as_of=as_of, by=by, stagings=stagings, published_at=datetime.now(UTC))
+        self.runs[run_id] = RunRecord(as_of=as_of, by=by, stagings=stagings, published_at=datetime.now(UTC))
 
     def in_order(self) -> list[str]:
         """The run ids by `as_of`. Those without one come first, as they were published."""
-        moments = {run_id: entry.as_of for run_id, entry in self.runs.items()}
+        moments = {run_id: run.as_of for run_id, run in self.runs.items()}
         timed = sorted((precedence(as_of), run_id) for run_id, as_of in moments.items() if as_of)
         return [run_id for run_id, as_of in moments.items() if not as_of] + [run_id for _, run_id in timed]
 
@@ -114,7 +116,7 @@ def _parse(home: Home, text: bytes) -> History:
 
 
 def precedence(as_of: datetime) -> tuple[bool, datetime]:
-    """A run that is dated in the future is not the latest."""
+    """A sort key that puts runs dated in the future first, so that none of them counts as the latest."""
     return as_of <= start_of_future(), as_of
 
 
@@ -124,7 +126,7 @@ def start_of_future() -> datetime:
 
 
 def require_audits(out: Location, audit: str | None) -> list[Home]:
-    """All of them, or the audit and the check of one name."""
+    """The folders of all audits, or of the audit and the check that have this name."""
     require_known_tables(out)
     if homes := [home for home, history in histories_in(out) if audit in (None, history.audit)]:
         return homes
@@ -133,7 +135,7 @@ def require_audits(out: Location, audit: str | None) -> list[Home]:
 
 
 def known_templates(out: Location, name: str) -> tuple[str, ...]:
-    """Of the audits of this name. Which of them a job continues is settled only when it publishes."""
+    """Of `name`, `name-2` and so on, since a job learns which of them it continues only when it publishes."""
     family = [history for _, history in histories_in(out) if name == (history.family or history.audit)]
     family.sort(key=lambda history: history.audit)
     return tuple(dict.fromkeys(template for history in family for template in history.templates))
@@ -186,7 +188,7 @@ def require_compatible(out: Place, audit: str, source: str, *, named: bool = Fal
 
 
 def require_known_tables(out: Location) -> None:
-    """All audits share the tables. None writes after a newer format, so the last one written tells."""
+    """Refuse a newer format. No version writes beside one, so the last file of `runs` has the newest."""
     runs = [info for info in list_files(out / "runs") if info.extension == "parquet"]
     if runs:
         newest = max(runs, key=lambda info: int(info.mtime_ns))

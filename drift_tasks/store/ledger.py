@@ -49,7 +49,11 @@ LEDGER = Contract(
         Column("closed_to", "int", "A bit for each notifier that knows it ended or was withdrawn."),
         Column("has_returned", "bool", "Whether a notifier was told that it is open again."),
         Column("acknowledged_at", "time", "When a user acknowledged it."),
-        Column("is_inherited", "bool", "Whether it is a shift from before shifts were watched."),
+        Column(
+            "is_inherited",
+            "bool",
+            "Whether it is no news: a shift from before the upgrade, or a known change in another form.",
+        ),
     ),
 )
 CARRIED = ("first_run", "sent", "sent_to", "closed_to", "has_returned", "acknowledged_at")
@@ -79,7 +83,7 @@ class Viewpoint:
         return self.as_of is None or entry["judged_at"] is None or self.as_of >= entry["judged_at"]
 
     def new_entry(self, kind: str, stream: str, number: int) -> Row:
-        """Numbered, not derived from its place, which depends on the run that happens to come first."""
+        """The id is a serial number, since a finding's date and position differ from run to run."""
         finding_id = f"{kind}-{digest(f'{self.key}/{stream}', 12)}-{number}"
         facts = {"kind": kind, "stream": stream, "finding_id": finding_id, "first_run": self.run_id}
         return dict.fromkeys(LEDGER.schema.names) | facts | {"sent": False, "sent_to": 0}

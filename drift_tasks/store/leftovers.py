@@ -27,7 +27,7 @@ _logger = logging.getLogger("drift_tasks")
 
 @contextmanager
 def owned(staging: Location) -> Iterator[None]:
-    """For a run in one process: remove its staging data at the end, or let a sweep if it is killed."""
+    """For a run in one process: remove its staging data at the end. After a kill, `sweep` does."""
     with ExitStack() as stack:
         stack.callback(discard, staging)
         stack.enter_context(_naming_a_full_disk(staging))
@@ -103,7 +103,7 @@ def unwinding_on_termination() -> Iterator[None]:
 
 
 def sweep(out: Location) -> bool:
-    """Returns whether any run had died."""
+    """Remove the staging data of dead runs. Returns whether there was any."""
     found = False
     for staging in (out / "_staging").children():
         with suppress(OSError):  # Its run is alive, or another sweep is removing it.

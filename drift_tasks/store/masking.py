@@ -55,10 +55,10 @@ def masked_record(record: _Record, finding: Row | None = None) -> _Record:
     if "changes" in row:
         row["changes"] = tuple(masked_record(change, whole) for change in record.changes)
     if "shifts" in row:
-        row["shifts"], summary = tuple(map(masked_record, record.shifts)), record.summary
-        for shift, hidden in zip(record.shifts, row["shifts"], strict=True):  # The summary quotes them.
+        shifts, summary = tuple(map(masked_record, record.shifts)), record.summary
+        for shift, hidden in zip(record.shifts, shifts, strict=True):  # The summary quotes them.
             summary = summary.replace(shift.summary, hidden.summary)
-        row["summary"] = _sentence(summary, whole)
+        row |= {"shifts": shifts, "summary": _sentence(summary, whole)}
     return replace(record, **row)
 
 

@@ -9,6 +9,7 @@ from textwrap import shorten
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from drift_tasks.measures.formats import count
 from drift_tasks.store.ledger import Row, is_in
 from drift_tasks.store.masking import masked
 from drift_tasks.store.run import Run
@@ -37,8 +38,8 @@ class Alert:
 
     @property
     def subject(self) -> str:
-        parts = [_counted(count, f"new {KINDS[kind]}") for kind, count in self.counts.items()]
-        parts += [f"{_counted(n, 'earlier finding')} {_UPDATES[fate]}" for fate, n in self.updates.items()]
+        parts = [count(n, f"new {KINDS[kind]}") for kind, n in self.counts.items()]
+        parts += [f"{count(n, 'earlier finding')} {_UPDATES[fate]}" for fate, n in self.updates.items()]
         return _one_line(f"{self.audit}: {', '.join(parts)}")
 
     @property
@@ -66,8 +67,8 @@ def compose(run: Run, news: News) -> Alert:
     updates = {}
     for fate, words in _UPDATES.items():
         earlier, violations = tables[fate], tables[f"{fate} violations"]
-        if count := len(earlier) + len(violations):
-            updates[fate] = count
+        if n := len(earlier) + len(violations):
+            updates[fate] = n
             lines += [""] * bool(lines) + [f"{words.capitalize()}:"]
             lines += [*_update_lines(with_effects(earlier.to_pylist())), *_rule_lines(violations)]
     counts = {kind: tally[kind] for kind in KINDS if tally[kind]}
@@ -100,7 +101,7 @@ def _finding_lines(findings: list[Row]) -> Iterator[str]:
         for effect in finding["effects"][:_MAX_EXAMPLES]:
             yield f"  With it: {_one_line(effect['summary'])}"
         if len(finding["effects"]) > _MAX_EXAMPLES:
-            yield f"  With it: {_counted(len(finding['effects']) - _MAX_EXAMPLES, 'more shift')}."
+            yield f"  With it: {count(len(finding['effects']) - _MAX_EXAMPLES, 'more shift')}."
         yield from _examples(finding["example_case_ids"] or [])
         yield f"  Id: {finding['finding_id']}"
     yield from _more(len(findings), "finding")
@@ -112,7 +113,7 @@ def _update_lines(findings: list[Row]) -> Iterator[str]:
 
 
 def _check_lines(tables: Mapping[str, pa.Table]) -> Iterator[str]:
-    """A baseline's flags are told by case. Those of earlier runs, whose scores are not at hand, by rule."""
+    """Flagged cases are listed one by one. Those of earlier runs have no scores here, and go by rule."""
     scores, violations = tables["scores"], tables["new violations"]
     if len(scores):
         violations = violations.filter(pc.invert(is_in(violations["last_run"], scores["run_id"][0].as_py())))
@@ -138,7 +139,7 @@ def _rule_lines(violations: pa.Table) -> Iterator[str]:
         members = violations
         for name in BROKEN_RULE:
             members = members.filter(is_in(members[name], group[name]))
-        cases = _counted(group["count_all"], "case")
+        cases = count(group["count_all"], "case")
         yield _one_line(f"- {cases}{_in_stream(group)} broke {group['rule']}: {group['summary']}")
         yield from _examples(members["case_id"][:_MAX_EXAMPLES].drop_null().to_pylist())
     yield from _more(len(by_rule), "broken rule")
@@ -151,7 +152,7 @@ def _headline(finding: Row) -> str:
     if not moments[0]:
         when = "" if finding["start_position"] is None else f"From position {finding['start_position']:,}, "
     kind = f"{finding['perspective']} shift" if finding["kind"] == "shift" else KINDS[finding["kind"]]
-    size = f" ({_counted(finding['n_cases'], 'case')})" if finding["n_cases"] else ""
+    size = f" ({count(finding['n_cases'], 'case')})" if finding["n_cases"] else ""
     what = f"{when}{kind if when else kind.capitalize()}{_in_stream(finding)}{size}"
     return _one_line(f"- {what}: {finding['summary']}")
 
@@ -165,13 +166,9 @@ def _examples(case_ids: list[str]) -> Iterator[str]:
         yield "  " + _one_line(f"Example cases: {', '.join(case_ids[:_MAX_EXAMPLES])}")
 
 
-def _more(count: int, noun: str, limit: int = _MAX_ITEMS) -> Iterator[str]:
-    if count > limit:
-        yield f"- And {_counted(count - limit, f'more {noun}')}."
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+def _more(total: int, noun: str, limit: int = _MAX_ITEMS) -> Iterator[str]:
+    if total > limit:
+        yield f"- And {count(total - limit, f'more {noun}')}."
 
 
 def _one_line(text: str) -> str:

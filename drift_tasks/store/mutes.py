@@ -48,7 +48,8 @@ def to_json(mutes: Sequence[Mute]) -> bytes:
 
 def is_muted(ledger: pa.Table, mutes: Sequence[Mute]) -> pa.ChunkedArray:
     """What follows from a planned change is planned too."""
-    covered = reduce(pc.or_, (mute.covers(ledger) for mute in mutes), pc.is_null(ledger["kind"]))
+    none = pc.is_null(ledger["kind"])  # False in every row.
+    covered = reduce(pc.or_, (mute.covers(ledger) for mute in mutes), none)
     return pc.or_(covered, follows(ledger, covered))
 
 

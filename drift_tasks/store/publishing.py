@@ -36,6 +36,10 @@ class Home:
     def all_in(out: Location) -> list["Home"]:
         return [Home(out, folder.name) for folder in (out / "_ledger").children() if folder.name[0] != "."]
 
+    @property
+    def folder(self) -> Location:
+        return self.out / f"_ledger/{self.key}"
+
     def path(self, name: str) -> str:
         return f"_ledger/{self.key}/{name}"
 
@@ -48,7 +52,7 @@ class Home:
 
     @contextmanager
     def locked(self) -> Iterator["Writer"]:
-        with exclusively(self.file("lock").parent) as confirm:
+        with exclusively(self.folder) as confirm:
             writer = Writer(self, confirm)
             writer.finish()
             yield writer
@@ -98,6 +102,7 @@ class Writer:
                 atomic.remove(self.home.out / path)
         targets = (self.home.out / path for path in commit.placements)
         moves = [pair for pair in zip(drafts, targets, strict=True) if pair[0].path in waiting]
+        # The first move ends the removals and the last lists the run, so only those between go side by side.
         for batch in (moves[:1], moves[1:-1], moves[1:][-1:]):
             atomic.for_each(self.home.out, lambda pair: pair[0].move_to(pair[1]), batch)
 

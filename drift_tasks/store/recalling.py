@@ -40,7 +40,7 @@ def recall(home: Home, history: History, view: Viewpoint) -> Memory:
     """What the run starts from. The history already lists it."""
     previous = history.previous(view.run_id)
     return Memory(
-        _open_to(view, read_ledger(home)),
+        _without_future_judgements(read_ledger(home), view),
         _streams_of(home, previous),
         history.runs[previous].n_unjudged if previous else 0,
         read_mutes(home),
@@ -48,7 +48,7 @@ def recall(home: Home, history: History, view: Viewpoint) -> Memory:
     )
 
 
-def _open_to(view: Viewpoint, ledger: pa.Table) -> pa.Table:
+def _without_future_judgements(ledger: pa.Table, view: Viewpoint) -> pa.Table:
     """A run that was dated in the future would otherwise overrule every real one."""
     horizon, judged_at = start_of_future(), ledger["judged_at"]
     if view.as_of is None or view.as_of > horizon:

@@ -134,7 +134,7 @@ def _candidates(
 
 
 def _retells(kind: str, sighting: Row, entry: Row, ruler: _Ruler, run_id: str) -> bool:
-    """Whether it is an entry in another form, or the entry's end once its start has left the window."""
+    """Whether the sighting is the entry in another form, or its end once its start has left the window."""
     if not ruler.by_time or entry["earliest"] is None or entry["withdrawn_by"] not in (None, run_id):
         return False
     start, (known_start, known_end) = ruler.extent(sighting)[0], ruler.extent(entry)
@@ -146,11 +146,8 @@ def _retells(kind: str, sighting: Row, entry: Row, ruler: _Ruler, run_id: str) -
             return True
     if kind == entry["kind"] == "drift" and abs(start - known_start) <= ruler.near:
         return _likeness(sighting, entry) > 0
-    has_given_way = entry["last_run"] != run_id and (kind, entry["kind"]) in (
-        ("episode", "drift"),
-        ("shift", "drift"),
-    )
-    return has_given_way and is_related and abs(start - known_start) <= ruler.near
+    replaces_drift = entry["kind"] == "drift" and kind != "drift" and entry["last_run"] != run_id
+    return replaces_drift and is_related and abs(start - known_start) <= ruler.near
 
 
 def _likeness(sighting: Row, entry: Row) -> int:

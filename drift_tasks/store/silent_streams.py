@@ -15,7 +15,7 @@ _HOUR = timedelta(hours=1)
 _DAILY_LOAD = 24.0
 """The lag, in hours, that is excused before a feed has shown its habits."""
 _LOADS_KEPT = 15
-_LEEWAY = 4
+_LEEWAY_HOURS = 4
 
 
 def judge_silence(streams: pa.Table, previous: pa.Table, as_of: datetime | None) -> pa.Table:
@@ -48,7 +48,7 @@ def _lags(row: Row | None) -> list[float]:
 
 
 def _usual_lag(lags: list[float]) -> float:
-    """One that came twice, so that an outage does not excuse the next. The latest is yet to be judged."""
+    """The second longest, so that one outage does not excuse the next. The latest does not excuse itself."""
     return sorted(lags[:-1])[-2] if len(lags) > 2 else min(*lags, _DAILY_LOAD)
 
 
@@ -66,14 +66,14 @@ def _go_on_waiting(row: Row, before: Row, as_of: datetime | None) -> None:
         # A feed that is loaded less often than it is audited falls behind until its next load.
         if as_of and row["silent_after"]:
             behind = (as_of - row["silent_after"]) / _HOUR + _usual_lag(lags)
-            lags[-1] = max(lags[-1], round(behind + _LEEWAY, 1) if behind > 0 else 0)
+            lags[-1] = max(lags[-1], round(behind + _LEEWAY_HOURS, 1) if behind > 0 else 0)
         row["lags"] = json.dumps(lags)
 
 
 def _is_missed(before: Row, as_of: datetime | None) -> bool:
     if as_of and before["silent_after"]:
         return bool(before["verdict"] != "silent" or as_of - before["silent_after"] < RETIRED_AFTER)
-    # With times, it was too rare to be missed. Without, no gap can excuse its absence.
+    # A stream with times and no `silent_after` was too rare to be missed. One without times always is.
     return (
         before["last_time"] is None and before["stream"] != WHOLE_LOG and before["verdict"] != "too_few_cases"
     )

@@ -46,18 +46,17 @@ class Spells:
         return entry
 
     def end_unseen(self, streams: Collection[str]) -> None:
-        """`streams` are those of the run."""
+        """End the spells that this run did not see. `streams` are the run's."""
         view = self._view
         for entry in self.entries:
-            is_unseen = entry["finding_id"] not in self._seen
-            if not is_unseen or entry["withdrawn_by"] or not view.supersedes(entry):
+            if entry["finding_id"] in self._seen or entry["withdrawn_by"] or not view.supersedes(entry):
                 continue
-            if entry["first_run"] == entry["last_run"] == view.run_id:  # Its only witness has been rerun.
+            if entry["first_run"] == entry["last_run"] == view.run_id:  # A rerun of its only night.
                 entry.update(withdrawn_by=view.run_id, judged_at=view.as_of)
             elif not entry["ended_by"]:
                 entry.update(ended_by=view.run_id, ended_at=view.as_of, judged_at=view.as_of)
                 if entry["kind"] == "silence" and entry["stream"] not in streams:
-                    entry["closed_to"] = entry["sent_to"]  # The stream was given up, and has not come back.
+                    entry["closed_to"] = entry["sent_to"]  # It was dropped, so nobody hears that it is back.
 
 
 def _overlaps(entry: Row, sighting: Row) -> bool:

@@ -41,7 +41,7 @@ def findings_table(ledger: pa.Table, mutes: Sequence[Mute], run_id: str, as_of: 
         lasts = pc.and_(lasts, pc.or_(is_seen, _began_by(ledger, as_of)))
     closes = pc.or_(*(is_in(ledger[name], run_id) for name in ("ended_by", "withdrawn_by")))
     is_new = pc.and_not(is_first, pc.fill_null(ledger["is_inherited"], False))
-    ladder = {
+    ladder = {  # The first that holds is the status.
         "withdrawn": pc.is_valid(ledger["withdrawn_by"]),
         "muted": is_muted_,
         "ended": pc.is_valid(ledger["ended_by"]),

@@ -19,7 +19,7 @@ _QUESTION = (
     "activity", "message", "milestones", "lifecycle", "session_gap", "resource", "attributes", "order",
     "lookback", "method", "specification",
 )  # fmt: skip
-"""These may change from one night to the next. Within one night, they make another job."""
+"""A job may change these from one night to the next. Two runs of one night that differ are two jobs."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Job:
 
     @property
     def scope(self) -> str:
-        # A specification's file is part of it, but not a date in that file's name.
+        # The specification's file name counts without its digits, which may be a date.
         specification = self.settings.get("specification", "")
         file = re.sub(r"\d+", "", specification) if "." in specification else None
         return _digest(file, *map(self.settings.get, _SCOPE))
