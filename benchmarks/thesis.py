@@ -147,10 +147,6 @@ def r_crier(seed: int) -> Iterator[Row]:
         yield name, *(beside([mean.f_score], [f])[0] for mean, f in zip(means, theirs, strict=True))
     yield "noise estimate, mean error", *(f"{np.mean(level):.3f}" for level in errors)
     yield "noise estimate, worst error", *(f"{max(level):.3f}" for level in errors)
-    yield (
-        "logs with an error over 0.05",
-        *(f"{sum(e > 0.05 for e in level)} of {len(level)}" for level in errors),
-    )
 
 
 def timed(function: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
@@ -159,7 +155,16 @@ def timed(function: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
 
 
 def speed(seed: int) -> Iterator[Row]:
-    yield "method", "5,000 cases", "naive twin", "ratio", "same drifts", "100,000", "1,000,000", "ratio"
+    yield (
+        "method",
+        "5,000 cases",
+        "naive twin",
+        "speed-up",
+        "same drifts",
+        "100,000 cases",
+        "1,000,000 cases",
+        "growth",
+    )
     for method in METHODS:
         noise = 0.1 if method == "r-crier" else None
         small, large, huge = (

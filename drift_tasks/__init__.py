@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from drift_tasks.store import open_run
     from drift_tasks.tending import acknowledge, mute, prune, status, unmute
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Change",

@@ -7,7 +7,7 @@ from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
 from drift_tasks.location import Location, Place
-from drift_tasks.log.eventlog import EventLog
+from drift_tasks.log.eventlog import EventLog, require_log
 from drift_tasks.settings import (
     AuditSettings,
     DetectSettings,
@@ -88,14 +88,14 @@ def mine(log: EventLog, support: float | None = None) -> Specification:
     """The Declare rules that Bolt2 finds among the activities in at least `support` of the cases."""
     from drift_tasks import mining
 
-    return mining.mine(_require_log(log), MineSettings.parse(support=support).support)
+    return mining.mine(require_log(log), MineSettings.parse(support=support).support)
 
 
 def contrast(groups: Mapping[str, EventLog], top: int = 20) -> pa.Table:
     """The rules that best separate labelled groups of cases, with their support in each."""
     from drift_tasks import mining
 
-    return mining.contrast({name: _require_log(log) for name, log in groups.items()}, top)
+    return mining.contrast({name: require_log(log) for name, log in groups.items()}, top)
 
 
 def audit(source: object, out: Place, **options: Any) -> Run:
@@ -117,13 +117,7 @@ def screen(source: object, specification: Sequence[Rule], out: Place, **options:
     return jobs.screen(source, Specification.of(specification), Location.of(out), settings)
 
 
-def _require_log(log: object) -> EventLog:
-    if not isinstance(log, EventLog):
-        raise TypeError(f"Expected an EventLog, not {type(log).__name__}. Make one with read_log().")
-    return log
-
-
 def _as_audited(log: object) -> EventLog:
     from drift_tasks.log.duplicates import as_audited
 
-    return as_audited(_require_log(log))[0]
+    return as_audited(require_log(log))[0]

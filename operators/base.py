@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from airflow.sdk import BaseOperator, XComArg
 from airflow.sdk.exceptions import AirflowException, AirflowFailException
 
-from drift_tasks.errors import InputError
+from drift_tasks.errors import InputError, is_passing
 from drift_tasks.settings import ClusterSettings, MaskSettings, Settings
 
 from .addresses import Address, conceal, reveal
@@ -54,7 +54,6 @@ class SettingsOperator(BaseOperator):
             setattr(self, field, conceal(getattr(self, field)))
 
     def execute(self, context: Context) -> Any:
-        from drift_tasks.location import is_passing
         from drift_tasks.store.masking import masked_errors
 
         try:

@@ -49,17 +49,13 @@ class CompareLogsOperator(SettingsOperator):
 
     def perform(self, context: Context) -> dict[str, Any]:
         from drift_tasks.pipeline.comparing import compare_sources
-        from drift_tasks.store.masking import masked_record
 
         from .connections import source_at
 
         sides = [
             source_at(side, self.source_conn_id) for side in (self.source, self.other) if side is not None
         ]
-        settings = parse_rendered(CompareSettings, self.settings)
-        comparison = compare_sources(sides, settings)
-        if settings.mask_case_ids:
-            comparison = masked_record(comparison)
+        comparison = compare_sources(sides, parse_rendered(CompareSettings, self.settings))
         self.log.info("%s", comparison)
         if comparison and self.fail_on_difference:
             raise AirflowFailException(f"The logs differ. {comparison.summary}")

@@ -91,8 +91,7 @@ def replay(arguments: Namespace) -> None:
 def compare(arguments: Namespace) -> None:
     from drift_tasks.location import Location
     from drift_tasks.pipeline.comparing import compare_sources
-    from drift_tasks.report.compared import DisplayedComparison
-    from drift_tasks.store.masking import masked_errors, masked_record
+    from drift_tasks.store.masking import masked_errors
 
     if len(arguments.source) > 2:
         raise InputError("Give two logs, or one with --at or --by. Name several files by a folder or a glob.")
@@ -100,15 +99,11 @@ def compare(arguments: Namespace) -> None:
         raise InputError("--out names the page to write. End it in .html.")
     settings = settings_of(CompareSettings, arguments)
     with masked_errors(dict(settings)):
-        found = compare_sources(arguments.source, settings)
-    if settings.mask_case_ids:
-        found = masked_record(found)
-    values = () if settings.mask_case_ids else settings.values
-    comparison = DisplayedComparison(**vars(found), by=settings.by, values=values)
+        comparison = compare_sources(arguments.source, settings)
     if arguments.out:
         Location.of(arguments.out).replace_bytes(comparison.to_html().encode())
     if arguments.json:
-        print_json({name: value for name, value in asdict(found).items() if name != "maps"})
+        print_json({name: value for name, value in asdict(comparison).items() if name != "maps"})
     else:
         from drift_tasks.report import terminal
 

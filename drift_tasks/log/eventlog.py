@@ -290,6 +290,12 @@ class EventLog:
         return chunk(self if span is None else self.slice(span))
 
 
+def require_log(log: object) -> EventLog:
+    if not isinstance(log, EventLog):
+        raise TypeError(f"Expected an EventLog, not {type(log).__name__}. Make one with read_log().")
+    return log
+
+
 def cases_holding(cases: Cases, n_events: int) -> int:
     """How many average cases hold this many events. Bounds work where cases are long."""
     return max(1, n_events * len(cases) // max(cases.n_events, 1))

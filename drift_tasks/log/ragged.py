@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,6 +26,11 @@ class Ragged:
         values = pa.chunked_array([chunk.flatten() for chunk in chunks], lists.type.value_type)
         lengths = [np.diff(to_numpy(chunk.offsets)) for chunk in chunks]
         return cls(to_numpy(values), offsets_of(np.concatenate([np.empty(0, np.int64), *lengths])))
+
+    @staticmethod
+    def stacked(parts: Sequence[Ragged]) -> Ragged:
+        lengths = np.concatenate([part.lengths for part in parts])
+        return Ragged(np.concatenate([part.values for part in parts]), offsets_of(lengths))
 
     def to_arrow(self) -> pa.LargeListArray:
         return pa.LargeListArray.from_arrays(to_arrow(self.offsets), to_arrow(self.values))

@@ -34,7 +34,7 @@ def sample(cases: Cases, share: float, span: Span | None = None) -> EventLog:
 def joined(*logs: EventLog) -> EventLog:
     """Slices of one stream, one after another."""
     first = logs[0]
-    variants, distinct = _stacked([log.variants for log in logs]).factorize()
+    variants, distinct = Ragged.stacked([log.variants for log in logs]).factorize()
     offsets = offsets_of(np.array([len(log.variants) for log in logs]))
 
     def each(name: str, join: Any) -> Any:
@@ -50,10 +50,10 @@ def joined(*logs: EventLog) -> EventLog:
         case_ids=each("case_ids", pa.concat_arrays),
         start_times=each("start_times", np.concatenate),
         end_times=each("end_times", np.concatenate),
-        event_times=each("event_times", _stacked),
-        event_begins=each("event_begins", _stacked),
+        event_times=each("event_times", Ragged.stacked),
+        event_begins=each("event_begins", Ragged.stacked),
         attributes={
-            column: replace(attribute, values=_stacked([log.attributes[column].values for log in logs]))
+            column: replace(attribute, values=Ragged.stacked([log.attributes[column].values for log in logs]))
             for column, attribute in first.attributes.items()
         },
     )
@@ -95,8 +95,3 @@ def _recoded(rows: Ragged, old: Sequence[str] | None, new: Sequence[str] | None)
         return rows
     code_of = {name: code for code, name in enumerate(new)}
     return Ragged(np.array([*map(code_of.get, old), RARE, BLANK], np.int32)[rows.values], rows.offsets)
-
-
-def _stacked(parts: Sequence[Ragged]) -> Ragged:
-    lengths = np.concatenate([part.lengths for part in parts])
-    return Ragged(np.concatenate([part.values for part in parts]), offsets_of(lengths))

@@ -16,7 +16,7 @@ class DisplayedComparison(Comparison):
     by: str | None = None
     """The column of which two segments are compared."""
     values: tuple[str, ...] = ()
-    """Its two values, if the user chose them. Otherwise they are taken in sorted order."""
+    """Its two values, unless they are masked."""
 
     def _repr_html_(self) -> str:
         return to_html(self.headline, [self.listing()])
@@ -42,7 +42,7 @@ class DisplayedComparison(Comparison):
         elif self.values:
             sides = f"from {self.by} “{self.values[0]}” ({first}) to “{self.values[1]}” ({second})"
         else:
-            sides = f"from the first value of {self.by} in sorted order ({first}) to the second ({second})"
+            sides = f"from the first value of {self.by} ({first}) to the second ({second})"
         return f"{count(n, 'difference') if n else 'No clear difference'} {sides}"
 
     @property

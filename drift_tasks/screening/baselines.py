@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from drift_tasks.errors import InputError
-from drift_tasks.log.arrays import Ints, offsets_of, to_arrow
+from drift_tasks.log.arrays import Ints, to_arrow
 from drift_tasks.log.eventlog import Cases, EventLog, Ragged, Span, cases_holding
 from drift_tasks.measures.formats import count, percent, visible
 from drift_tasks.mining.norms import Amendments
@@ -96,8 +96,7 @@ def _sample(cases: Cases, patience: Patience | None, amendments: Amendments) -> 
     wanted = min(len(cases), _MOST_CASES, cases_holding(cases, _MOST_EVENTS))
     draw = partial(_excerpt, wanted, max(len(cases), 1), patience, amendments)
     parts = cases.map(draw, cases.split(Span(0, len(cases))))
-    values = np.concatenate([part.traces.values for part in parts])
-    traces = Ragged(values, offsets_of(np.concatenate([part.traces.lengths for part in parts])))
+    traces = Ragged.stacked([part.traces for part in parts])
     ids = pa.concat_arrays([part.case_ids for part in parts])
     return EventLog(cases.activities, *traces.factorize(), ids), np.concatenate([part.used for part in parts])
 

@@ -7,7 +7,7 @@ from datetime import timedelta
 import numpy as np
 import pyarrow as pa
 
-from drift_tasks.log.eventlog import EventLog
+from drift_tasks.log.eventlog import EventLog, require_log
 from drift_tasks.mining import Rule, Specification
 from drift_tasks.screening.baselines import learn_baseline, warn_of_small_samples
 from drift_tasks.screening.flagging import Screened, screen_log
@@ -35,7 +35,7 @@ def baseline(
     """
     budget = BaselineSettings.parse(false_alarms=false_alarms).false_alarms
     amendments = None if previous is None else previous.amendments
-    learned = learn_baseline(_require_log(log), budget, _patience(log, max_case_duration), amendments)
+    learned = learn_baseline(require_log(log), budget, _patience(log, max_case_duration), amendments)
     learned = replace(learned, templates=log.templates)
     warn_of_small_samples(learned)
     return learned
@@ -64,16 +64,10 @@ def score(
 
 
 def _screened(log: EventLog, specification: Specification, longest: timedelta | str | None) -> Screened:
-    log = with_templates(_require_log(log), specification.templates)
+    log = with_templates(require_log(log), specification.templates)
     patience, rules = _patience(log, longest), specification.for_stream(WHOLE_LOG)
     require_testable(rules, log.activities)
     return screen_log(log, rules, patience)
-
-
-def _require_log(log: object) -> EventLog:
-    if not isinstance(log, EventLog):
-        raise TypeError(f"Expected an EventLog, not {type(log).__name__}. Make one with read_log().")
-    return log
 
 
 def _patience(log: EventLog, longest: timedelta | str | None) -> Patience | None:

@@ -7,7 +7,7 @@ from datetime import timedelta
 import numpy as np
 import pyarrow as pa
 
-from drift_tasks.log.arrays import Ints, offsets_of, text_array, to_arrow, to_micros
+from drift_tasks.log.arrays import Ints, text_array, to_arrow, to_micros
 from drift_tasks.log.eventlog import EventLog, Ragged, Span
 from drift_tasks.simulation.parameters import SimulationSettings
 from drift_tasks.simulation.playout import Events, Player, add_noise
@@ -62,8 +62,8 @@ def simulate(settings: SimulationSettings) -> Simulated:
     events = Batch(
         Span(0, settings.cases),
         scenario.activities,
-        _concatenate([batch.activities for batch in played]),
-        _concatenate([batch.times for batch in played]),
+        Ragged.stacked([batch.activities for batch in played]),
+        Ragged.stacked([batch.times for batch in played]),
     )
     times, offsets = events.times.values, events.times.offsets
     log = EventLog(
@@ -114,8 +114,3 @@ def _times(
     millis = starts[events.cases] + (elapsed * tick).astype(np.int64) + np.arange(len(firsts)) - firsts
     times: Ints = to_micros(settings.start) + millis * _MILLISECOND
     return times
-
-
-def _concatenate(pieces: list[Ragged]) -> Ragged:
-    lengths = np.concatenate([piece.lengths for piece in pieces])
-    return Ragged(np.concatenate([piece.values for piece in pieces]), offsets_of(lengths))

@@ -39,7 +39,7 @@ def require_usable(profile: Profile, source: Source, settings: ReadSettings) -> 
         )
 
 
-def judge(
+def quality_table(
     profile: Profile, source: Source, settings: ReadSettings, n_duplicates: int, n_ties: int
 ) -> pa.Table:
     """The rows of the `quality` table."""

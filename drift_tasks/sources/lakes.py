@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import fs
 
-from drift_tasks.errors import InputError
-from drift_tasks.location import BoundToProcessError, Location
+from drift_tasks.errors import BoundToProcessError, InputError
+from drift_tasks.location import Location
 from drift_tasks.settings import ReadSettings
 from drift_tasks.sources.bounds import Bounds
 from drift_tasks.sources.columns import Columns

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 
 from drift_tasks.log.arrays import reader_of
 from drift_tasks.sources.files import File
-from drift_tasks.sources.rows import PIECE_ROWS, SAMPLE_ROWS, Rows, Select, numbered
+from drift_tasks.sources.rows import PIECE_ROWS, SAMPLE_ROWS, Rows, Select, numbered, select_all
 
 _BATCH_ROWS = 1 << 17
 """Small enough for the processor's cache."""
@@ -46,7 +46,7 @@ class ParquetReader:
         return readers or [cls(file, (), 1, 0)]
 
     def sample(self) -> Rows:
-        return next(self._read(lambda names: dict.fromkeys(names, False), SAMPLE_ROWS))
+        return next(self._read(select_all, SAMPLE_ROWS))
 
     def read(self, select: Select) -> Iterator[Rows]:
         return self._read(select, _BATCH_ROWS)

@@ -9,8 +9,7 @@ from typing import NamedTuple, Protocol
 
 import pyarrow as pa
 
-from drift_tasks.errors import InputError
-from drift_tasks.location import is_passing
+from drift_tasks.errors import InputError, is_passing
 from drift_tasks.log.arrays import Bools, Ints, to_arrow
 from drift_tasks.sources.vectors import as_text, without_views
 

@@ -13,8 +13,7 @@ from urllib.parse import quote
 import pyarrow as pa
 import sqlalchemy as sa
 
-from drift_tasks.errors import InputError
-from drift_tasks.location import BoundToProcessError, is_passing
+from drift_tasks.errors import BoundToProcessError, InputError, is_passing
 from drift_tasks.settings import ReadSettings
 from drift_tasks.sources import postgres, sql_dialects
 from drift_tasks.sources.bounds import Bounds

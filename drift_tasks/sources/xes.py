@@ -18,7 +18,7 @@ from drift_tasks.settings import ReadSettings
 from drift_tasks.sources.files import File
 from drift_tasks.sources.headings import TRACE_PREFIX
 from drift_tasks.sources.limits import MAX_LINE_BYTES, MAX_UNNAMED_TRACE_BYTES, MAX_XML_DEPTH, line_too_long
-from drift_tasks.sources.rows import Rows, Select
+from drift_tasks.sources.rows import Rows, Select, select_all
 from drift_tasks.sources.stretches import TextReader
 from drift_tasks.sources.tags import Tags
 from drift_tasks.sources.vectors import null_where
@@ -45,7 +45,7 @@ class XesReader(TextReader):
     bytes_per_event = 200
 
     def sample(self) -> Rows:
-        return next(self._read(lambda names: dict.fromkeys(names, False), _SAMPLE_BYTES), Rows({}, str))
+        return next(self._read(select_all, _SAMPLE_BYTES), Rows({}, str))
 
     def read(self, select: Select) -> Iterator[Rows]:
         return self._read(select, _BLOCK_BYTES)

@@ -34,7 +34,7 @@ def test_runs_side_by_side_tell_of_a_drift_once_and_are_pruned(out):
         runs = list(pool.map(lambda night: publish(out, night, drifts=[drift(8)]), (10, 11)))
     assert len({run.table("drifts")["drift_id"][0].as_py() for run in runs}) == 1
     latest = publish(out, 12)
-    store.prune(out, keep=1)
+    dt.prune(out, keep=1)
     assert [run.run_id for run in store.list_runs(out)] == [latest.run_id]
 
 

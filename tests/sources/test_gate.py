@@ -105,7 +105,7 @@ def test_a_users_suite_is_judged_over_all_batches(tmp_path, monkeypatch, batch_r
     settings = ReadSettings(suite=path)
     source, (_, profile) = open_source(AMOUNTS, settings), read_events(AMOUNTS)
     gate.require_usable(profile, source, settings)
-    rows = gate.judge(profile, source, settings, 0, 0).to_pylist()[-6:]
+    rows = gate.quality_table(profile, source, settings, 0, 0).to_pylist()[-6:]
     assert [(row["success"], row["unexpected_count"]) for row in rows] == [
         *((False, 2), (True, 1), (False, 4)),
         *((True, None), (True, None), (False, None)),

@@ -10,6 +10,7 @@ from itertools import count
 import pytest
 from pyarrow import fs
 
+import drift_tasks as dt
 from drift_tasks import store
 from drift_tasks.errors import DriftTasksError
 from drift_tasks.location import Location
@@ -155,10 +156,10 @@ def test_a_killed_prune_is_finished_by_the_next(tmp_path):
     latest = [publish(tmp_path / "template", night, **EARLIER) for night in (10, 11)][-1]
     for step in count():
         out = Location.of(shutil.copytree(tmp_path / "template", tmp_path / str(step)))
-        if not is_killed(out, step, lambda out=out: store.prune(out, keep=1)):
+        if not is_killed(out, step, lambda out=out: dt.prune(out, keep=1)):
             break
         assert_readable(out)
-        store.prune(out, keep=1)
+        dt.prune(out, keep=1)
         assert {file.name for name in TABLES for file in (out / name).children()} == {
             f"{latest.run_id}.parquet"
         }

@@ -7,6 +7,7 @@ import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 
+import drift_tasks as dt
 from drift_tasks import store
 from drift_tasks.errors import DriftTasksError, InputError
 from drift_tasks.location import Location
@@ -81,7 +82,7 @@ def test_a_newer_format_is_neither_read_nor_written_beside(tmp_path):
     run = publish(tmp_path, 10)
     newer = with_columns(run.table("runs"), format_version=FORMAT_VERSION + 1)
     pq.write_table(newer, tmp_path / "runs" / f"{run.run_id}.parquet")
-    attempts = (store.open_run, lambda o: publish(o, 11, audit="other"), lambda o: store.prune(o, keep=1))
+    attempts = (store.open_run, lambda o: publish(o, 11, audit="other"), lambda o: dt.prune(o, keep=1))
     for attempt in attempts:
         with pytest.raises(InputError, match=f"format_version {FORMAT_VERSION + 1}"):
             attempt(tmp_path)
@@ -157,9 +158,9 @@ def test_pruning_keeps_the_latest_runs_and_the_memory_of_drifts(out):
     other = publish(out, 1, audit="other")
     alert_of(run)
     (out / "models/orders_20240111T000000Z/all_0.pnml").write_bytes(b"<pnml/>")
-    assert store.prune(out, keep=2) == ["orders_20240111T000000Z"]
-    assert store.prune(out, older_than="36500d") == store.prune(out, keep=1, audit="other") == []
-    assert store.prune(out, older_than="1d") == ["orders_20240112T000000Z"]
+    assert dt.prune(out, keep=2) == ["orders_20240111T000000Z"]
+    assert dt.prune(out, older_than="36500d") == dt.prune(out, keep=1, audit="other") == []
+    assert dt.prune(out, older_than="1d") == ["orders_20240112T000000Z"]
     assert [run.run_id for run in store.list_runs(out)] == [other.run_id, "orders_20240113T000000Z"]
     assert not [path for path in files_in(out) if "20240111" in path or "20240112" in path]
     assert [entry["case_id"] for entry in ledger(run)] == ["case-8", "case 12"]
@@ -170,5 +171,5 @@ def test_pruning_keeps_the_latest_runs_and_the_memory_of_drifts(out):
 def test_pruning_refuses_an_unclear_request(tmp_path, options):
     runs = [publish(tmp_path, night) for night in (10, 11)]
     with pytest.raises(InputError):
-        store.prune(tmp_path, **options)
+        dt.prune(tmp_path, **options)
     assert store.list_runs(tmp_path) == runs

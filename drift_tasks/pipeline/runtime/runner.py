@@ -12,8 +12,8 @@ from uuid import uuid4
 
 import pyarrow as pa
 
-from drift_tasks.errors import DriftTasksError
-from drift_tasks.location import BoundToProcessError, Location
+from drift_tasks.errors import BoundToProcessError, DriftTasksError
+from drift_tasks.location import Location
 from drift_tasks.pipeline.runtime.capacity import count_cores, count_workers
 from drift_tasks.pipeline.runtime.progress import Progress
 from drift_tasks.settings import ClusterSettings

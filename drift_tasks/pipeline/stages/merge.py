@@ -37,7 +37,7 @@ class DisplayedRun(Run):
     """A run that shows itself in a notebook."""
 
     def _repr_html_(self) -> str:
-        return run_html(self.tables(), self.settings["mask_case_ids"])
+        return run_html(self.tables())
 
 
 def merge_results(staging: Location, out: Location, settings: MergeSettings) -> Run:
@@ -56,7 +56,7 @@ def merge_results(staging: Location, out: Location, settings: MergeSettings) -> 
 def redraw_report(run: Run, mask_case_ids: bool = False) -> None:
     """Draw the report again from the tables. Case ids that the run masked stay masked."""
     with run.home.locked() as writer:
-        page = report.render(run.tables(), mask_case_ids or run.settings["mask_case_ids"])
+        page = report.render(run.tables(), mask_case_ids)
         writer.commit({names.report_path(run.run_id): page.encode()})
 
 

@@ -189,7 +189,7 @@ def _write_tables(
     ties = Found.of_parts([bucket.repeats.ties for bucket in buckets])
     places = {"duplicates": duplicates.places(census.activities), "ties": ties.places(census.activities)}
     profile = replace(census.profile, examples=census.profile.examples | places)
-    quality = gate.judge(profile, source, settings, duplicates.n_events, ties.n_events)
+    quality = gate.quality_table(profile, source, settings, duplicates.n_events, ties.n_events)
     checks = (
         [check._asdict() for check in feed_checks(census, streams, for_check)] if source.has_times else []
     )
