@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, FileSystemBytecodeCache, PackageLoader, StrictUndefined
+from jinja2.bccache import Bucket
 from markupsafe import Markup
 
 from drift_tasks import __version__
@@ -129,10 +131,21 @@ def _shown(value: object) -> object:
     return formats.visible(value, _MAX_TEXT) if type(value) is str else value
 
 
+class _TemplateCache(FileSystemBytecodeCache):
+    """Beside Python's own bytecode, and as optional: an installation may be read-only."""
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        with suppress(OSError):
+            super().dump_bytecode(bucket)
+
+
 @cache
 def _environment() -> Environment:
     environment = Environment(
         loader=PackageLoader("drift_tasks.report", ""),
+        bytecode_cache=_TemplateCache(
+            str(Path(__file__).with_name("__pycache__")), f"%s.{__version__}.cache"
+        ),
         autoescape=True,
         finalize=_shown,
         undefined=StrictUndefined,

@@ -58,8 +58,10 @@ class Parcel:
         return self.batches(first, int(np.searchsorted(self.row_starts, end)) if end > start else first)
 
     def rows(self, start: int, end: int) -> pa.Table:
+        """A copy, since the system maps megabytes of a file around each byte that is read."""
         parcel = self.holding(start, end)
-        return parcel.read().slice(start - int(parcel.row_starts[0]), end - start)
+        batches = parcel.read().slice(start - int(parcel.row_starts[0]), end - start).to_batches()
+        return pa.Table.from_batches([pa.concat_batches(batches)] if batches else [], self.schema)
 
     def batch(self, index: int) -> pa.RecordBatch:
         start, end = self.byte_starts[index : index + 2].tolist()
