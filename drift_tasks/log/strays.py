@@ -32,7 +32,7 @@ class ActiveHours(NamedTuple):
         first, last = int(times.min()) // HOUR, int(times.max()) // HOUR
         lasts, counts = np.zeros((2, last - first + 1), np.int64)
         _tally_hours(times, first, lasts, counts)
-        return cls(lasts[counts > 0], counts[counts > 0])
+        return cls(lasts[counts > 0] + first * HOUR, counts[counts > 0])
 
     @classmethod
     def of_parts(cls, parts: Sequence[ActiveHours]) -> ActiveHours:
@@ -91,8 +91,8 @@ class ActiveHours(NamedTuple):
 
 @kernel
 def _tally_hours(times: Ints, first_hour: int, lasts: Ints, counts: Ints) -> None:
+    """`lasts` count from the first hour."""
     for moment in times:
         hour = np.uint64(moment - first_hour * HOUR) // np.uint64(HOUR)
-        if counts[hour] == 0 or moment > lasts[hour]:
-            lasts[hour] = moment
+        lasts[hour] = max(lasts[hour], moment - first_hour * HOUR)
         counts[hour] += 1

@@ -12,7 +12,7 @@ from drift_tasks.log.arrays import reader_of
 from drift_tasks.sources.files import File
 from drift_tasks.sources.rows import PIECE_ROWS, SAMPLE_ROWS, Rows, Select, numbered, select_all
 
-_BATCH_ROWS = 1 << 17
+_BATCH_ROWS = 1 << 18
 """Small enough for the processor's cache."""
 
 

@@ -1,6 +1,7 @@
 """Groups events into cases out of memory: hash the case ids into buckets, then group each bucket alone."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
@@ -119,17 +120,18 @@ class Spill:
         chunks = [(chunk, recoders[piece.reader.index]) for piece in scattered for chunk in piece.chunks]
         origins = [(chunk.first_row, recoder) for chunk, recoder in chunks]
         found = []
-        for wave, buckets in enumerate(_ranges(self.n_buckets, self.n_waves)):
-            tasks = [
-                (
-                    buckets[run.start : run.stop],
-                    [c.waves[wave].batches(run.start, run.stop) for c, _ in chunks],
-                )
-                for run in self.runs(len(buckets))
-            ]
-            found += runner.map(partial(self._group_run, origins, grouping, until), tasks)
-            if self.folder.is_local:
-                (self.folder / f"wave-{wave}").remove_folder()
+        with ThreadPoolExecutor(1) as remover:  # What it fails to remove goes with the whole folder.
+            for wave, buckets in enumerate(_ranges(self.n_buckets, self.n_waves)):
+                tasks = [
+                    (
+                        buckets[run.start : run.stop],
+                        [c.waves[wave].batches(run.start, run.stop) for c, _ in chunks],
+                    )
+                    for run in self.runs(len(buckets))
+                ]
+                found += runner.map(partial(self._group_run, origins, grouping, until), tasks)
+                if self.folder.is_local:
+                    remover.submit((self.folder / f"wave-{wave}").remove_folder)
         return [bucket for buckets in found for bucket in buckets]
 
     def _group_run(

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from drift_tasks.errors import InputError
@@ -42,14 +43,13 @@ class Vocabulary:
 
     def encode(self, column: pa.DictionaryArray) -> Codes:
         """Each row's number. Names of the column's dictionary that no row uses get none."""
-        n_names, n_known = len(column.dictionary), len(self)
-        indices = filled_with(column.indices, n_names)
-        used = np.flatnonzero(np.bincount(indices)[:n_names])
-        merged = pa.concat_arrays([self._names, column.dictionary.take(to_arrow(used))]).dictionary_encode()
-        self._names = merged.dictionary
-        codes = np.full(n_names + 1, NO_ACTIVITY, np.int32)
-        codes[used] = to_numpy(merged.indices)[n_known:]
-        return codes.take(indices)
+        known = pc.index_in(column.dictionary, self._names)
+        codes = known.take(column.indices)
+        if codes.null_count > column.null_count:
+            new = column.dictionary.take(column.indices.filter(codes.is_null()).drop_null().unique())
+            self._names = pa.concat_arrays([self._names, new.unique()])
+            codes = pc.index_in(column.dictionary, self._names).take(column.indices)
+        return filled_with(codes, NO_ACTIVITY)
 
 
 @dataclass
@@ -69,16 +69,19 @@ class PieceReader:
     def read(self, piece: Piece, chunk_bytes: int = _CHUNK_BYTES) -> Iterator[pa.Table]:
         """Chunks of events in source order, large enough to be worth a spill."""
         batches: list[pa.RecordBatch] = []
-        n_bytes = 0
+        n_bytes, hours = 0, [self.hours]
         for batch in filter(len, piece.read(self.profile)):
             batches.append(self._encode(batch))
+            if "time" in batch.schema.names:
+                hours.append(ActiveHours.of(to_numpy(batch["time"])))
             if piece.interpretation.columns.message:
                 require_few_shapes(len(self.activities), self.source_name)
             else:
                 _require_few_activities(len(self.activities), len(self.streams) > 0, self.source_name)
             if (n_bytes := n_bytes + batches[-1].nbytes) >= chunk_bytes:
                 yield pa.Table.from_batches(batches)
-                batches, n_bytes = [], 0
+                batches, n_bytes, hours = [], 0, [ActiveHours.of_parts(hours)]
+        self.hours = ActiveHours.of_parts(hours)
         if batches:
             yield pa.Table.from_batches(batches)
 
@@ -96,8 +99,6 @@ class PieceReader:
         first_row = (self.index << _ROW_BITS) + self.n_events
         columns["row"] = to_arrow(np.arange(first_row, first_row + len(batch)))
         self.n_events += len(batch)
-        if "time" in columns:
-            self.hours = ActiveHours.of_parts([self.hours, ActiveHours.of(to_numpy(columns["time"]))])
         return pa.RecordBatch.from_arrays(list(columns.values()), list(columns))
 
     def _numbers(self, attribute: pa.Array) -> NDArray[Any]:
