@@ -50,7 +50,7 @@ class Runner:
     def is_one_machine(self) -> bool:
         return not self._settings.scheduler
 
-    def start(self, staging: Location, n_events: int, n_streams: int = 1) -> None:
+    def start(self, staging: Location | None, n_events: int, n_streams: int = 1) -> None:
         """Get workers that suit the log, unless an earlier stage did."""
         settings = self._settings
         is_asked_for = settings.scheduler or settings.workers or settings.memory_limit

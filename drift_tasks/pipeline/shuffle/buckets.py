@@ -15,12 +15,14 @@ from drift_tasks.pipeline.runtime.runner import Runner
 from drift_tasks.pipeline.shuffle.case_table import ORDER_COLUMNS
 from drift_tasks.pipeline.shuffle.cuts import WorkProfile, sample_of
 from drift_tasks.pipeline.shuffle.dealing import deal
-from drift_tasks.pipeline.shuffle.encoding import PieceReader, Recoder
+from drift_tasks.pipeline.shuffle.encoding import Census, PieceReader, Recoder
 from drift_tasks.pipeline.shuffle.fragments import Fragments, sample_fragments
 from drift_tasks.pipeline.shuffle.grouping import Grouping
+from drift_tasks.pipeline.shuffle.narrowing import Portion, portion_of
 from drift_tasks.pipeline.shuffle.parcels import Parcel, fetched
 from drift_tasks.pipeline.shuffle.repeats import Repeats
-from drift_tasks.sources import Piece
+from drift_tasks.settings import ReadSettings
+from drift_tasks.sources import Piece, Source
 
 _BUCKET_EVENTS = 400_000
 _REMOTE_BUCKET_EVENTS = 2_000_000
@@ -65,7 +67,8 @@ class Bucket:
 
 @dataclass(frozen=True)
 class Spill:
-    folder: Location
+    folder: Location | None
+    """Without one, everything stays in memory."""
     n_buckets: int
     most_runs: int | None
     """In an object store: how many tasks read from each file, so that requests grow only as the log does."""
@@ -73,14 +76,15 @@ class Spill:
     """On a disk, buckets are grouped in waves, and the cases of each take the place of the events before."""
 
     @classmethod
-    def of(cls, folder: Location, n_events: int, n_workers: int) -> "Spill":
+    def of(cls, folder: Location | None, n_events: int, n_workers: int) -> "Spill":
         """Small buckets stay in the processor's cache, but too many make each spilled batch tiny."""
-        size = _BUCKET_EVENTS if folder.is_local else _REMOTE_BUCKET_EVENTS
+        is_remote = folder is not None and not folder.is_local
+        size = _REMOTE_BUCKET_EVENTS if is_remote else _BUCKET_EVENTS
         n_buckets = max(min(n_events // size + 1, _MANY_BUCKETS), n_events // _LARGEST_BUCKET_EVENTS)
-        if not folder.is_local:
+        if is_remote:
             return cls(folder, n_buckets, min(n_workers, max(_FEW_RUNS, n_events // _EVENTS_A_RUN)), 1)
         n_waves = min(n_buckets // (_WAVE_BUCKETS_A_WORKER * n_workers), _MOST_WAVES)
-        if n_waves < 2:
+        if n_waves < 2 or folder is None:
             return cls(folder, n_buckets, None, 1)
         step = n_waves * n_workers  # No worker idles at the end of a wave.
         return cls(folder, -(-n_buckets // step) * step, None, n_waves)
@@ -130,7 +134,7 @@ class Spill:
                     for run in self.runs(len(buckets))
                 ]
                 found += runner.map(partial(self._group_run, origins, grouping, until), tasks)
-                if self.folder.is_local:
+                if self.folder is not None and self.folder.is_local:
                     remover.submit((self.folder / f"wave-{wave}").remove_folder)
         return [bucket for buckets in found for bucket in buckets]
 
@@ -164,7 +168,29 @@ class Spill:
     def _write(self, name: str, batches: list[pa.RecordBatch], may_travel: bool = True) -> Parcel:
         """A small log needs no files."""
         travels = may_travel and self.n_buckets == 1 and sum(b.nbytes for b in batches) < _SMALL_PARCEL_BYTES
-        return Parcel.write(None if travels else self.folder / name, batches)
+        return Parcel.write(None if travels or self.folder is None else self.folder / name, batches)
+
+
+def scatter_source(
+    source: Source,
+    settings: ReadSettings,
+    folder: Location | None,
+    runner: Runner,
+    for_check: bool = False,
+    templates: Sequence[str] = (),
+    keeps_shapes: bool = False,
+) -> tuple[Spill, list[Scattered], Census]:
+    """Read as much of a source as its `lookback` needs. A check needs old cases too."""
+    whole = Portion(source.pieces)
+    with runner.step("Reading events"):
+        for portion in (whole if for_check else portion_of(source, settings, runner.map), whole):
+            spill = Spill.of(folder, portion.estimated_rows, runner.n_workers)
+            scattered = runner.map(partial(spill.scatter, source.name), enumerate(portion.pieces))
+            readers = [piece.reader for piece in scattered]
+            census = Census(readers, source, settings, portion, templates, keeps_shapes)
+            if portion.covers(census.view.since):
+                break
+    return spill, scattered, census
 
 
 def _ranges(n_items: int, n_ranges: int) -> list[range]:

@@ -84,7 +84,8 @@ class _RowsOnDemand(Ragged):
     def __getattr__(self, name: str) -> Any:
         if name not in ("values", "offsets"):
             raise AttributeError(name)
-        vars(self).update(vars(Ragged.from_arrow(self._lists)))
+        rows = Ragged.from_arrow(self._lists)
+        vars(self).update(vars(rows), _lists=rows.to_arrow())  # A view, so that the original can go.
         return vars(self)[name]
 
     def __reduce__(self) -> tuple[type, tuple[Any, Ints]]:

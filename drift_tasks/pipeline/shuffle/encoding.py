@@ -118,12 +118,6 @@ class Recoder:
     def of(self, column: str, codes: NDArray[Any]) -> Codes:
         return (self.activities if column == "activity" else self.streams).take(codes)
 
-    def __call__(self, events: pa.Table) -> pa.Table:
-        for index, name in enumerate(events.column_names):
-            if name in ("activity", "stream"):
-                events = events.set_column(index, name, to_arrow(self.of(name, to_numpy(events[name]))))
-        return events
-
 
 class Census:
     """What reading all pieces found. Names are sorted, so their codes do not depend on the pieces."""
@@ -141,7 +135,6 @@ class Census:
         skipped = Profile(n_rows=portion.n_skipped, n_left_out=portion.n_skipped)
         self.profile = sum((reader.profile for reader in readers), skipped)
         require_usable(self.profile, source, settings)
-        self.readers = readers
         self.n_events = sum(reader.n_events for reader in readers)
         read = _sorted_union(reader.activities for reader in readers)
         names, self.templates = dict(zip(read, read, strict=True)), tuple(templates)

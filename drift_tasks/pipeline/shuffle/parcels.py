@@ -26,8 +26,8 @@ _DOWNLOAD_BYTES = 16 << 20
 class Parcel:
     """Record batches end to end."""
 
-    store: Location | bytes | IO[bytes]
-    """A file, the bytes themselves if they are few, or a task's own copy."""
+    store: Location | pa.Buffer | IO[bytes]
+    """A file, the bytes themselves, or a task's own copy."""
     schema: pa.Schema
     byte_starts: Ints
     row_starts: Ints
@@ -44,7 +44,7 @@ class Parcel:
             for batch in (batches[0].slice(0, 0), *batches):  # The first brings out the schema.
                 writer.write_batch(batch)
                 ends.append(sink.tell())
-        store = sink.getvalue().to_pybytes() if file is None else file
+        store = sink.getvalue() if file is None else file
         return cls(store, schema, np.array(ends), offsets_of(np.array(list(map(len, batches)))))
 
     def batches(self, first: int, end: int) -> Parcel:
@@ -74,8 +74,10 @@ class Parcel:
         return pa.Table.from_batches(batches, self.schema)
 
     def _bytes(self, start: int, size: int) -> pa.Buffer:
-        if not size or isinstance(self.store, bytes):
-            return pa.py_buffer(self.store if size else b"").slice(start * bool(size), size)
+        if not size:
+            return pa.py_buffer(b"")
+        if isinstance(self.store, pa.Buffer):
+            return self.store.slice(start, size)
         if not isinstance(self.store, Location):
             return mapped(self.store).slice(start, size)
         path, is_local = self.store.path, self.store.is_local

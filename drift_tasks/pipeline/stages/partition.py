@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from functools import partial
 from tempfile import TemporaryDirectory
 from uuid import uuid4
 
@@ -13,10 +12,9 @@ from drift_tasks.errors import InputError
 from drift_tasks.location import Location
 from drift_tasks.log.arrays import to_datetime
 from drift_tasks.pipeline.runtime.runner import Runner
-from drift_tasks.pipeline.shuffle.buckets import Bucket, Scattered, Spill
+from drift_tasks.pipeline.shuffle.buckets import Bucket, Scattered, Spill, scatter_source
 from drift_tasks.pipeline.shuffle.encoding import Census, require_times
 from drift_tasks.pipeline.shuffle.fragments import require_whole_cases
-from drift_tasks.pipeline.shuffle.narrowing import Portion, portion_of
 from drift_tasks.pipeline.shuffle.ordering import write_partitions
 from drift_tasks.pipeline.shuffle.repeats import Found
 from drift_tasks.pipeline.stages.feed import (
@@ -68,7 +66,7 @@ def partition_log(
         runner.start(staging, source.estimated_rows)
 
         folder = spilled.enter_context(_spill_folder(results.folder, runner))
-        spill, scattered, census = _read(source, settings, folder, runner, for_check, templates)
+        spill, scattered, census = scatter_source(source, settings, folder, runner, for_check, templates)
         buckets = _group(spill, scattered, census, runner, for_check)
         if buckets and settings.by and not settings.session_keys:
             samples = [bucket.fragments for bucket in buckets if bucket.fragments is not None]
@@ -140,26 +138,6 @@ def _spill_folder(stage: Location, runner: Runner) -> Iterator[Location]:
         yield stage / "spill"
         if (stage / "spill").children():
             (stage / "spill").remove_folder()
-
-
-def _read(
-    source: Source,
-    settings: PartitionSettings,
-    folder: Location,
-    runner: Runner,
-    for_check: bool,
-    templates: Sequence[str],
-) -> tuple[Spill, list[Scattered], Census]:
-    whole = Portion(source.pieces)
-    with runner.step("Reading events"):
-        # A check keeps old cases too.
-        for portion in (whole if for_check else portion_of(source, settings, runner.map), whole):
-            spill = Spill.of(folder, portion.estimated_rows, runner.n_workers)
-            scattered = runner.map(partial(spill.scatter, source.name), enumerate(portion.pieces))
-            census = Census([piece.reader for piece in scattered], source, settings, portion, templates)
-            if portion.covers(census.view.since):
-                break
-    return spill, scattered, census
 
 
 def _group(
