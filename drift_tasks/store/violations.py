@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from drift_tasks.log.arrays import to_arrow
+from drift_tasks.log.arrays import masked, to_arrow, to_numpy
 from drift_tasks.store.ledger import CARRIED, LEDGER, Viewpoint, with_columns
 
 JUDGED = pa.schema([("stream", pa.string()), ("case_id", pa.string()), ("is_due", pa.bool_())])
@@ -34,7 +34,7 @@ def enter_check(
     before = known.select(CARRIED).take(matches)
     seen = with_columns(seen, **{name: pc.coalesce(before[name], seen[name]) for name in CARRIED})
     superseded = pc.fill_null(pc.less_equal(known["judged_at"], _time(view.as_of)), True)
-    is_seen = pc.is_in(_row_numbers(known), matches)
+    is_seen = _marked(len(known), matches.drop_null())
     if len(scores):  # A case that is still flagged is not withdrawn when its reasons change.
         is_seen = pc.or_(is_seen, pc.and_(_among(known, scores), _is_in_log(known, streams)))
     kept = _withdraw(known, superseded, streams, view, judged).filter(pc.invert(pc.and_(superseded, is_seen)))
@@ -74,8 +74,10 @@ def _as_entries(found: pa.Table, streams: pa.Table, view: Viewpoint) -> pa.Table
     )
 
 
-def _match(seen: pa.Table, known: pa.Table, streams: pa.Table, is_scored: bool) -> pa.ChunkedArray:
+def _match(seen: pa.Table, known: pa.Table, streams: pa.Table, is_scored: bool) -> pa.Array:
     """For each violation that this run sees, its row among the known ones, or null."""
+    if not len(known):
+        return pa.nulls(len(seen), pa.int64())
     ours, theirs = (
         rows.append_column("row", _row_numbers(rows)).select([*_COMPARED, "rule", "summary"])
         for rows in (seen, known)
@@ -96,10 +98,12 @@ def _match(seen: pa.Table, known: pa.Table, streams: pa.Table, is_scored: bool) 
         joins.append(
             pairs.filter(pc.fill_null(pc.less_equal(pairs["start_time"], pairs["judged_at_known"]), True))
         )
-    firsts = (pairs.group_by("row", use_threads=False).aggregate([("row_known", "min")]) for pairs in joins)
-    return pc.coalesce(
-        *(first["row_known_min"].take(pc.index_in(ours["row"], first["row"])) for first in firsts)
-    )
+    matches = np.full(len(seen), len(known))
+    for pairs in reversed(joins):  # The earlier ways of matching prevail.
+        rows = to_numpy(pairs["row"])
+        matches[rows] = len(known)
+        np.minimum.at(matches, rows, to_numpy(pairs["row_known"]))
+    return masked(matches, matches < len(known))
 
 
 def _pairs(ours: pa.Table, theirs: pa.Table, *key: str) -> pa.Table:
@@ -141,11 +145,15 @@ def _withdraw(
     )
 
 
-def _among(rows: pa.Table, cases: pa.Table) -> pa.ChunkedArray:
+def _among(rows: pa.Table, cases: pa.Table) -> pa.Array:
     """Which rows are of these cases."""
     numbered = rows.select(_CASE).append_column("row", _row_numbers(rows))
     members = numbered.join(cases.select(_CASE), _CASE, join_type="left semi", use_threads=False)
-    return pc.is_in(numbered["row"], members["row"])
+    return _marked(len(rows), members["row"])
+
+
+def _marked(n_rows: int, rows: pa.Array | pa.ChunkedArray) -> pa.Array:
+    return to_arrow(np.bincount(to_numpy(rows), minlength=n_rows)).cast(pa.bool_())
 
 
 def _is_in_log(known: pa.Table, streams: pa.Table) -> pa.ChunkedArray:
