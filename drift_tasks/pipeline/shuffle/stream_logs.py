@@ -1,4 +1,4 @@
-"""Turns the cases of many streams into a log each, at a cost per stream of a few slices."""
+"""Turns the cases of many streams into one batch, or into a log each."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -8,11 +8,14 @@ from itertools import pairwise
 import numpy as np
 import pyarrow as pa
 
-from drift_tasks.log.arrays import Codes, Ints, factorize, offsets_of
+from drift_tasks.log.batch import StreamBatch, owners_of
 from drift_tasks.log.eventlog import Attribute, EventLog, Ragged, View
 from drift_tasks.pipeline.shuffle.case_table import to_log
 
-_LOW = 2**32 - 1
+
+def to_batch(cases: pa.Table, sizes: Sequence[int], activities: tuple[str, ...], view: View) -> StreamBatch:
+    """Each run of `sizes` cases is a member. It has no attributes, since each stream names its own."""
+    return StreamBatch.of(replace(to_log(cases, activities, view, _unnamed), attributes={}), sizes)
 
 
 def to_logs(
@@ -27,47 +30,34 @@ def to_logs(
         log = to_log(cases, activities, view, partial(of_texts, 0))
         yield log.narrowed(log.used_activities())
         return
-    whole = to_log(cases, activities, view, lambda _, hashes: Attribute(hashes, ()))
-    streams = np.repeat(np.arange(len(sizes)), sizes)
-    used, case_variants, variant_bounds = _renumbered(streams, whole.case_variants, len(sizes))
-    variants = whole.variants.take(used)
-    streams = np.repeat(np.arange(len(sizes)), np.diff(variants.offsets[variant_bounds]))
-    used, codes, name_bounds = _renumbered(streams, variants.values, len(sizes), by_value=True)
-    variants, names = replace(variants, values=codes), [activities[code] for code in used.tolist()]
+    batch = StreamBatch.of(to_log(cases, activities, view, _unnamed), sizes)
+    whole, variant_bounds = batch.log, batch.variant_bounds
+    own_codes = np.arange(len(whole.activities)) - batch.activity_bounds[owners_of(batch.activity_bounds)]
+    variants = Ragged(own_codes.astype(np.int32).take(whole.variants.values), whole.variants.offsets)
+    case_variants = (whole.case_variants - np.repeat(variant_bounds[:-1], sizes)).astype(np.int32)
+    columns = dict(whole.attributes)
 
-    all_bounds = (offsets_of(np.array(sizes)), variant_bounds, name_bounds)
+    all_bounds = batch.bounds, variant_bounds, batch.activity_bounds
     spans = zip(*(pairwise(bounds.tolist()) for bounds in all_bounds), strict=True)
     for index, ((start, end), own_variants, own_names) in enumerate(spans):
         attributes = {}
-        for name, attribute in whole.attributes.items():
+        for name, attribute in columns.items():
             values = attribute.values.between(start, end)
             attributes[name] = Attribute(values) if attribute.names is None else of_texts(index, name, values)
-        times, begins, ranks = (
-            None if column is None else column.between(start, end)
-            for column in (whole.event_times, whole.event_begins, whole.event_ranks)
-        )
         yield EventLog(
-            tuple(names[slice(*own_names)]),
+            whole.activities[slice(*own_names)],
             variants.between(*own_variants),
             case_variants[start:end],
             whole.case_ids.slice(start, end - start),
             None if whole.start_times is None else whole.start_times[start:end],
             None if whole.end_times is None else whole.end_times[start:end],
-            times,
+            None if whole.event_times is None else whole.event_times.between(start, end),
             view=view,
-            event_begins=begins,
+            event_begins=None if whole.event_begins is None else whole.event_begins.between(start, end),
             attributes=attributes,
-            event_ranks=ranks,
+            event_ranks=None if whole.event_ranks is None else whole.event_ranks.between(start, end),
         )
 
 
-def _renumbered(
-    streams: Ints, values: Codes, n_streams: int, by_value: bool = False
-) -> tuple[Ints, Codes, Ints]:
-    """Each stream's distinct values, each value's index among them, and where each stream's begin."""
-    distinct, codes = factorize(streams << 32 | values)
-    if by_value:
-        order = np.argsort(distinct)
-        distinct, codes = distinct[order], np.argsort(order).astype(np.int32).take(codes)
-    bounds = np.searchsorted(distinct >> 32, np.arange(n_streams + 1))
-    return distinct & _LOW, (codes - bounds.take(streams)).astype(np.int32), bounds
+def _unnamed(_: str, hashes: Ragged) -> Attribute:
+    return Attribute(hashes, ())
