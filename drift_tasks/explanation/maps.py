@@ -1,73 +1,109 @@
 """The common activities and relations of a regime, from which process maps are drawn."""
 
+from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from drift_tasks.explanation import MAX_MAP_ROWS
-from drift_tasks.log.arrays import Ints
-from drift_tasks.log.eventlog import Cases, EventLog, Span
+from drift_tasks.log.arrays import Floats, Ints, factorize, masked, text_array, to_arrow
+from drift_tasks.log.batch import StreamBatch, owners_of, ranks_among
+from drift_tasks.log.eventlog import Cases, Span, cases_holding
 from drift_tasks.measures.levels import quantiles_by
 from drift_tasks.measures.periods import SECOND
-from drift_tasks.measures.relations import PRESENT, endpoints, relations_of
+from drift_tasks.measures.relations import EDGE, PRESENT, endpoints, relations_of
 
 MIN_SHARE = 0.002
+_SUBJECTS = ("activity", "relation")
 _TIMED_EVENTS, _STRETCHES = 200_000, 8
+
+
+class _Counts(NamedTuple):
+    """Of finished cases."""
+
+    keys: Ints
+    with_relation: Ints
+    """By key."""
+    n_cases: Floats
+    """By member."""
+    n_empty: Floats
 
 
 def common_relations(cases: Cases, span: Span, pending_since: int | None = None) -> dict[str, list[Any]]:
     """The columns of the `relations` table but `regime`, the most common first."""
-    parts = cases.map(partial(_count, pending_since=pending_since), cases.split(span)) if span.size else []
-    n_finished = sum(n for _, _, n in parts)
-    if not n_finished:
-        return {"subject": [], "a": [], "b": [], "share": [], "wait_seconds": []}
-    keys, index = np.unique(np.concatenate([keys for keys, _, _ in parts]), return_inverse=True)
-    shares = np.bincount(index, np.concatenate([counts for _, counts, _ in parts])) / n_finished
-    sources, targets = endpoints(keys)
-    common = np.argsort(-shares, kind="stable")[: np.count_nonzero(shares >= MIN_SHARE)]
-    is_activity = targets[common] == PRESENT
-    activities, relations = (
-        common[is_activity][: MAX_MAP_ROWS["activity"]],
-        common[~is_activity][: MAX_MAP_ROWS["relation"]],
-    )
-    rows = np.concatenate([activities, relations])
-    names = cases.activities
-    return {
-        "subject": ["activity"] * len(activities) + ["relation"] * len(relations),
-        "a": [names[code] if code >= 0 else None for code in sources[rows].tolist()],
-        "b": [names[code] if code >= 0 else None for code in targets[rows].tolist()],
-        "share": shares[rows].tolist(),
-        "wait_seconds": _median_waits(cases, span, sources[rows], targets[rows]),
+    return dict(relations_of_members(StreamBatch.of_one(cases, span), [pending_since])[0].to_pydict())
+
+
+def relations_of_members(batch: StreamBatch, pending_since: Sequence[int | None]) -> tuple[pa.Table, Ints]:
+    """The common relations of one member after another, and each row's member."""
+    owners, sources, targets, shares = _shares(batch, pending_since)
+    subjects = (targets != PRESENT).astype(np.int64)
+    groups = owners * len(_SUBJECTS) + subjects
+    rows = np.flatnonzero(shares >= MIN_SHARE)
+    rows = rows[np.lexsort((-shares[rows], groups[rows]))]
+    most_rows = np.array([MAX_MAP_ROWS[subject] for subject in _SUBJECTS])
+    rows = rows[ranks_among(groups[rows]) < most_rows[subjects[rows]]]
+
+    names, sources, targets = text_array(batch.cases.activities), sources[rows], targets[rows]
+    waits = _median_waits(batch, sources, targets)
+    columns = {
+        "subject": text_array(_SUBJECTS).take(to_arrow(subjects[rows])),
+        "a": names.take(masked(sources, sources >= 0)),
+        "b": names.take(masked(targets, targets >= 0)),
+        "share": to_arrow(shares[rows]),
+        "wait_seconds": masked(waits, ~np.isnan(waits)),
     }
+    return pa.Table.from_arrays(list(columns.values()), list(columns)), owners[rows]
 
 
-def _median_waits(cases: Cases, span: Span, sources: Ints, targets: Ints) -> list[float | None]:
-    """Of a long regime, from a few stretches that are spread over it."""
-    if not cases.has_times:
-        return [None] * len(sources)
-    most = max(_TIMED_EVENTS * len(cases) // max(cases.n_events, 1), _STRETCHES)
+def _shares(batch: StreamBatch, pending_since: Sequence[int | None]) -> tuple[Ints, Ints, Ints, Floats]:
+    """Each relation's member, source, target, and share of that member's finished cases."""
+    parts = batch.map(partial(_count, pending_since))
+    keys, index = np.unique(np.concatenate([part.keys for part in parts]), return_inverse=True)
+    counts = np.bincount(index, np.concatenate([part.with_relation for part in parts]))
+    n_cases, n_empty = np.sum([(part.n_cases, part.n_empty) for part in parts], axis=0)
+    sources, targets = endpoints(keys)
+    # The relation of an empty case names no activity, so its key cannot tell the members apart.
+    named, edges = np.maximum(sources, targets) > EDGE, np.full(len(batch), EDGE)
+    owners = np.append(np.arange(len(batch)), batch.owners(np.maximum(sources, targets)[named]))
+    shares = np.append(n_empty, counts[named]) / np.maximum(n_cases, 1)[owners]
+    return owners, np.append(edges, sources[named]), np.append(edges, targets[named]), shares
+
+
+def _count(pending_since: Sequence[int | None], batch: StreamBatch) -> _Counts:
+    log, is_finished = batch.log, ~batch.pending(pending_since)
+    weights = np.bincount(log.case_variants[is_finished], minlength=len(log.variants))
+    relations, owners = relations_of(log), owners_of(batch.variant_bounds)
+    n_cases, n_empty = (
+        np.bincount(owners, each, len(batch)) for each in (weights, weights * (log.variants.lengths == 0))
+    )
+    return _Counts(relations.keys, relations.count(weights), n_cases, n_empty)
+
+
+def _median_waits(batch: StreamBatch, sources: Ints, targets: Ints) -> Floats:
+    """In seconds, or NaN. Of a long regime, from a few stretches that are spread over it."""
+    cases, span = batch.cases, batch.span
+    if not cases.has_times or not len(sources):
+        return np.full(len(sources), np.nan)
+    most = max(cases_holding(cases, _TIMED_EVENTS), _STRETCHES)
     starts = np.linspace(span.start, span.end, _STRETCHES, endpoint=False, dtype=np.int64).tolist()
     spans = [span] if span.size <= most else [Span(start, start + most // _STRETCHES) for start in starts]
-    steps, waits = map(np.concatenate, zip(*cases.map(_waits, spans), strict=True))
+    steps, waits = map(np.concatenate, zip(*batch.map(_waits, spans), strict=True))
     wanted = np.where(np.minimum(sources, targets) < 0, -1, sources * len(cases.activities) + targets)
-    known, index = np.unique(np.concatenate([wanted, steps]), return_inverse=True)
-    medians = quantiles_by(index[len(wanted) :], waits, len(known), [0.5])[index[: len(wanted)], 0]
-    return [None if np.isnan(median) else median for median in (medians / SECOND).tolist()]
+    known, index = factorize(np.concatenate([wanted, steps]))
+    index = index.astype(np.min_scalar_type(len(known)))  # NumPy sorts up to 16 bits by radix.
+    return quantiles_by(index[len(wanted) :], waits, len(known), [0.5])[index[: len(wanted)], 0] / SECOND
 
 
-def _waits(log: EventLog) -> tuple[Ints, Ints]:
+def _waits(batch: StreamBatch) -> tuple[Ints, Ints]:
     """Each step from one activity to the next, and the time until that began."""
+    log = batch.log
     if log.event_times is None:
         return np.empty(0, np.int64), np.empty(0, np.int64)
     traces, times = log.variants.take(log.case_variants), log.event_times.values
     begins = times if log.event_begins is None else log.event_begins.values
-    at = np.flatnonzero(np.diff(np.repeat(np.arange(len(log)), traces.lengths)) == 0)
+    at = np.flatnonzero(np.diff(owners_of(traces.offsets)) == 0)
     steps = traces.values[at].astype(np.int64) * len(log.activities) + traces.values[at + 1]
     return steps, np.maximum(begins[at + 1] - times[at], 0)
-
-
-def _count(log: EventLog, pending_since: int | None) -> tuple[Ints, Ints, int]:
-    finished = log.case_variants[~log.pending(pending_since)]
-    relations = relations_of(log)
-    return relations.keys, relations.count(np.bincount(finished, minlength=len(log.variants))), len(finished)

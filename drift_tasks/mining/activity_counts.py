@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from drift_tasks.log.arrays import Codes, Ints
+from drift_tasks.log.batch import StreamBatch
 from drift_tasks.log.compiled import kernel
 from drift_tasks.log.eventlog import EventLog
 from drift_tasks.mining.cohort import Cohort
@@ -19,8 +20,9 @@ _NEVER = 2**31 - 1
 class ActivityCounts(NamedTuple):
     """Per activity, numbers of cases."""
 
-    n_cases: int
     codes: Codes
+    n_cases: Codes
+    """All those of its member of the batch."""
     cases: Codes
     starts: Codes
     ends: Codes
@@ -29,7 +31,7 @@ class ActivityCounts(NamedTuple):
     most: Codes
 
     def take(self, indices: NDArray[Any] | slice) -> ActivityCounts:
-        return ActivityCounts(self.n_cases, *(column[indices] for column in self[1:]))
+        return ActivityCounts(*(column[indices] for column in self))
 
     def commonest_first(self) -> ActivityCounts:
         return self.take(np.argsort(-self.cases, kind="stable"))
@@ -39,22 +41,24 @@ def count_activities(cohort: Cohort, codes: Codes | None = None) -> ActivityCoun
     """The counts of these activities; by default of those that occur, in order of first appearance."""
     by_code = cohort.total(_activities_of, _add_activities)
     codes = by_code.codes if codes is None else codes
-    return ActivityCounts(by_code.n_cases, codes, *(column[codes] for column in by_code[2:]))
+    return ActivityCounts(codes, *(column[codes] for column in by_code[1:]))
 
 
-def _activities_of(log: EventLog) -> ActivityCounts:
+def _activities_of(batch: StreamBatch) -> ActivityCounts:
     """Counts by code, with a spare for names that the log lacks. `codes` is the order of appearance."""
-    table = np.zeros((5, len(log.activities) + 1), np.int32)
+    log, sizes = batch.log, batch.sizes
+    n_cases = np.append(np.repeat(sizes, np.diff(batch.activity_bounds)), sizes[-1]).astype(np.int32)
+    table = np.zeros((5, len(n_cases)), np.int32)
     cases, starts, ends, least, most = table
     least[:] = _NEVER
     appearance = _scan_activities(log.variants.values, log.variants.offsets, log.variant_counts, table)
-    return ActivityCounts(len(log), appearance, cases, starts, ends, least, most)
+    return ActivityCounts(appearance, n_cases, cases, starts, ends, least, most)
 
 
 def _add_activities(earlier: ActivityCounts, later: ActivityCounts) -> ActivityCounts:
     return ActivityCounts(
-        earlier.n_cases + later.n_cases,
         np.concatenate([earlier.codes, later.codes[earlier.cases[later.codes] == 0]]),
+        earlier.n_cases + later.n_cases,
         earlier.cases + later.cases,
         earlier.starts + later.starts,
         earlier.ends + later.ends,
@@ -94,8 +98,8 @@ def count_at_least(cohort: Cohort, codes: Codes, thresholds: Ints) -> Ints:
     return cohort.total(partial(_at_least_of, codes, thresholds), np.add)
 
 
-def _at_least_of(codes: Codes, thresholds: Ints, log: EventLog) -> Ints:
-    table = np.zeros((len(codes) + 1, len(thresholds)), np.int64)
+def _at_least_of(codes: Codes, thresholds: Ints, batch: StreamBatch) -> Ints:
+    log, table = batch.log, np.zeros((len(codes) + 1, len(thresholds)), np.int64)
     traces = log.variants.values, log.variants.offsets
     _scan_at_least(*traces, log.variant_counts, indices_of(codes, log), thresholds, table)
     return table[:-1].T
@@ -119,7 +123,7 @@ def _scan_at_least(
 
 
 def indices_of(codes: Codes, log: EventLog) -> Codes:
-    """Each activity's index among the chosen codes, or one past the last."""
-    indices = np.full(len(log.activities) + 1, len(codes), np.int32)
-    indices[codes] = np.arange(len(codes))
+    """Each activity's index in its row of chosen codes, or one past the last."""
+    indices = np.full(len(log.activities) + 1, codes.shape[-1], np.int32)
+    indices[codes] = np.arange(codes.shape[-1])
     return indices

@@ -2,23 +2,28 @@
 
 The paper scans the log for each frequent pair. Here two passes count all pairs at once, and the lattice is
 descended for all of them together. In each matrix, the row is a rule's first argument, the column its second.
+A leading axis holds the members of a batch, so that small streams too are mined together.
 """
 
-import math
+from collections.abc import Iterator
 
 import numpy as np
 
-from drift_tasks.log.arrays import Bools, Codes
+from drift_tasks.log.arrays import Bools, Codes, Ints
+from drift_tasks.log.batch import bounds_of, ranks_among
 from drift_tasks.log.eventlog import Cases, Span
 from drift_tasks.mining.activity_counts import ActivityCounts, count_activities
 from drift_tasks.mining.cohort import Cohort
-from drift_tasks.mining.metrics import Tallies, Tally, join, rows_of
+from drift_tasks.mining.metrics import Tallies, Tally, join, rows_of, swapped
 from drift_tasks.mining.pairs import count_pairs
 from drift_tasks.mining.rules import CONJUNCTIONS, TEMPLATES
 from drift_tasks.mining.specification import Rows, Specification
 
 Clauses = dict[str, Bools]
 """Per template, the pairs for which it is chosen."""
+
+_PAIRS_AT_ONCE = 2**17
+"""Enough to hide the cost of a call to NumPy, and few enough that padding wastes little."""
 
 
 def mine(
@@ -28,7 +33,7 @@ def mine(
     pending_since: int | None = None,
     most_paired: int | None = None,
 ) -> Specification:
-    """Algorithm 3: the most specific rules about the activities that occur in this share of the cases.
+    """The most specific rules about the activities that occur in this share of the cases.
 
     Of more than `most_paired` such activities, only the commonest get rules on pairs.
 
@@ -36,26 +41,63 @@ def mine(
     >>> [str(rule) for rule in mine(EventLog.from_traces(["CBAB", "BBD", "CCBAB"]), 0.6) if rule.a == "A"]
     ['Surround(A, B)']
     """
-    cohort = Cohort.of(cases, span, pending_since)
+    return mine_members(Cohort.of(cases, span, pending_since), support, most_paired)[0]
+
+
+def mine_members(cohort: Cohort, support: float, most_paired: int | None) -> tuple[Specification, Ints]:
+    """Algorithm 3: the rules of one member after another, and each rule's member."""
     activities = count_activities(cohort)
-    min_cases = fewest_cases(support, activities.n_cases)
-    frequent = activities.take(activities.cases >= min_cases)
-    is_unpaired = np.ones(len(frequent.codes), np.bool_)
-    is_unpaired[np.argsort(-frequent.cases, kind="stable")[:most_paired]] = False
-    frequent = frequent.take(np.argsort(is_unpaired, kind="stable"))
-    paired = frequent.take(slice(most_paired))
-    tallies = Tallies(paired, count_pairs(cohort, paired.codes))
-    clauses = binary_clause_mining(tallies, paired, min_cases)
+    frequent = activities.take(activities.cases >= fewest_cases(support, activities.n_cases))
+    owners = cohort.batch.owners(frequent.codes)
+    most_paired = len(owners) if most_paired is None else most_paired
+    is_unpaired = np.empty(len(owners), np.bool_)
+    is_unpaired[np.lexsort((-frequent.cases, owners))] = ranks_among(owners) >= most_paired
+    frequent = frequent.take(np.lexsort((is_unpaired, owners)))
+
     blocks = generate_unary_clauses(frequent, frequent.cases == frequent.n_cases)
+    bounds = bounds_of(owners, len(cohort.batch))
+    widths = np.minimum(np.diff(bounds), most_paired)
+    for members in _of_like_width(widths):
+        columns = np.arange(widths[members[-1]])
+        places = np.where(columns < widths[members, None], bounds[members, None] + columns, -1)
+        blocks += _binary_rows(cohort, members, frequent, places, support)
+    rows = join(blocks)
+    if len(cohort.batch) > 1:
+        rows = rows.take(np.argsort(owners.take(rows["a"]), kind="stable"))
+    names = tuple(map(cohort.cases.activities.__getitem__, frequent.codes.tolist()))
+    return Specification(names, rows), owners.take(rows["a"])
+
+
+def fewest_cases(support: float, n_cases: Codes) -> Codes:
+    # In floating point, 0.07 * 100 is above 7.
+    return np.ceil(support * n_cases * (1 - 1e-12)).astype(np.int32)
+
+
+def _of_like_width(widths: Ints) -> Iterator[list[int]]:
+    """The members that have pairs, in groups, each of which ends with its widest."""
+    group: list[int] = []
+    for width, member in sorted((width, i) for i, width in enumerate(widths.tolist()) if width > 1):
+        if group and (len(group) + 1) * width**2 > _PAIRS_AT_ONCE:
+            yield group
+            group = []
+        group.append(member)
+    if group:
+        yield group
+
+
+def _binary_rows(
+    cohort: Cohort, members: list[int], frequent: ActivityCounts, places: Ints, support: float
+) -> Iterator[Rows]:
+    """`places` has a row of frequent activities per member, padded with -1."""
+    # Padding occurs in none of no cases. So it is neither frequent nor ever missing, and gets no rule.
+    paired = ActivityCounts(*(np.where(places < 0, 0, column) for column in frequent.take(places)))
+    tallies = Tallies(paired, count_pairs(cohort, np.where(places < 0, -1, paired.codes), members))
+    clauses = binary_clause_mining(tallies, paired, fewest_cases(support, tallies.n_cases))
     for template in TEMPLATES:
         if template in clauses and clauses[template].any():
-            blocks.append(rows_of(template, clauses[template], tallies[template], tallies.n_cases))
-    return Specification(tuple(cases.activities[code] for code in frequent.codes.tolist()), join(blocks))
-
-
-def fewest_cases(support: float, n_cases: int) -> int:
-    # In floating point, 0.07 * 100 is above 7.
-    return math.ceil(support * n_cases * (1 - 1e-12))
+            rows = rows_of(template, clauses[template], tallies[template], tallies.n_cases)
+            rows["a"], rows["b"] = places.take(rows["a"]), places.take(rows["b"])
+            yield rows
 
 
 def generate_unary_clauses(counts: ActivityCounts, bounded: Bools) -> list[Rows]:
@@ -69,20 +111,20 @@ def generate_unary_clauses(counts: ActivityCounts, bounded: Bools) -> list[Rows]
     ]
 
 
-def binary_clause_mining(tallies: Tallies, activities: ActivityCounts, min_cases: int) -> Clauses:
+def binary_clause_mining(tallies: Tallies, activities: ActivityCounts, min_cases: Codes) -> Clauses:
     """Algorithm 6."""
-    frequent = tallies.both >= max(min_cases, 1)
+    frequent = tallies.both >= np.maximum(min_cases, 1)
     explored, tolerated = association_rules_for_declare(tallies, activities, frequent)
     clauses = temporal_refinement(tallies, explored, tolerated)
     refined = np.logical_or.reduce(list(clauses.values()))
-    unrefined = frequent & ~(refined | refined.T)
+    unrefined = frequent & ~(refined | swapped(refined))
     relaxed = unrefined & (tallies["Choice"].broken < tolerated)
-    order = np.arange(len(activities.codes))
+    order = np.arange(frequent.shape[-1])
     earlier = order[:, None] < order
     clauses["RespExistence"] = unrefined & ~relaxed & (tallies.with_a < tallies.with_b)
     clauses["CoExistence"] = unrefined & ~relaxed & (tallies.with_a == tallies.with_b) & earlier
-    uncertain = activities.cases < activities.n_cases
-    unrelated = ~frequent & uncertain[:, None] & uncertain
+    uncertain = tallies.with_a < tallies.n_cases
+    unrelated = ~frequent & uncertain & swapped(uncertain)
     return clauses | choice_excl_gen(tallies, (relaxed | unrelated) & earlier)
 
 
@@ -90,7 +132,7 @@ def association_rules_for_declare(
     tallies: Tallies, activities: ActivityCounts, frequent: Bools
 ) -> tuple[Bools, Codes]:
     """Algorithm 7: the rules A -> B to refine, and θ' as the number of cases that may break a refinement."""
-    explored = frequent & ((tallies.with_a <= tallies.with_b) | (activities.starts[:, None] > 0))
+    explored = frequent & ((tallies.with_a <= tallies.with_b) | (activities.starts[..., None] > 0))
     return explored, np.minimum(tallies.with_a, tallies.with_b) - tallies.both
 
 
@@ -106,7 +148,7 @@ def single_branch_mining(tallies: Tallies, explored: Bools, tolerated: Codes) ->
     return {
         "ChainResponse": chained,
         "Response": explored & response.passes(tolerated) & ~chained,
-        "Precedence": explored.T & tallies["Precedence"].passes(tolerated),
+        "Precedence": swapped(explored) & tallies["Precedence"].passes(tolerated),
         "ChainPrecedence": explored & tallies["ChainPrecedence"].passes(tolerated),
     }
 
@@ -115,12 +157,12 @@ def cross_branch_entailment(tallies: Tallies, kept: Clauses) -> Clauses:
     """Algorithms 12 and 13: a conjunction replaces its two parts where it has the support of each."""
 
     def whole(template: str) -> Bools:
-        first, second, swapped = CONJUNCTIONS[template]
-        candidates = kept[first] & (kept[second].T if swapped else kept[second])
+        first, second, is_swapped = CONJUNCTIONS[template]
+        candidates = kept[first] & (swapped(kept[second]) if is_swapped else kept[second])
         if not candidates.any():
             return candidates
         tally, of_second = tallies[template], tallies[second].broken
-        least = np.minimum(tallies[first].broken, of_second.T if swapped else of_second)
+        least = np.minimum(tallies[first].broken, swapped(of_second) if is_swapped else of_second)
         return candidates & tally.passes(least)
 
     surround, chain_succession, succession = whole("Surround"), whole("ChainSuccession"), whole("Succession")
@@ -129,7 +171,7 @@ def cross_branch_entailment(tallies: Tallies, kept: Clauses) -> Clauses:
         "ChainSuccession": chain_succession,
         "Succession": succession,
         "ChainResponse": kept["ChainResponse"] & ~(surround | chain_succession),
-        "ChainPrecedence": kept["ChainPrecedence"] & ~(surround | chain_succession.T),
+        "ChainPrecedence": kept["ChainPrecedence"] & ~(surround | swapped(chain_succession)),
         "Response": kept["Response"] & ~succession,
         "Precedence": kept["Precedence"] & ~succession,
     }
@@ -138,6 +180,6 @@ def cross_branch_entailment(tallies: Tallies, kept: Clauses) -> Clauses:
 def choice_excl_gen(tallies: Tallies, candidates: Bools) -> Clauses:
     """Algorithm 14: an activity that has choices of full support keeps only those."""
     certain = candidates & (tallies.either == tallies.n_cases)
-    chosen = np.where(certain.any(axis=1, keepdims=True), certain, candidates)
+    chosen = np.where(certain.any(axis=-1, keepdims=True), certain, candidates)
     exclusive = tallies.both == 0
     return {"ExclChoice": chosen & exclusive, "Choice": chosen & ~exclusive}

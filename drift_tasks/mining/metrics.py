@@ -26,14 +26,17 @@ class Tally(NamedTuple):
 
 
 class Tallies:
-    """Each binary template's tally, with the first argument as the row and the second as the column."""
+    """Each binary template's tally, with the first argument as the row and the second as the column.
+
+    Where the counts have a leading axis, for the members of a batch, so has every matrix.
+    """
 
     def __init__(self, activities: ActivityCounts, pairs: PairCounts) -> None:
-        self.n_cases = activities.n_cases
-        self.with_a, self.with_b = activities.cases[:, None], activities.cases[None, :]
+        self.n_cases = activities.n_cases[..., None]
+        self.with_a, self.with_b = activities.cases[..., None], activities.cases[..., None, :]
         self.pairs = pairs
         self.a_first = pairs.ends_first + pairs.ends_last
-        self.both = self.a_first + self.a_first.T
+        self.both = self.a_first + swapped(self.a_first)
 
     @cached_property
     def either(self) -> Codes:
@@ -43,9 +46,9 @@ class Tallies:
         fulfilled, concerned = self._fulfilled_of_concerned(template)
         return Tally(fulfilled, concerned - fulfilled)
 
-    def _fulfilled_of_concerned(self, template: str) -> tuple[Codes, Codes | int]:
+    def _fulfilled_of_concerned(self, template: str) -> tuple[Codes, Codes]:
         """A case is concerned if it activates or breaks the rule."""
-        pairs, only_opens = self.pairs, self.pairs.only_opens
+        pairs, only_first = self.pairs, self.pairs.only_opens.diagonal(0, -2, -1)[..., None]
         match template:
             case "Choice":
                 return self.either, self.n_cases
@@ -58,33 +61,46 @@ class Tallies:
             case "NotCoExistence":
                 return self.either - self.both, self.either
             case "Precedence":
-                return self.with_a - self.a_first.T, self.either
+                return self.with_a - swapped(self.a_first), self.either
             case "Response":
-                return pairs.ends_first + pairs.ends_last.T, self.with_a
+                return pairs.ends_first + swapped(pairs.ends_last), self.with_a
             case "Succession":
                 return pairs.ends_first, self.either
             case "ChainResponse":
                 return pairs.chain_response, self.with_a
             case "ChainPrecedence":
-                return pairs.chain_precedence, self.with_a - only_opens.diagonal()[:, None]
+                return pairs.chain_precedence, self.with_a - only_first
             case "Surround":
                 return pairs.surround, self.with_a
             case "ChainSuccession":
-                return pairs.chain_succession, self.either - only_opens.diagonal() + only_opens.T
+                return pairs.chain_succession, self.either - swapped(only_first - pairs.only_opens)
         raise KeyError(template)
 
 
-def rows_of(template: str, chosen: Bools, tally: Tally, n_cases: int, n: Codes | None = None) -> Rows:
-    """The chosen activities or pairs as rules of one template, with their metrics."""
-    where = chosen.nonzero()
-    rows = np.zeros(len(where[0]), ROW)
+def swapped(matrices: NDArray[Any]) -> NDArray[Any]:
+    """What holds for (B, A), at the place of (A, B)."""
+    return matrices.swapaxes(-1, -2)
+
+
+def rows_of(template: str, chosen: Bools, tally: Tally, n_cases: Codes, n: Codes | None = None) -> Rows:
+    """The chosen activities or pairs as rules of one template, with their metrics.
+
+    The activities of several matrices are numbered on from one to the next.
+    """
+    places = np.flatnonzero(chosen)
+    rows = np.zeros(len(places), ROW)
     if len(rows):
-        fulfilled, broken = tally.fulfilled[where], tally.broken[where]
+        fulfilled, broken = tally.fulfilled.take(places), tally.broken.take(places)
         rows["template"] = TEMPLATE_CODES[template]
-        for argument, indices in zip("ab", where, strict=False):
-            rows[argument] = indices
+        if chosen.ndim == 1:
+            rows["a"] = a = places
+        else:
+            width = chosen.shape[-1]
+            rows["a"] = a = places // width
+            rows["b"] = places - a * width + a // width * width
         if n is not None:
-            rows["n"] = n[where]
+            rows["n"] = n.take(places)
+        n_cases = n_cases.take(a)
         rows["support"] = (n_cases - broken) / n_cases
         rows["restrictive_support"] = fulfilled / n_cases
         rows["confidence"] = fulfilled / np.maximum(fulfilled + broken, 1)

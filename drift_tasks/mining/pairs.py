@@ -1,5 +1,6 @@
 """Counts per pair of activities. They add up over partitions, like those per activity."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -7,8 +8,8 @@ import numpy as np
 
 from drift_tasks.errors import InputError
 from drift_tasks.log.arrays import Codes, Ints
+from drift_tasks.log.batch import StreamBatch
 from drift_tasks.log.compiled import kernel
-from drift_tasks.log.eventlog import EventLog
 from drift_tasks.mining.activity_counts import indices_of
 from drift_tasks.mining.cohort import Cohort
 
@@ -37,11 +38,13 @@ class PairCounts(NamedTuple):
     """The only A is the first event. The diagonal counts such cases whatever else they hold."""
 
 
-def count_pairs(cohort: Cohort, codes: Codes) -> PairCounts:
-    """The counts for all pairs of the given activities."""
-    _require_few(len(codes))
-    size = 4 * len(PairCounts._fields) * len(codes) ** 2
-    return PairCounts(*cohort.total(partial(_pairs_of, codes), _add_in_place, size))
+def count_pairs(cohort: Cohort, codes: Codes, members: Sequence[int] = (0,)) -> PairCounts:
+    """For all pairs of the given activities. A row of codes per member gives a matrix per member."""
+    width = codes.shape[-1]
+    _require_few(width)
+    size = 4 * len(PairCounts._fields) * codes.size * width
+    tables = cohort.total(partial(_pairs_of, codes, np.array(members)), _add_in_place, size)
+    return PairCounts(*(counts.reshape(*codes.shape, width) for counts in tables.swapaxes(0, 1)))
 
 
 def count_excess(cohort: Cohort, codes: Codes) -> Codes:
@@ -61,10 +64,23 @@ def _add_in_place(total: Codes, more: Codes) -> Codes:
     return np.add(total, more, out=total if total.flags.writeable else None)
 
 
-def _pairs_of(codes: Codes, log: EventLog) -> Codes:
-    table = np.zeros((len(PairCounts._fields), len(codes), len(codes)), np.int32)
-    _scan_pairs(log.variants.values, log.variants.offsets, log.variant_counts, indices_of(codes, log), table)
-    return table
+def _pairs_of(codes: Codes, members: Ints, batch: StreamBatch) -> Codes:
+    log, bounds, width = batch.log, batch.variant_bounds, codes.shape[-1]
+    tables = np.zeros((len(members), len(PairCounts._fields), width, width), np.int32)
+    traces = log.variants.values, log.variants.offsets, log.variant_counts
+    _scan_members(traces, bounds[members], bounds[members + 1], indices_of(codes, log), tables)
+    return tables
+
+
+@kernel
+def _scan_members(
+    traces: tuple[Codes, Ints, Ints], starts: Ints, ends: Ints, indices: Codes, tables: Codes
+) -> None:
+    """Each table counts a range of variants."""
+    codes, offsets, weights = traces
+    for member in range(len(tables)):
+        start, end = starts[member], ends[member]
+        _scan_pairs(codes, offsets[start : end + 1], weights[start:end], indices, tables[member])
 
 
 @kernel
@@ -73,7 +89,7 @@ def _scan_pairs(codes: Codes, offsets: Ints, weights: Ints, indices: Codes, tabl
     other = table.shape[1]
     last = np.full(other + 1, _NONE, np.int32)
     successor, predecessor = np.zeros(other + 1, np.int32), np.zeros(other + 1, np.int32)
-    queue = np.zeros((5, min(len(codes), _QUEUED) + other + 1), np.int32)
+    queue = np.zeros((5, min(offsets[-1] - offsets[0], _QUEUED) + other + 1), np.int32)
     present, used = queue[_ACTIVITY], 0
     for variant in range(len(weights)):
         trace, weight = codes[offsets[variant] : offsets[variant + 1]], weights[variant]
@@ -129,8 +145,8 @@ def _add_chains(table: Codes, a: int, after: int, predecessor: Codes, weight: in
         table[_CHAIN_SUCCESSION, a, after] += weight * (predecessor[after] == a)
 
 
-def _excess_of(codes: Codes, log: EventLog) -> Codes:
-    excess = np.zeros((len(codes), len(codes)), np.int32)
+def _excess_of(codes: Codes, batch: StreamBatch) -> Codes:
+    log, excess = batch.log, np.zeros((len(codes), len(codes)), np.int32)
     _scan_excess(log.variants.values, log.variants.offsets, indices_of(codes, log), excess)
     return excess
 

@@ -35,7 +35,7 @@ def measured(traces):
     counts = count_activities(Cohort.of(log))
     tallies = Tallies(counts, count_pairs(Cohort.of(log), counts.codes))
     names, pairs = tuple(log.activities[c] for c in counts.codes), ~np.eye(len(counts.codes), dtype=bool)
-    blocks = (rows_of(template, pairs, tallies[template], len(log)) for template in BINARY)
+    blocks = (rows_of(template, pairs, tallies[template], counts.n_cases) for template in BINARY)
     return {str(rule): rule for rows in blocks for rule in Specification(names, rows)}
 
 

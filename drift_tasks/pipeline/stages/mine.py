@@ -9,24 +9,28 @@ import numpy as np
 import pyarrow as pa
 
 from drift_tasks.errors import InputError
-from drift_tasks.explanation.maps import common_relations
+from drift_tasks.explanation.maps import relations_of_members
 from drift_tasks.location import Location
-from drift_tasks.log.arrays import to_arrow
+from drift_tasks.log.arrays import text_array, to_arrow
+from drift_tasks.log.batch import StreamBatch
 from drift_tasks.log.eventlog import Cases, Span
 from drift_tasks.mining import Specification, mine
+from drift_tasks.mining.bolt2 import mine_members
+from drift_tasks.mining.cohort import Cohort
 from drift_tasks.mining.norms import Amendments
 from drift_tasks.mining.pairs import MAX_PAIRED_ACTIVITIES
 from drift_tasks.pipeline.runtime.progress import logger
 from drift_tasks.pipeline.runtime.runner import Runner
-from drift_tasks.pipeline.stages.parts import StreamRows, write_parts
-from drift_tasks.pipeline.staging import Staging, Stream
-from drift_tasks.pipeline.streams import PerStream, collect, map_streams
+from drift_tasks.pipeline.staging import StageOutput, Staging, Stream
+from drift_tasks.pipeline.streams import PerStream, collect, map_batches
 from drift_tasks.screening.baselines import learn_baseline, warn_of_small_samples
 from drift_tasks.screening.overdue import patience_for
 from drift_tasks.settings import BaselineSettings, MineSettings
 
 _STEP = "Mining rules"
 _ALWAYS_PAIRED = 300
+_Parts = list[tuple[str, pa.Table]]
+"""Rows, each with the name of their table."""
 
 
 def mine_rules(staging: Location, settings: MineSettings, runner: Runner) -> None:
@@ -34,8 +38,9 @@ def mine_rules(staging: Location, settings: MineSettings, runner: Runner) -> Non
     settings, staged = settings.only(MineSettings), Staging(staging)
     with staged.stage("mine", settings) as results, runner.step(_STEP):
         runner.start(staging, staged.manifest.n_events, len(staged.streams))
-        rows = partial(_rows, settings.support, _regimes_of_drifted_streams(staged))
-        map_streams(staged.partitions, staged.streams.values(), runner, rows, partial(write_parts, results))
+        regimes = _regimes_of_drifted_streams(staged)
+        tables, write = partial(_tables, settings.support, regimes), partial(_write, results)
+        map_batches(staged.partitions, staged.streams.values(), runner, tables, write, alone=regimes)
 
 
 def mine_specification(staging: Location, settings: MineSettings, runner: Runner) -> Specification:
@@ -104,15 +109,30 @@ def _regimes_of_drifted_streams(staged: Staging) -> dict[str, list[Span]]:
     return {stream: spans for stream, spans in regimes.items() if len(spans) > 1}
 
 
-def _rows(support: float, regimes: dict[str, list[Span]], stream: Stream, cases: Cases) -> StreamRows:
-    rules = []
-    relations: dict[str, list[object]] = {}
+def _tables(
+    support: float, regimes: dict[str, list[Span]], streams: list[Stream], batch: StreamBatch
+) -> _Parts:
     # No more pairs than events, so that one odd case cannot cost an audit gigabytes.
-    most_paired = min(max(_ALWAYS_PAIRED, math.isqrt(cases.n_events)), MAX_PAIRED_ACTIVITIES)
-    for number, span in enumerate(regimes.get(stream.name, [Span(0, len(cases))])):
-        mined = mine(cases, support, span, stream.pending_since, most_paired).to_arrow()
-        rules.append(mined.append_column("regime", to_arrow(np.full(len(mined), number))))
-        common = common_relations(cases, span, stream.pending_since)
-        for name, values in (common | {"regime": [number] * len(common["share"])}).items():
-            relations.setdefault(name, []).extend(values)
-    return {"rules": pa.concat_tables(rules), "relations": relations}
+    most_paired = min(max(_ALWAYS_PAIRED, math.isqrt(batch.cases.n_events)), MAX_PAIRED_ACTIVITIES)
+    names, pending_since = text_array([s.name for s in streams]), [s.pending_since for s in streams]
+    drifted = [StreamBatch.of_one(batch.cases, span) for span in regimes.get(streams[0].name, ())]
+    parts = []
+    for number, regime in enumerate(drifted or [batch]):
+        rules, owners = mine_members(Cohort.of_batch(regime, pending_since), support, most_paired)
+        found = {
+            "rules": (rules.to_arrow(), owners),
+            "relations": relations_of_members(regime, pending_since),
+        }
+        for table, (rows, owners) in found.items():
+            rows = rows.append_column("regime", to_arrow(np.full(len(rows), number)))
+            parts.append((table, rows.append_column("stream", names.take(to_arrow(owners)))))
+    return parts
+
+
+def _write(results: StageOutput, found: list[tuple[list[Stream], _Parts]]) -> None:
+    tables: dict[str, list[pa.Table]] = {}
+    for _, parts in found:
+        for table, rows in parts:
+            tables.setdefault(table, []).append(rows)
+    first = found[0][0][0]
+    results.write_all({table: pa.concat_tables(parts) for table, parts in tables.items()}, first.first_row)
