@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from drift_tasks.log.arrays import DAY, HOUR, Codes, Floats, Ints, factorize, offsets_of, to_datetime
+from drift_tasks.log.batch import StreamBatch, count_within
 from drift_tasks.log.compiled import kernel
 from drift_tasks.log.eventlog import Cases, EventLog, Ragged
 
@@ -80,13 +81,26 @@ def without_repeats(log: EventLog) -> EventLog:
     return replace(kept, first_position=log.first_position)
 
 
-def count_repeats(log: EventLog) -> int:
-    return int(np.count_nonzero(_kinds(log)[1] == REPEAT))
+def _count_repeats(batch: StreamBatch) -> Ints:
+    assert batch.log.event_times is not None
+    return count_within(_kinds(batch.log)[1] == REPEAT, batch.log.event_times.offsets[batch.bounds])
 
 
 def find_duplications(cases: Cases) -> list[Duplication]:
-    if not cases.has_times or cases.reduce(count_repeats, int.__add__) < _FEWEST_CASES:
-        return []
+    return duplications_of_each(StreamBatch.of_one(cases)).get(0, ([], 0))[0] if cases.has_times else []
+
+
+def duplications_of_each(batch: StreamBatch) -> dict[int, tuple[list[Duplication], int]]:
+    """By member that has any, with the number of all its repeats. The members must have times."""
+    n_repeats = np.sum(batch.map(_count_repeats), axis=0)
+    return {
+        member: (found, int(n_repeats[member]))
+        for member in np.flatnonzero(n_repeats >= _FEWEST_CASES).tolist()
+        if (found := _duplications(batch.member(member)))
+    }
+
+
+def _duplications(cases: Cases) -> list[Duplication]:
     hours, counts = cases.reduce(_by_hour, _add_hours)
     # Blocks of about equally many events.
     firsts = np.unique(offsets_of(counts[0])[:-1] * _BLOCKS // counts[0].sum(), return_index=True)[1]

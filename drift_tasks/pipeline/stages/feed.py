@@ -3,17 +3,20 @@
 from dataclasses import replace
 from functools import partial
 
-from drift_tasks.detection.pending import pending_since
-from drift_tasks.detection.silence import silent_after
-from drift_tasks.log.arrays import to_datetime
-from drift_tasks.log.duplicates import count_repeats, find_duplications, within_view
-from drift_tasks.log.eventlog import Cases, EventLog, Span
-from drift_tasks.log.reused_ids import find_reuse
+import numpy as np
+
+from drift_tasks.detection.pending import pending_since_each
+from drift_tasks.detection.silence import silent_after_each
+from drift_tasks.log.arrays import Ints, to_datetime
+from drift_tasks.log.batch import StreamBatch, count_within
+from drift_tasks.log.duplicates import duplications_of_each, within_view
+from drift_tasks.log.eventlog import Cases
+from drift_tasks.log.reused_ids import reuse_of_each
 from drift_tasks.pipeline.runtime.runner import Runner
 from drift_tasks.pipeline.shuffle.encoding import Census
 from drift_tasks.pipeline.stages.parts import StreamRows, columns, stream_row
 from drift_tasks.pipeline.staging import Partitions, Stream
-from drift_tasks.pipeline.streams import collect
+from drift_tasks.pipeline.streams import map_batches
 from drift_tasks.settings import PartitionSettings
 from drift_tasks.sources.limits import MAX_ACTIVITIES, require_few_activities
 from drift_tasks.sources.profile import N_EXAMPLES, CheckResult
@@ -32,7 +35,8 @@ def examine_streams(
     as_of = partitions.view.as_of
     if as_of is None or not partitions.has_times or not streams:
         return streams
-    found = collect(partitions, streams, runner, partial(examine, settings, for_check)).values()
+    packs = map_batches(partitions, streams, runner, partial(_examine_each, settings, for_check), list)
+    found = [each for pack in packs for _, members in pack for each in members]
     # Where an export ends, no stream takes in cases any more, and each falls quiet as its own finish.
     last_start = max(start for _, start in found)
     return [
@@ -104,28 +108,49 @@ def feed_checks(census: Census, streams: list[Stream], for_check: bool) -> list[
 
 def examine(settings: PartitionSettings, for_check: bool, stream: Stream, cases: Cases) -> tuple[Stream, int]:
     """Also returns when its last case started."""
-    since = pending_since(cases, cases.view.as_of, settings.max_case_duration)
-    firsts, last_starts, lasts, pending = zip(
-        *cases.map(partial(_time_facts, since), cases.split(Span(0, len(cases)))), strict=True
-    )
+    return _examine_each(settings, for_check, [stream], StreamBatch.of_one(cases))[0]
+
+
+def _examine_each(
+    settings: PartitionSettings, for_check: bool, streams: list[Stream], batch: StreamBatch
+) -> list[tuple[Stream, int]]:
+    pending_since = pending_since_each(batch, batch.cases.view.as_of, settings.max_case_duration).tolist()
+    firsts, last_starts, lasts, n_pending = np.stack(batch.map(partial(_time_facts, pending_since)), axis=1)
+    facts = {
+        "first_time": firsts.min(axis=0).tolist(),
+        "last_time": lasts.max(axis=0).tolist(),
+        "pending_since": pending_since,
+        "n_pending": n_pending.sum(axis=0).tolist(),
+        "silent_after": silent_after_each(batch, batch.cases.view.since),
+    }
+    streams = [
+        replace(stream, **dict(zip(facts, own, strict=True)))
+        for stream, *own in zip(streams, *facts.values(), strict=True)
+    ]
     # A rule may well be about an event that happens twice at once.
-    duplications = [] if for_check else find_duplications(cases)
-    stream = replace(
-        stream,
-        n_events=stream.n_events - (cases.reduce(count_repeats, int.__add__) if duplications else 0),
-        first_time=min(firsts),
-        last_time=max(lasts),
-        pending_since=since,
-        n_pending=sum(pending),
-        silent_after=silent_after(cases, cases.view.since),
-        drops_repeats=bool(duplications),
-        duplications=tuple(within_view(duplications, cases)),
-        reuse=None if for_check or settings.session_keys else find_reuse(cases),
-    )
-    return stream, max(last_starts)
+    if not for_check:
+        for member, (duplications, n_repeats) in duplications_of_each(batch).items():
+            streams[member] = replace(
+                streams[member],
+                n_events=streams[member].n_events - n_repeats,
+                drops_repeats=True,
+                duplications=tuple(within_view(duplications, batch.cases)),
+            )
+    if not (for_check or settings.session_keys):
+        for member, reuse in reuse_of_each(batch).items():
+            streams[member] = replace(streams[member], reuse=reuse)
+    return list(zip(streams, last_starts.max(axis=0).tolist(), strict=True))
 
 
-def _time_facts(since: int | None, log: EventLog) -> tuple[int, int, int, int]:
-    starts, ends = log.start_times, log.end_times
+def _time_facts(pending_since: list[int], batch: StreamBatch) -> Ints:
+    """By member: the first start, the last start, the last end, and the number of pending cases."""
+    starts, ends, firsts = batch.log.start_times, batch.log.end_times, batch.bounds[:-1]
     assert starts is not None and ends is not None
-    return int(starts.min()), int(starts.max()), int(ends.max()), int(log.pending(since).sum())
+    return np.array(
+        [
+            np.minimum.reduceat(starts, firsts),
+            np.maximum.reduceat(starts, firsts),
+            np.maximum.reduceat(ends, firsts),
+            count_within(batch.pending(pending_since), batch.bounds),
+        ]
+    )
