@@ -63,7 +63,7 @@ def _deadlines(hours: Ints, bounds: Ints) -> Ints:
     """Of streams whose active hours lie between these bounds."""
     owners, firsts, lasts = owners_of(bounds), hours[bounds[:-1]], hours[bounds[1:] - 1]
     is_open = _is_open(owners, hours, firsts, lasts)
-    open_until = np.cumsum(is_open, axis=1)
+    open_until = np.cumsum(is_open, axis=1, dtype=np.int64)
     n_open, spans = open_until[:, -1], lasts - firsts + 1
     # A clock that runs only in open hours.
     ticks = hours // _WEEK * n_open[owners] + open_until[owners, hours % _WEEK] - 1
@@ -94,7 +94,8 @@ def _unusual_gaps(gaps: Ints, bounds: Ints, n_weeks: Ints) -> Ints:
     means = np.bincount(owners, usual, len(n_gaps)) / np.maximum(n_usual, 1)
     variances = np.bincount(owners, (usual - means[owners]) ** 2, len(n_gaps)) / np.maximum(n_usual, 1)
     # The second bound holds where arrivals are random and too few for the longest gap to have shown.
-    return np.maximum(2 * longest, (means + 12 * np.sqrt(variances)).astype(np.int64))
+    unusual: Ints = np.maximum(2 * longest, means + 12 * np.sqrt(variances)).astype(np.int64)
+    return unusual
 
 
 def _least_patience(open_until: Ints, spans: Ints) -> Ints:

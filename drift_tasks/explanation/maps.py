@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from drift_tasks.explanation import MAX_MAP_ROWS
-from drift_tasks.log.arrays import Floats, Ints, factorize, masked, text_array, to_arrow
+from drift_tasks.log.arrays import Floats, Ints, factorize, masked, offsets_of, text_array, to_arrow
 from drift_tasks.log.batch import StreamBatch, owners_of, ranks_among
 from drift_tasks.log.eventlog import Cases, Span, cases_holding
 from drift_tasks.measures.levels import quantiles_by
@@ -26,9 +26,9 @@ class _Counts(NamedTuple):
     keys: Ints
     with_relation: Ints
     """By key."""
-    n_cases: Floats
+    n_cases: Ints
     """By member."""
-    n_empty: Floats
+    n_empty: Ints
 
 
 def common_relations(cases: Cases, span: Span, pending_since: int | None = None) -> dict[str, list[Any]]:
@@ -75,10 +75,8 @@ def _shares(batch: StreamBatch, pending_since: Sequence[int | None]) -> tuple[In
 def _count(pending_since: Sequence[int | None], batch: StreamBatch) -> _Counts:
     log, is_finished = batch.log, ~batch.pending(pending_since)
     weights = np.bincount(log.case_variants[is_finished], minlength=len(log.variants))
-    relations, owners = relations_of(log), owners_of(batch.variant_bounds)
-    n_cases, n_empty = (
-        np.bincount(owners, each, len(batch)) for each in (weights, weights * (log.variants.lengths == 0))
-    )
+    relations, is_empty = relations_of(log), log.variants.lengths == 0
+    n_cases, n_empty = (np.diff(offsets_of(n)[batch.variant_bounds]) for n in (weights, weights * is_empty))
     return _Counts(relations.keys, relations.count(weights), n_cases, n_empty)
 
 
@@ -92,9 +90,10 @@ def _median_waits(batch: StreamBatch, sources: Ints, targets: Ints) -> Floats:
     spans = [span] if span.size <= most else [Span(start, start + most // _STRETCHES) for start in starts]
     steps, waits = map(np.concatenate, zip(*batch.map(_waits, spans), strict=True))
     wanted = np.where(np.minimum(sources, targets) < 0, -1, sources * len(cases.activities) + targets)
-    known, index = factorize(np.concatenate([wanted, steps]))
-    index = index.astype(np.min_scalar_type(len(known)))  # NumPy sorts up to 16 bits by radix.
-    return quantiles_by(index[len(wanted) :], waits, len(known), [0.5])[index[: len(wanted)], 0] / SECOND
+    known, codes = factorize(np.concatenate([wanted, steps]))
+    groups = codes[len(wanted) :].astype(np.min_scalar_type(len(known)))  # NumPy sorts 16 bits by radix.
+    medians: Floats = quantiles_by(groups, waits, len(known), [0.5])[codes[: len(wanted)], 0] / SECOND
+    return medians
 
 
 def _waits(batch: StreamBatch) -> tuple[Ints, Ints]:

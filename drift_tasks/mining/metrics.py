@@ -36,7 +36,7 @@ class Tallies:
         self.with_a, self.with_b = activities.cases[..., None], activities.cases[..., None, :]
         self.pairs = pairs
         self.a_first = pairs.ends_first + pairs.ends_last
-        self.both = self.a_first + swapped(self.a_first)
+        self.both: Codes = self.a_first + swapped(self.a_first)
 
     @cached_property
     def either(self) -> Codes:

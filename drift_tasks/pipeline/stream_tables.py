@@ -2,10 +2,7 @@
 
 from functools import partial
 
-import numpy as np
-
 from drift_tasks.explanation.findings import Drift, Episode, Findings
-from drift_tasks.log.arrays import Ints
 from drift_tasks.log.eventlog import Cases, EventLog, Span
 from drift_tasks.pipeline.stages.parts import Rows, columns, stream_row
 from drift_tasks.pipeline.staging import Stream
@@ -35,12 +32,13 @@ def finding_rows(stream: Stream, found: Findings) -> dict[str, Rows]:
 
 def chart_rows(found: Findings, cases: Cases) -> dict[str, Rows]:
     regimes, conformance = found.regimes, found.conformance
-    firsts, lasts = np.array(regimes).T - [[0], [1]]
-    window_times, start_times, end_times = _times_at(cases, conformance.positions, firsts, lasts)
+    windows = conformance.positions.tolist()
+    firsts, lasts = [regime.start for regime in regimes], [regime.end - 1 for regime in regimes]
+    window_times, start_times, end_times = _times_at(cases, windows, firsts, lasts)
     return {
         "regimes": {
             "regime": range(len(regimes)),
-            "start_position": [regime.start for regime in regimes],
+            "start_position": firsts,
             "end_position": [regime.end for regime in regimes],
             "start_time": start_times,
             "end_time": end_times,
@@ -48,7 +46,7 @@ def chart_rows(found: Findings, cases: Cases) -> dict[str, Rows]:
             "repeats": found.repeats,
         },
         "conformance": {
-            "position": conformance.positions.tolist(),
+            "position": windows,
             "time": window_times,
             "window": conformance.windows.tolist(),
             "fitness": conformance.fitness.tolist(),
@@ -67,17 +65,18 @@ def _fields(finding: Drift | Episode) -> dict[str, object]:
     return {names.get(name, name): value for name, value in vars(finding).items() if name != "changes"}
 
 
-def _times_at(cases: Cases, *groups: Ints) -> list[list[int | None]]:
-    """The times of the cases at each group of ascending positions, from one pass over the stream."""
-    if not cases.has_times:
-        return [[None] * len(positions) for positions in groups]
-    groups = tuple(np.clip(positions, 0, len(cases) - 1) for positions in groups)
-    parts = cases.map(partial(_times_within, groups), cases.split(Span(0, len(cases))))
-    return [np.concatenate(times).tolist() for times in zip(*parts, strict=True)]
+def _times_at(cases: Cases, *groups: list[int]) -> list[list[int | None]]:
+    """The times of the cases at each group of positions, from one pass over the stream."""
+    times: dict[int, int] = {}
+    n_cases = len(cases)
+    within = [[min(max(position, 0), n_cases - 1) for position in group] for group in groups]
+    if cases.has_times:
+        for part in cases.map(partial(_times_within, set().union(*within)), cases.split(Span(0, n_cases))):
+            times |= part
+    return [list(map(times.get, group)) for group in within]
 
 
-def _times_within(groups: tuple[Ints, ...], log: EventLog) -> list[Ints]:
-    times = log.end_times if log.view.order == "end" else log.start_times
+def _times_within(positions: set[int], log: EventLog) -> dict[int, int]:
+    times, first = log.end_times if log.view.order == "end" else log.start_times, log.first_position
     assert times is not None
-    indices = (positions - log.first_position for positions in groups)
-    return [times[index[(index >= 0) & (index < len(log))]] for index in indices]
+    return {at: times.item(at - first) for at in positions if 0 <= at - first < len(times)}
