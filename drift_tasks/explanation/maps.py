@@ -15,7 +15,7 @@ from drift_tasks.measures.levels import quantiles_by
 from drift_tasks.measures.periods import SECOND
 from drift_tasks.measures.relations import EDGE, PRESENT, endpoints, relations_of
 
-MIN_SHARE = 0.002
+_MIN_SHARE = 0.002
 _SUBJECTS = ("activity", "relation")
 _TIMED_EVENTS, _STRETCHES = 200_000, 8
 
@@ -41,7 +41,7 @@ def relations_of_members(batch: StreamBatch, pending_since: Sequence[int | None]
     owners, sources, targets, shares = _shares(batch, pending_since)
     subjects = (targets != PRESENT).astype(np.int64)
     groups = owners * len(_SUBJECTS) + subjects
-    rows = np.flatnonzero(shares >= MIN_SHARE)
+    rows = np.flatnonzero(shares >= _MIN_SHARE)
     rows = rows[np.lexsort((-shares[rows], groups[rows]))]
     most_rows = np.array([MAX_MAP_ROWS[subject] for subject in _SUBJECTS])
     rows = rows[ranks_among(groups[rows]) < most_rows[subjects[rows]]]

@@ -28,6 +28,7 @@ _MAX_CANDIDATES = 200
 _N_MINED, _N_PROBED, _N_TELLING = 400, 100, 20
 _SAMPLED_EVENTS = 100_000
 _NAMED = 4
+"""The interest of an activity that a line names. It outweighs two that merely moved."""
 _MOST_PAIRED = 1000
 """Memory grows with its square."""
 
@@ -48,7 +49,8 @@ def moved_rules(features: Features, lines: Sequence[int]) -> Iterator[MovedRule]
     sides = features.sides
     lost = _finalists(features, lines, ~sides.is_after, sides.is_after)
     gained = _finalists(features, lines, sides.is_after, ~sides.is_after)
-    broken = ~satisfied(sides.log, [*lost, *gained])
+    rules = [*lost, *gained]
+    broken = ~satisfied(sides.log, rules)
     stopped = np.arange(len(broken)) < len(lost)
     count = partial(np.matmul, broken)
     moves = sides.compare(count, features.dispersion[features.moves.evidence.argmax()])
@@ -66,16 +68,12 @@ def moved_rules(features: Features, lines: Sequence[int]) -> Iterator[MovedRule]
     ):
         before, after = 1 - float(moves.before[index]), 1 - float(moves.after[index])
         yield MovedRule(
-            [*lost, *gained][index],
-            bool(stopped[index]),
-            bool(structural[index]),
-            before,
-            after,
-            broken[index],
+            rules[index], bool(stopped[index]), bool(structural[index]), before, after, broken[index]
         )
 
 
 def _finalists(features: Features, lines: Sequence[int], own: Bools, other: Bools) -> list[Rule]:
+    """The few rules of the `own` cases that the `other` cases break most."""
     log = features.sides.log
     most = max(cases_holding(log, _SAMPLED_EVENTS), MIN_SAMPLE)
     # A single stray case makes Bolt2 fall back from a specific rule to a vague one.

@@ -47,13 +47,10 @@ def mine(
 def mine_members(cohort: Cohort, support: float, most_paired: int | None) -> tuple[Specification, Ints]:
     """Algorithm 3: the rules of one member after another, and each rule's member."""
     activities = count_activities(cohort)
-    frequent = activities.take(activities.cases >= fewest_cases(support, activities.n_cases))
+    frequent = activities.take(activities.cases >= _fewest_cases(support, activities.n_cases))
     owners = cohort.batch.owners(frequent.codes)
     most_paired = len(owners) if most_paired is None else most_paired
-    is_unpaired = np.empty(len(owners), np.bool_)
-    is_unpaired[np.lexsort((-frequent.cases, owners))] = ranks_among(owners) >= most_paired
-    frequent = frequent.take(np.lexsort((is_unpaired, owners)))
-
+    frequent = frequent.take(_paired_first(frequent, owners, most_paired))
     blocks = generate_unary_clauses(frequent, frequent.cases == frequent.n_cases)
     bounds = bounds_of(owners, len(cohort.batch))
     widths = np.minimum(np.diff(bounds), most_paired)
@@ -62,15 +59,22 @@ def mine_members(cohort: Cohort, support: float, most_paired: int | None) -> tup
         places = np.where(columns < widths[members, None], bounds[members, None] + columns, -1)
         blocks += _binary_rows(cohort, members, frequent, places, support)
     rows = join(blocks)
-    if len(cohort.batch) > 1:
+    if len(cohort.batch) > 1:  # One member alone may have millions, and they are in order.
         rows = rows.take(np.argsort(owners.take(rows["a"]), kind="stable"))
     names = tuple(map(cohort.cases.activities.__getitem__, frequent.codes.tolist()))
     return Specification(names, rows), owners.take(rows["a"])
 
 
-def fewest_cases(support: float, n_cases: Codes) -> Codes:
+def _fewest_cases(support: float, n_cases: Codes) -> Codes:
     # In floating point, 0.07 * 100 is above 7.
     return np.ceil(support * n_cases * (1 - 1e-12)).astype(np.int32)
+
+
+def _paired_first(frequent: ActivityCounts, owners: Ints, most_paired: int) -> Ints:
+    """The order that moves each member's commonest activities before its others."""
+    is_unpaired = np.empty(len(owners), np.bool_)
+    is_unpaired[np.lexsort((-frequent.cases, owners))] = ranks_among(owners) >= most_paired
+    return np.lexsort((is_unpaired, owners))
 
 
 def _of_like_width(widths: Ints) -> Iterator[list[int]]:
@@ -92,7 +96,7 @@ def _binary_rows(
     # Padding occurs in none of no cases. So it is neither frequent nor ever missing, and gets no rule.
     paired = ActivityCounts(*(np.where(places < 0, 0, column) for column in frequent.take(places)))
     tallies = Tallies(paired, count_pairs(cohort, np.where(places < 0, -1, paired.codes), members))
-    clauses = binary_clause_mining(tallies, paired, fewest_cases(support, tallies.n_cases))
+    clauses = binary_clause_mining(tallies, paired, _fewest_cases(support, tallies.n_cases))
     for template in TEMPLATES:
         if template in clauses and clauses[template].any():
             rows = rows_of(template, clauses[template], tallies[template], tallies.n_cases)

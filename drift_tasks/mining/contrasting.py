@@ -1,6 +1,7 @@
 """The rules that best tell groups of cases apart."""
 
 from collections.abc import Mapping, Sequence
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -17,16 +18,13 @@ from drift_tasks.mining.rules import Rule
 from drift_tasks.mining.specification import codes_among
 
 _COUNTS = [*range(1, 10), *(digit * 10**power for power in range(1, 7) for digit in (1, 2, 5))]
-_UNARY = [(template, n) for template in ("Exists", "Absence") for n in _COUNTS] + [
-    ("Init", None),
-    ("End", None),
-]
+_UNARY = [*product(("Exists", "Absence"), _COUNTS), ("Init", None), ("End", None)]
 # Simple templates come first, since they win ties.
 _BINARY = (
     *("RespExistence", "Choice", "NotCoExistence", "CoExistence", "ExclChoice", "Precedence", "Response"),
     *("Succession", "ChainResponse", "ChainPrecedence", "ChainSuccession", "Surround"),
 )
-_PAIRED = 500
+_MOST_PAIRED = 500
 
 
 class _Group(NamedTuple):
@@ -53,11 +51,11 @@ def contrast(groups: Mapping[str, Cases], top: int = 10) -> pa.Table:
     counted = [_count(cases, names) for cases in groups.values()]
     unary = np.array([_unary_supports(group) for group in counted])
     singles, bars = _best_singles(unary, names, top)
-    paired = np.sort(np.argsort(-unary[:, 0].max(axis=0), kind="stable")[:_PAIRED])
+    paired = np.sort(np.argsort(-unary[:, 0].max(axis=0), kind="stable")[:_MOST_PAIRED])
     pairs = _best_pairs(counted, paired, [names[i] for i in paired], bars[:, paired], top)
     found = sorted(singles + pairs, key=lambda f: -_gaps(f.supports)[f.group])
-    best = [f for group in range(len(groups)) for f in [f for f in found if f.group == group][:top]]
-    return _table(list(groups), best)
+    by_group = ([f for f in found if f.group == group] for group in range(len(groups)))
+    return _table(list(groups), [f for own in by_group for f in own[:top]])
 
 
 def _require_usable(groups: Mapping[str, Cases], top: int) -> None:

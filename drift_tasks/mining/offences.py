@@ -17,7 +17,9 @@ Extremes = tuple[int, int, int]
 """How often an activity occurs, and its first and last index: `_HOLDS` and -1 if it does not."""
 
 _HOLDS, _SEARCH = 2**31 - 1, -2
+"""In place of an offending event: there is none, or the events must be searched for it."""
 _COUNT, _FIRST, _LAST, _STOP = range(4)
+"""The columns of a variant's profile, which has a row per activity."""
 _BLOCK, _PAGE = 2**18, 16
 
 _INIT, _NOT_INIT, _END = (TEMPLATE_CODES[name] for name in ("Init", "NotInit", "End"))
@@ -66,7 +68,7 @@ def first_offences(
         row, used = _scan(traces, pending, row, clauses, groups, earliest, places, out)
         found = out[:, :used]
         found[1] = rules[found[1]]
-        if (np.diff(rules) == 0).any():
+        if (np.diff(rules) == 0).any():  # The slots of `OnlyKnown` go by activity, and its rows by event.
             found = found[:, np.lexsort(found[2::-1])]
         yield Offences(*found)
         if row == n_variants:
@@ -100,7 +102,7 @@ def _scan(
             for i in range(np.uint64(groups[trigger]), np.uint64(groups[trigger + 1])):
                 rule, template, n = np.uint32(clauses[i, 0]), clauses[i, 1], clauses[i, 4]
                 a, b = np.uint32(clauses[i, 2]), np.uint32(clauses[i, 3])
-                # A B settles these two, which are the commonest, before anything else is loaded.
+                # These two are the commonest, and any B satisfies them, so nothing else need be loaded.
                 if template in (_CHOICE, _RESP_EXISTENCE) and profile[b, _COUNT]:
                     continue
                 of_a = profile[a, _COUNT], profile[a, _FIRST], profile[a, _LAST]

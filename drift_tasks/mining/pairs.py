@@ -16,6 +16,7 @@ from drift_tasks.mining.cohort import Cohort
 MAX_PAIRED_ACTIVITIES = 5_000
 
 _NONE = -1
+# Indices into `PairCounts`, whose first two are `_add_orders`'s, and the rows of the queue.
 _CHAIN_RESPONSE, _CHAIN_PRECEDENCE, _SURROUND, _CHAIN_SUCCESSION, _ONLY_OPENS = range(2, 7)
 _ACTIVITY, _LAST, _STOP, _WEIGHT, _SAME_ACTIVITY = range(5)
 _QUEUED = 2**16
@@ -41,7 +42,11 @@ class PairCounts(NamedTuple):
 def count_pairs(cohort: Cohort, codes: Codes, members: Sequence[int] = (0,)) -> PairCounts:
     """For all pairs of the given activities. A row of codes per member gives a matrix per member."""
     width = codes.shape[-1]
-    _require_few(width)
+    if width > MAX_PAIRED_ACTIVITIES:
+        raise InputError(
+            f"Rules would pair {width:,} activities, and the limit is {MAX_PAIRED_ACTIVITIES:,}. "
+            "Raise the support, or if the activities are free text, map them to event types first."
+        )
     size = 4 * len(PairCounts._fields) * codes.size * width
     tables = cohort.total(partial(_pairs_of, codes, np.array(members)), _add_in_place, size)
     return PairCounts(*(counts.reshape(*codes.shape, width) for counts in tables.swapaxes(0, 1)))
@@ -52,15 +57,8 @@ def count_excess(cohort: Cohort, codes: Codes) -> Codes:
     return cohort.total(partial(_excess_of, codes), np.maximum, 4 * len(codes) ** 2)
 
 
-def _require_few(n_activities: int) -> None:
-    if n_activities > MAX_PAIRED_ACTIVITIES:
-        raise InputError(
-            f"Rules would pair {n_activities:,} activities, and the limit is {MAX_PAIRED_ACTIVITIES:,}. "
-            "Raise the support, or if the activities are free text, map them to event types first."
-        )
-
-
 def _add_in_place(total: Codes, more: Codes) -> Codes:
+    """What came from a worker may be read-only."""
     return np.add(total, more, out=total if total.flags.writeable else None)
 
 
@@ -85,7 +83,10 @@ def _scan_members(
 
 @kernel
 def _scan_pairs(codes: Codes, offsets: Ints, weights: Ints, indices: Codes, table: Codes) -> None:
-    """Each variant queues an entry per activity, in order of first occurrence."""
+    """Each variant queues an entry per activity, in order of first occurrence.
+
+    `other` stands for any activity that is not paired, and for a neighbour that is not always the same.
+    """
     other = table.shape[1]
     last = np.full(other + 1, _NONE, np.int32)
     successor, predecessor = np.zeros(other + 1, np.int32), np.zeros(other + 1, np.int32)

@@ -188,14 +188,12 @@ class Specification(Sequence[Rule]):
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Specification | list | tuple):
             return NotImplemented
-        return all(getattr(self, name) == getattr(other, name, {}) for name in ("streams", "norms")) and list(
-            self
-        ) == list(other)
+        streams, norms = (other.streams, other.norms) if isinstance(other, Specification) else ({}, {})
+        return self.streams == streams and self.norms == norms and list(self) == list(other)
 
     def __repr__(self) -> str:
-        return (
-            f"Specification({len(self):,} rules{f', {len(self.streams):,} streams' if self.streams else ''})"
-        )
+        streams = f", {len(self.streams):,} streams" if self.streams else ""
+        return f"Specification({len(self):,} rules{streams})"
 
     def __str__(self) -> str:
         return "\n".join(f"{rule}: {rule.sentence}" for rule in self)

@@ -29,6 +29,7 @@ from drift_tasks.settings import BaselineSettings, MineSettings
 
 _STEP = "Mining rules"
 _ALWAYS_PAIRED = 300
+"""Its square exceeds `MOST_BATCHED`, so the limit of a stream does not depend on its batch."""
 _Parts = list[tuple[str, pa.Table]]
 """Rows, each with the name of their table."""
 
