@@ -8,7 +8,6 @@ import numpy as np
 
 from drift_tasks.log.arrays import HOUR, Bools, Ints, factorize
 from drift_tasks.log.batch import StreamBatch, ascending_within, bounds_of, owners_of, ranks_among
-from drift_tasks.log.eventlog import Cases
 
 _DAY = 24
 _WEEK = 7 * _DAY
@@ -20,20 +19,18 @@ _HOUR_BITS = 40
 
 _MIN_CASES = 50
 _MIN_DAYS = 10
+"""A stream is judged once it has that many cases, or this many active days."""
 _LOADING_DELAY = 4
 """The hours by which rows may be late without the feed being dead."""
 
 
-def silent_after(cases: Cases, since: int | None = None) -> int | None:
-    """The time after which the stream is silent unless more events come; None if it has too few to tell.
+def silent_after_each(batch: StreamBatch, since: int | None = None) -> list[int | None]:
+    """By member, the time after which it is silent unless more events come; None if it has too few to tell.
 
     Give `since` if only some of the cases from before that time are present.
     """
-    return silent_after_each(StreamBatch.of_one(cases), since)[0] if cases.has_times else None
-
-
-def silent_after_each(batch: StreamBatch, since: int | None) -> list[int | None]:
-    """The same for each member. They must have times."""
+    if not batch.cases.has_times:
+        return [None] * len(batch)
     owners, hours = _active_hours(batch)
     if since is not None:
         owners, hours = owners[hours >= since // HOUR], hours[hours >= since // HOUR]
@@ -42,7 +39,7 @@ def silent_after_each(batch: StreamBatch, since: int | None) -> list[int | None]
     can_tell = n_days >= np.where(batch.sizes < _MIN_CASES, _MIN_DAYS, 1)
     latest = hours[bounds_of(owners, len(batch))[1:][owners] - 1]
     kept = can_tell[owners] & (hours > latest - _HISTORY)
-    bounds = np.unique(bounds_of(owners[kept], len(batch)))
+    bounds = np.unique(bounds_of(owners[kept], len(batch)))  # Of the members that can tell.
     deadlines = iter(_deadlines(hours[kept], bounds).tolist() if kept.any() else ())
     return [next(deadlines) if tells else None for tells in can_tell.tolist()]
 

@@ -13,19 +13,20 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from drift_tasks.log.arrays import DAY, HOUR, Codes, Floats, Ints, factorize, offsets_of, to_datetime
+from drift_tasks.log.arrays import DAY, HOUR, Bools, Codes, Floats, Ints, factorize, offsets_of, to_datetime
 from drift_tasks.log.batch import StreamBatch, count_within
 from drift_tasks.log.compiled import kernel
 from drift_tasks.log.eventlog import Cases, EventLog, Ragged
 
 TIE, REPEAT = 1, 2
+"""The kinds of event beside 0. A tie has the time of an earlier event of its case, but not its activity."""
 _MINUTE = HOUR // 60
 _BLOCKS = 200
 _MOST_STRETCHES = 5
 _FEWEST_CASES = 5
 _LEAST_EVIDENCE = 12
 """As a log-likelihood ratio. Detection asks more of a single activity, so it cannot see the rows first."""
-_LEAST_RISE = 3
+_LEAST_RISE, _RISE_OF_ONE_ACTIVITY = 3, 30
 _CASES_TO_REPORT, _SHARE_TO_REPORT = 20, 0.005
 _LONGER_THAN_A_BATCH = 3 * DAY
 _EARLIEST, _LATEST = -(2**62), 2**62
@@ -81,23 +82,25 @@ def without_repeats(log: EventLog) -> EventLog:
     return replace(kept, first_position=log.first_position)
 
 
-def _count_repeats(batch: StreamBatch) -> Ints:
+def count_repeats(batch: StreamBatch) -> Ints:
+    """By member."""
+    counts: Ints = np.sum(batch.map(_repeats_in_piece), axis=0)
+    return counts
+
+
+def _repeats_in_piece(batch: StreamBatch) -> Ints:
     assert batch.log.event_times is not None
     return count_within(_kinds(batch.log)[1] == REPEAT, batch.log.event_times.offsets[batch.bounds])
 
 
 def find_duplications(cases: Cases) -> list[Duplication]:
-    return duplications_of_each(StreamBatch.of_one(cases)).get(0, ([], 0))[0] if cases.has_times else []
+    return duplications_of_each(StreamBatch.of_one(cases)).get(0, []) if cases.has_times else []
 
 
-def duplications_of_each(batch: StreamBatch) -> dict[int, tuple[list[Duplication], int]]:
-    """By member that has any, with the number of all its repeats. The members must have times."""
-    n_repeats = np.sum(batch.map(_count_repeats), axis=0)
-    return {
-        member: (found, int(n_repeats[member]))
-        for member in np.flatnonzero(n_repeats >= _FEWEST_CASES).tolist()
-        if (found := _duplications(batch.member(member)))
-    }
+def duplications_of_each(batch: StreamBatch) -> dict[int, list[Duplication]]:
+    """By member that has any. The members must have times."""
+    suspects = np.flatnonzero(count_repeats(batch) >= _FEWEST_CASES).tolist()
+    return {member: found for member in suspects if (found := _duplications(batch.member(member)))}
 
 
 def _duplications(cases: Cases) -> list[Duplication]:
@@ -121,13 +124,15 @@ def _duplications(cases: Cases) -> list[Duplication]:
 
 
 class _Stretch(NamedTuple):
-    """Of a stretch of time."""
+    """What happened inside and outside a stretch of time. It adds up over the pieces of a stream."""
 
     inside: Ints
     """By kind of event and activity."""
     outside: Ints
     n_cases: int
+    """Those with a repeat inside."""
     n_with_seconds: int
+    """The repeats inside whose time is no whole minute."""
     first: int
     """The time of the first repeat."""
     last: int
@@ -162,7 +167,7 @@ class _Stretch(NamedTuple):
         is_broad = has_risen.sum() > 1 and self._share(has_risen) > 0.5
         n_repeats = self.inside[REPEAT]
         is_exact = self._has_fine_clock() and 2 * self.n_with_seconds > n_repeats.sum()
-        is_new = _rates(self.inside) > 10 * _LEAST_RISE * _rates(self.outside)
+        is_new = _rates(self.inside) > _RISE_OF_ONE_ACTIVITY * _rates(self.outside)
         return self.n_cases >= _FEWEST_CASES and bool(
             is_broad or (is_exact and 2 * n_repeats[is_new].sum() > n_repeats.sum())
         )
@@ -185,7 +190,7 @@ class _Stretch(NamedTuple):
             self.first, self.last if has_ended else None, n_rows, self.n_cases, share, is_material
         )
 
-    def _share(self, activities: NDArray[np.bool_]) -> float:
+    def _share(self, activities: Bools) -> float:
         return float(self.inside[:, activities].sum() / self.inside.sum())
 
     def _has_fine_clock(self) -> bool:
@@ -233,11 +238,9 @@ def _summed(hours: Ints, weights: list[Any]) -> tuple[Ints, Ints]:
 def _kinds(log: EventLog) -> tuple[Codes, NDArray[np.int8]]:
     """Each event's activity, and whether it is a repeat, or ties with another activity."""
     assert log.event_times is not None
-    activities = log.variants.take(log.case_variants).values
-    times = log.event_times
-    return activities, kinds_of(
-        activities, times.values, np.empty(0, np.int64), times.offsets, len(log.activities)
-    )
+    activities, times = log.variants.take(log.case_variants).values, log.event_times
+    no_sequence = np.empty(0, np.int64)
+    return activities, kinds_of(activities, times.values, no_sequence, times.offsets, len(log.activities))
 
 
 @kernel

@@ -7,7 +7,7 @@ import numpy as np
 
 from drift_tasks.log.arrays import DAY, HOUR, Ints
 from drift_tasks.log.batch import StreamBatch, count_within, owners_of
-from drift_tasks.log.eventlog import Cases, Ragged, Span, cases_holding
+from drift_tasks.log.eventlog import Ragged, Span, cases_holding
 
 _SAMPLE_EVENTS = 50_000
 _USUAL = 0.1
@@ -36,13 +36,8 @@ class Reuse(NamedTuple):
         )
 
 
-def find_reuse(cases: Cases) -> Reuse | None:
-    """Cases that end, rest for longer than a whole run takes, and start anew."""
-    return reuse_of_each(StreamBatch.of_one(cases)).get(0) if cases.has_times else None
-
-
 def reuse_of_each(batch: StreamBatch) -> dict[int, Reuse]:
-    """By member that shows any. The members must have times."""
+    """By member that has them: cases that end, rest for longer than a whole run takes, and start anew."""
     if batch.sizes.max() < _FEWEST_CASES:
         return {}
     # The oldest cases have had the most time to come round again.

@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 
 import drift_tasks as dt
 from drift_tasks.log.arrays import DAY, HOUR, to_datetime, to_micros
+from drift_tasks.log.batch import StreamBatch
 from drift_tasks.log.duplicates import as_audited, find_duplications
-from drift_tasks.log.reused_ids import find_reuse
+from drift_tasks.log.reused_ids import reuse_of_each
 from drift_tasks.log.strays import ActiveHours
 
 STEPS = ("create", "check", "approve", "pay", "close")
@@ -258,7 +259,7 @@ def test_reused_ids_are_named_with_a_gap_that_parts_them(tmp_path):
 
 def test_cases_that_are_reopened_at_their_usual_pace_are_not_reused():
     events = pd.concat([orders(), orders(300, steps=STEPS * 2).assign(case=lambda e: -1 - e.case)])
-    assert find_reuse(dt.read_log(events)) is None
+    assert not reuse_of_each(StreamBatch.of_one(dt.read_log(events)))
 
 
 def test_streams_that_drained_at_the_end_of_an_export_are_not_silent(tmp_path):

@@ -3,8 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from drift_tasks.detection.silence import silent_after
+from drift_tasks.detection.silence import silent_after_each
 from drift_tasks.log.arrays import to_micros
+from drift_tasks.log.batch import StreamBatch
 from drift_tasks.log.eventlog import EventLog
 from tests.store.staged import column, day, news_of, publish, stream
 
@@ -17,7 +18,8 @@ def log_on(days):
 
 
 def silent_from(days, since=None):
-    deadline = silent_after(log_on(days), None if since is None else to_micros(day(since)))
+    since = None if since is None else to_micros(day(since))
+    (deadline,) = silent_after_each(StreamBatch.of_one(log_on(days)), since)
     return None if deadline is None else (deadline - to_micros(day(0))) / DAY
 
 
@@ -85,7 +87,7 @@ def test_the_stray_old_cases_of_a_check_are_no_gaps():
 
 def test_few_cases_or_no_times_cannot_be_judged():
     assert silent_from(arrivals(10, 2)) is None
-    assert silent_after(EventLog.from_traces([["a"]] * 100)) is None
+    assert silent_after_each(StreamBatch.of_one(EventLog.from_traces([["a"]] * 100))) == [None]
 
 
 def verdicts(run):

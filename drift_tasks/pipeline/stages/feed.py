@@ -9,7 +9,7 @@ from drift_tasks.detection.pending import pending_since_each
 from drift_tasks.detection.silence import silent_after_each
 from drift_tasks.log.arrays import Ints, to_datetime
 from drift_tasks.log.batch import StreamBatch, count_within
-from drift_tasks.log.duplicates import duplications_of_each, within_view
+from drift_tasks.log.duplicates import count_repeats, duplications_of_each, within_view
 from drift_tasks.log.eventlog import Cases
 from drift_tasks.log.reused_ids import reuse_of_each
 from drift_tasks.pipeline.runtime.runner import Runner
@@ -22,8 +22,6 @@ from drift_tasks.sources.limits import MAX_ACTIVITIES, require_few_activities
 from drift_tasks.sources.profile import N_EXAMPLES, CheckResult
 from drift_tasks.tables import WHOLE_LOG
 
-_FAULT_COLUMNS = ("changed_at", "n_cases", "summary")
-
 
 def examine_streams(
     partitions: Partitions,
@@ -32,6 +30,7 @@ def examine_streams(
     for_check: bool,
     runner: Runner,
 ) -> list[Stream]:
+    """The same streams, with their timing and faults filled in."""
     as_of = partitions.view.as_of
     if as_of is None or not partitions.has_times or not streams:
         return streams
@@ -65,26 +64,30 @@ def set_aside_rows(stream: Stream) -> StreamRows:
     )
     return {
         "streams": {**stream_row(stream, "too_few_cases"), "reason": [reason]},
-        "faults": {
-            "fault": ["too_many_activities"],
-            "ended_at": [None],
-            "changed_at": [None],
-            "n_cases": [stream.n_cases],
-            "summary": [reason],
-        },
+        "faults": columns([_fault("too_many_activities", stream.n_cases, reason)]),
     }
 
 
 def feed_rows(stream: Stream) -> StreamRows:
-    found = [("duplicates", each, each.ended_at) for each in stream.duplications]
     faults = [
-        {"fault": fault, "ended_at": ended_at} | {name: getattr(facts, name) for name in _FAULT_COLUMNS}
-        for fault, facts, ended_at in [
-            *found,
-            *([("reused_ids", stream.reuse, None)] if stream.reuse else []),
-        ]
+        _fault("duplicates", each.n_cases, each.summary, each.changed_at, each.ended_at)
+        for each in stream.duplications
     ]
+    if reuse := stream.reuse:
+        faults.append(_fault("reused_ids", reuse.n_cases, reuse.summary, reuse.changed_at))
     return {"streams": stream_row(stream, None), "faults": columns(faults)}
+
+
+def _fault(
+    fault: str, n_cases: int, summary: str, changed_at: int | None = None, ended_at: int | None = None
+) -> dict[str, object]:
+    return {
+        "fault": fault,
+        "n_cases": n_cases,
+        "summary": summary,
+        "changed_at": changed_at,
+        "ended_at": ended_at,
+    }
 
 
 def empty_window_rows(census: Census) -> tuple[Stream, StreamRows]:
@@ -114,32 +117,32 @@ def examine(settings: PartitionSettings, for_check: bool, stream: Stream, cases:
 def _examine_each(
     settings: PartitionSettings, for_check: bool, streams: list[Stream], batch: StreamBatch
 ) -> list[tuple[Stream, int]]:
-    pending_since = pending_since_each(batch, batch.cases.view.as_of, settings.max_case_duration).tolist()
-    firsts, last_starts, lasts, n_pending = np.stack(batch.map(partial(_time_facts, pending_since)), axis=1)
-    facts = {
-        "first_time": firsts.min(axis=0).tolist(),
-        "last_time": lasts.max(axis=0).tolist(),
-        "pending_since": pending_since,
-        "n_pending": n_pending.sum(axis=0).tolist(),
-        "silent_after": silent_after_each(batch, batch.cases.view.since),
-    }
-    streams = [
-        replace(stream, **dict(zip(facts, own, strict=True)))
-        for stream, *own in zip(streams, *facts.values(), strict=True)
-    ]
+    view = batch.cases.view
+    pending_since = pending_since_each(batch, view.as_of, settings.max_case_duration).tolist()
+    by_piece = np.array(batch.map(partial(_time_facts, pending_since)))
+    first_times, n_pending = by_piece[:, 0].min(axis=0).tolist(), by_piece[:, 3].sum(axis=0).tolist()
+    last_starts, last_times = by_piece[:, 1:3].max(axis=0).tolist()
+    silent_after = silent_after_each(batch, view.since)
     # A rule may well be about an event that happens twice at once.
-    if not for_check:
-        for member, (duplications, n_repeats) in duplications_of_each(batch).items():
-            streams[member] = replace(
-                streams[member],
-                n_events=streams[member].n_events - n_repeats,
-                drops_repeats=True,
-                duplications=tuple(within_view(duplications, batch.cases)),
-            )
-    if not (for_check or settings.session_keys):
-        for member, reuse in reuse_of_each(batch).items():
-            streams[member] = replace(streams[member], reuse=reuse)
-    return list(zip(streams, last_starts.max(axis=0).tolist(), strict=True))
+    duplications = {} if for_check else duplications_of_each(batch)
+    n_repeats = count_repeats(batch).tolist() if duplications else []
+    reuses = {} if for_check or settings.session_keys else reuse_of_each(batch)
+    examined = [
+        replace(
+            stream,
+            n_events=stream.n_events - (n_repeats[member] if member in duplications else 0),
+            first_time=first_times[member],
+            last_time=last_times[member],
+            pending_since=pending_since[member],
+            n_pending=n_pending[member],
+            silent_after=silent_after[member],
+            drops_repeats=member in duplications,
+            duplications=tuple(within_view(duplications.get(member, []), batch.cases)),
+            reuse=reuses.get(member),
+        )
+        for member, stream in enumerate(streams)
+    ]
+    return list(zip(examined, last_starts, strict=True))
 
 
 def _time_facts(pending_since: list[int], batch: StreamBatch) -> Ints:
