@@ -11,7 +11,7 @@ import pyarrow as pa
 from drift_tasks.errors import InputError
 from drift_tasks.explanation.maps import relations_of_members
 from drift_tasks.location import Location
-from drift_tasks.log.arrays import text_array, to_arrow
+from drift_tasks.log.arrays import Ints, text_array, to_arrow
 from drift_tasks.log.batch import StreamBatch
 from drift_tasks.log.eventlog import Cases, Span
 from drift_tasks.mining import Specification, mine
@@ -30,8 +30,6 @@ from drift_tasks.settings import BaselineSettings, MineSettings
 _STEP = "Mining rules"
 _ALWAYS_PAIRED = 300
 """Its square exceeds `MOST_BATCHED`, so the limit of a stream does not depend on its batch."""
-_Parts = list[tuple[str, pa.Table]]
-"""Rows, each with the name of their table."""
 
 
 def mine_rules(staging: Location, settings: MineSettings, runner: Runner) -> None:
@@ -112,28 +110,30 @@ def _regimes_of_drifted_streams(staged: Staging) -> dict[str, list[Span]]:
 
 def _tables(
     support: float, regimes: dict[str, list[Span]], streams: list[Stream], batch: StreamBatch
-) -> _Parts:
+) -> dict[str, pa.Table]:
+    """A drifted stream comes alone, and each of its regimes is a batch of one."""
+    drifted = [StreamBatch.of_one(batch.cases, span) for span in regimes.get(streams[0].name, ())]
+    return _joined([_of_regime(support, streams, *regime) for regime in enumerate(drifted or [batch])])
+
+
+def _of_regime(support: float, streams: list[Stream], number: int, batch: StreamBatch) -> dict[str, pa.Table]:
+    names, pending_since = text_array([s.name for s in streams]), [s.pending_since for s in streams]
+
+    def labelled(rows: pa.Table, owners: Ints) -> pa.Table:
+        rows = rows.append_column("regime", to_arrow(np.full(len(rows), number)))
+        return rows.append_column("stream", names.take(to_arrow(owners)))
+
+    relations = labelled(*relations_of_members(batch, pending_since))
     # No more pairs than events, so that one odd case cannot cost an audit gigabytes.
     most_paired = min(max(_ALWAYS_PAIRED, math.isqrt(batch.cases.n_events)), MAX_PAIRED_ACTIVITIES)
-    names, pending_since = text_array([s.name for s in streams]), [s.pending_since for s in streams]
-    drifted = [StreamBatch.of_one(batch.cases, span) for span in regimes.get(streams[0].name, ())]
-    parts = []
-    for number, regime in enumerate(drifted or [batch]):
-        rules, owners = mine_members(Cohort.of_batch(regime, pending_since), support, most_paired)
-        found = {
-            "rules": (rules.to_arrow(), owners),
-            "relations": relations_of_members(regime, pending_since),
-        }
-        for table, (rows, owners) in found.items():
-            rows = rows.append_column("regime", to_arrow(np.full(len(rows), number)))
-            parts.append((table, rows.append_column("stream", names.take(to_arrow(owners)))))
-    return parts
+    rules, owners = mine_members(Cohort.of_batch(batch, pending_since), support, most_paired)
+    return {"rules": labelled(rules.to_arrow(), owners), "relations": relations}
 
 
-def _write(results: StageOutput, found: list[tuple[list[Stream], _Parts]]) -> None:
-    tables: dict[str, list[pa.Table]] = {}
-    for _, parts in found:
-        for table, rows in parts:
-            tables.setdefault(table, []).append(rows)
-    first = found[0][0][0]
-    results.write_all({table: pa.concat_tables(parts) for table, parts in tables.items()}, first.first_row)
+def _joined(parts: list[dict[str, pa.Table]]) -> dict[str, pa.Table]:
+    return {table: pa.concat_tables(part[table] for part in parts) for table in parts[0]}
+
+
+def _write(results: StageOutput, found: list[tuple[list[Stream], dict[str, pa.Table]]]) -> None:
+    streams, _ = found[0]
+    results.write_all(_joined([tables for _, tables in found]), streams[0].first_row)
