@@ -18,7 +18,7 @@ from benchmarks.nightly_logs import REAL, events_of
 from drift_tasks.pipeline.replaying import nights
 from drift_tasks.settings import ReplaySettings
 from drift_tasks.simulation import OPENING_DAY, Strike, office
-from drift_tasks.store.ledger import Row
+from drift_tasks.tables import Row
 
 _FIRST_STRIKE, _NIGHTS = 84, 30
 _LONGEST_HISTORY = timedelta(days=3650)

@@ -5,12 +5,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from importlib import resources
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
 WHOLE_LOG = "all"
 """The name of the only stream of a log that is not split."""
+
+Row = dict[str, Any]
 
 _ARROW_TYPES = {
     "text": pa.string(),

@@ -53,7 +53,7 @@ class LearnBaselineOperator(SpecificationOperator):
     setting_groups = (BaselineSettings, ClusterSettings)
 
     def perform(self, context: Context) -> str:
-        from drift_tasks.pipeline.stages.mine import learn_baselines
+        from drift_tasks.pipeline.stages.learn import learn_baselines
         from drift_tasks.screening.baselines import describe_baseline
         from drift_tasks.store.leftovers import discard
 

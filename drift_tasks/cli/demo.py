@@ -17,9 +17,10 @@ from drift_tasks.errors import DriftTasksError
 from drift_tasks.measures.formats import day
 from drift_tasks.report.finding import Finding
 from drift_tasks.report.overview import findings_of
-from drift_tasks.report.results import Results, Row
+from drift_tasks.report.results import Results
 from drift_tasks.simulation import truth_location
 from drift_tasks.store import Run, open_run
+from drift_tasks.tables import Row
 
 # On a fixed night the DAG simulates the same log, and a second demo replaces the first one's run.
 _NIGHT = "2025-06-01T00:00:00+00:00"

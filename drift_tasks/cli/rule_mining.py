@@ -23,7 +23,7 @@ def add_commands(command: Callable[..., ArgumentParser]) -> None:
 
 def mine(arguments: Namespace) -> None:
     from drift_tasks.pipeline import jobs
-    from drift_tasks.pipeline.stages.mine import mine_specification
+    from drift_tasks.pipeline.stages.learn import mine_specification
 
     settings = settings_of(MineSettings, arguments)
     with jobs.staged(arguments.source, settings_of(StagingSettings, arguments)) as (staging, runner):

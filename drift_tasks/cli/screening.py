@@ -51,7 +51,7 @@ def add_commands(command: Callable[..., ArgumentParser]) -> None:
 def baseline(arguments: Namespace) -> None:
     from drift_tasks.location import Location
     from drift_tasks.pipeline import jobs
-    from drift_tasks.pipeline.stages.mine import learn_baselines
+    from drift_tasks.pipeline.stages.learn import learn_baselines
 
     settings, file = settings_of(BaselineSettings, arguments), arguments.out and Location.of(arguments.out)
     with jobs.staged(arguments.source, settings_of(StagingSettings, arguments)) as (staging, runner):

@@ -6,7 +6,7 @@ from drift_tasks.explanation.differing import Comparison
 from drift_tasks.measures.formats import count
 from drift_tasks.report.finding import Finding, told_together
 from drift_tasks.report.listing import Listing, to_html
-from drift_tasks.report.results import Row
+from drift_tasks.tables import Row
 
 _MAX_LINES = 40
 

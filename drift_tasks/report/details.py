@@ -8,8 +8,9 @@ from drift_tasks.report.chart import Figure, Mark, Regime, TimelineChart, millis
 from drift_tasks.report.excerpt import excerpt_of, of_all_cases
 from drift_tasks.report.finding import CHANGES, Finding
 from drift_tasks.report.process_map import ProcessMap, process_map
-from drift_tasks.report.results import Results, Row
+from drift_tasks.report.results import Results
 from drift_tasks.report.series_chart import SeriesChart, series_chart
+from drift_tasks.tables import Row
 
 _MAX_REGIMES = 4
 

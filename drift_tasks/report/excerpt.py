@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from drift_tasks.report.results import Row
+from drift_tasks.tables import Row
 
 _MAX_WHOLE = 20
 _MAX_PART = 12

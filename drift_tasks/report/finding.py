@@ -8,8 +8,8 @@ from typing import Any, Literal
 
 from drift_tasks.measures.formats import count, day, minute, rounded
 from drift_tasks.report.listing import Listing
-from drift_tasks.report.results import Row
 from drift_tasks.store.statuses import KINDS, STATUSES, with_effects
+from drift_tasks.tables import Row
 
 CHANGES = ("drift", "shift", "episode")
 """The kinds that concern the process. The others concern the feed."""

@@ -14,9 +14,10 @@ from drift_tasks.report.chart import ALERT, Figure, chart_layout
 from drift_tasks.report.finding import Finding
 from drift_tasks.report.listing import Listing
 from drift_tasks.report.overview import Verdict, caveats, silence_note
-from drift_tasks.report.results import Results, Row
+from drift_tasks.report.results import Results
 from drift_tasks.report.screening_words import blame, general_statement, statement
 from drift_tasks.store.violations import NOVELTY, UNNAMED_NOVELTY
+from drift_tasks.tables import Row
 
 _N_BARS = 60
 _RULES_PER_CASE = 100

@@ -7,8 +7,9 @@ from typing import Literal, NamedTuple
 
 from drift_tasks.measures.formats import count
 from drift_tasks.report.finding import CHANGES, Finding, told_together
-from drift_tasks.report.results import Results, Row
+from drift_tasks.report.results import Results
 from drift_tasks.store.statuses import KINDS, STATUSES
+from drift_tasks.tables import Row
 
 Tone = Literal["alert", "notice", "calm", "unknown"]
 _LASTING = ("drift", "shift")

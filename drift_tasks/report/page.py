@@ -22,8 +22,8 @@ from drift_tasks.report.flagged_cases import Violations, screening_verdict
 from drift_tasks.report.layout import NODE_HEIGHT
 from drift_tasks.report.overview import Verdict, audit_verdict, findings_of, points, ranked_streams
 from drift_tasks.report.process_map import TAG_WIDTH, process_map
-from drift_tasks.report.results import Results, Row
-from drift_tasks.tables import WHOLE_LOG
+from drift_tasks.report.results import Results
+from drift_tasks.tables import WHOLE_LOG, Row
 
 if TYPE_CHECKING:
     from drift_tasks.report.compared import DisplayedComparison

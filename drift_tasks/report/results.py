@@ -4,15 +4,13 @@ import json
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from drift_tasks.log.arrays import to_arrow, to_numpy
 from drift_tasks.store.masking import masked
-
-Row = dict[str, Any]
+from drift_tasks.tables import Row
 
 
 class Results:

@@ -1,7 +1,7 @@
 """A row of `violations` in a reader's words: what is wrong, and what its event has to do with it."""
 
 from drift_tasks.measures.formats import minute
-from drift_tasks.report.results import Row
+from drift_tasks.tables import Row
 
 _LACKING = ("Exists", "Choice", "UnusualLack")
 _ENDING = ("End", "UnusualEnd")

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from drift_tasks.measures.formats import duration, percent, rounded
 from drift_tasks.report.chart import ALERT, Figure, chart_layout, finite, millis, padded
 from drift_tasks.report.finding import Finding
-from drift_tasks.report.results import Row
+from drift_tasks.tables import Row
 
 _TIME_UNITS = {"d": 86_400, "h": 3600, "min": 60, "s": 1}
 _BEFORE = "#475569"

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from drift_tasks.store import sightings
-from drift_tasks.store.ledger import LEDGER, Row, Viewpoint, is_in, with_columns
+from drift_tasks.store.ledger import LEDGER, Viewpoint, is_in, with_columns
 from drift_tasks.store.mutes import Mute
 from drift_tasks.store.recognition import Register
 from drift_tasks.store.silent_streams import judge_silence
@@ -21,7 +21,7 @@ from drift_tasks.store.spells import SPELLS, Spells
 from drift_tasks.store.statuses import findings_table, with_effects
 from drift_tasks.store.telling import News
 from drift_tasks.store.violations import enter_check
-from drift_tasks.tables import TABLES, WHOLE_LOG
+from drift_tasks.tables import TABLES, WHOLE_LOG, Row
 
 UNJUDGED_RUNS = 3
 """After this many runs in a row without a verdict, that is a finding."""

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from drift_tasks.store.names import digest
-from drift_tasks.tables import Column, Contract
+from drift_tasks.tables import Column, Contract, Row
 
 LEDGER = Contract(
     "ledger",
@@ -59,7 +59,6 @@ LEDGER = Contract(
 CARRIED = ("first_run", "sent", "sent_to", "closed_to", "has_returned", "acknowledged_at")
 """What a violation keeps when a later run sees it again."""
 
-Row = dict[str, Any]
 _CHUNK_ROWS = 65_536
 
 

@@ -11,7 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from drift_tasks.errors import DriftTasksError
-from drift_tasks.store.ledger import Row, with_columns
+from drift_tasks.store.ledger import with_columns
+from drift_tasks.tables import Row
 
 HIDDEN = "hidden"
 

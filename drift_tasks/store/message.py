@@ -10,12 +10,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from drift_tasks.measures.formats import count
-from drift_tasks.store.ledger import Row, is_in
+from drift_tasks.store.ledger import is_in
 from drift_tasks.store.masking import masked
 from drift_tasks.store.run import Run
 from drift_tasks.store.statuses import BROKEN_RULE, KINDS, with_effects
 from drift_tasks.store.telling import News
-from drift_tasks.tables import WHOLE_LOG
+from drift_tasks.tables import WHOLE_LOG, Row
 
 _UPDATES = {"back": "open again", "ended": "ended", "withdrawn": "withdrawn"}
 _MAX_ITEMS = 10

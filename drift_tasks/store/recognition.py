@@ -8,7 +8,8 @@ from typing import Self
 
 import pyarrow as pa
 
-from drift_tasks.store.ledger import LEDGER, Row, Viewpoint
+from drift_tasks.store.ledger import LEDGER, Viewpoint
+from drift_tasks.tables import Row
 
 _NEAR_CASES = 200
 _NEAR_SHARE, _FAR_SHARE = 0.07, 0.25

@@ -2,7 +2,8 @@
 
 import json
 
-from drift_tasks.store.ledger import Row, Viewpoint
+from drift_tasks.store.ledger import Viewpoint
+from drift_tasks.tables import Row
 
 _DETAILS = 3
 _DIRECTIONS = {"appeared": "+", "rose": "+", "started": "+", "vanished": "-", "fell": "-", "stopped": "-"}

@@ -5,8 +5,7 @@ from datetime import datetime, timedelta
 
 import pyarrow as pa
 
-from drift_tasks.store.ledger import Row
-from drift_tasks.tables import TABLES, WHOLE_LOG
+from drift_tasks.tables import TABLES, WHOLE_LOG, Row
 
 RETIRED_AFTER = timedelta(days=90)
 """A vanished stream is listed until it has been silent for this long."""

@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Collection
 
-from drift_tasks.store.ledger import Row, Viewpoint
+from drift_tasks.store.ledger import Viewpoint
+from drift_tasks.tables import Row
 
 SPELLS = ("silence", "fault", "unjudged")
 

@@ -10,7 +10,7 @@ from drift_tasks.location import Location
 from drift_tasks.store import names
 from drift_tasks.store.atomic import DamagedFileError, for_each, read_parquet, to_parquet
 from drift_tasks.store.history import History, histories_in
-from drift_tasks.store.ledger import Row, with_columns
+from drift_tasks.store.ledger import with_columns
 from drift_tasks.store.locking import exclusively
 from drift_tasks.store.masking import HIDDEN, masked, streams_identify
 from drift_tasks.store.migration import current_ledger
@@ -19,7 +19,7 @@ from drift_tasks.store.publishing import Home
 from drift_tasks.store.recalling import read_mutes
 from drift_tasks.store.run import open_run, read_table
 from drift_tasks.store.statuses import findings_table
-from drift_tasks.tables import FORMAT_VERSION, TABLES
+from drift_tasks.tables import FORMAT_VERSION, TABLES, Row
 
 STANDING_FILE = "standing.parquet"
 """The findings as they stand now, so that no other audit has to read this one's whole ledger."""

@@ -7,10 +7,10 @@ from datetime import datetime
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from drift_tasks.store.ledger import Row, is_in, with_columns
+from drift_tasks.store.ledger import is_in, with_columns
 from drift_tasks.store.mutes import Mute, is_muted
 from drift_tasks.store.names import digest, key_of
-from drift_tasks.tables import TABLES
+from drift_tasks.tables import TABLES, Row
 
 STATUSES = ("open", "acknowledged", "muted", "ended", "withdrawn")
 KINDS = {

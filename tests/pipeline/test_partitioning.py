@@ -11,8 +11,9 @@ import drift_tasks as dt
 from drift_tasks.pipeline import jobs
 from drift_tasks.pipeline.runtime import runner as cluster
 from drift_tasks.pipeline.shuffle import buckets
+from drift_tasks.pipeline.stages import detect
 from drift_tasks.pipeline.staging import Staging
-from drift_tasks.settings import StagingSettings
+from drift_tasks.settings import DetectSettings, StagingSettings
 from tests.pipeline.logs import loan_events, results, with_streams, write_shuffled
 
 
@@ -86,8 +87,10 @@ def test_a_check_under_any_partitioning(streams_file, tmp_path):
 
 def test_many_streams_move_the_work_from_threads_to_a_cluster(streams_file, tmp_path, monkeypatch):
     on_threads = results(dt.audit(streams_file, tmp_path / "threads", by="tenant"))
-    monkeypatch.setattr(cluster, "_MOST_STREAMS_ON_THREADS", 2)
-    monkeypatch.setattr(cluster, "_FEW_STREAMS", 2)
-    with jobs.staged(streams_file, StagingSettings(by="tenant")) as (_, runner):
+    monkeypatch.setattr(cluster, "count_workers", lambda: 2)
+    monkeypatch.setattr(detect, "_SECONDS_A_STREAM", 10)
+    with jobs.staged(streams_file, StagingSettings(by="tenant")) as (staging, runner):
+        assert runner.map(lambda _: os.getpid(), [0]) == [os.getpid()]
+        detect.find_drifts(staging, DetectSettings(), runner)
         assert runner.map(lambda _: os.getpid(), [0]) != [os.getpid()]
     assert results(dt.audit(streams_file, tmp_path / "cluster", by="tenant")) == on_threads

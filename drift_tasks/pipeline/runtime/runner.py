@@ -24,11 +24,10 @@ if TYPE_CHECKING:
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# Work on events releases the GIL. Work per stream holds it, and this many streams repay starting processes.
-_MOST_STREAMS_ON_THREADS = 2000
-# Up to these, a second thread saves less time than importing Dask takes.
+_CLUSTER_START_SECONDS = 4.0
+"""With the imports and kernels that each new process loads."""
 _TINY_LOG_EVENTS = 100_000
-_FEW_STREAMS = 20
+"""Up to here, a second thread saves less time than importing Dask takes."""
 _MOST_ITEMS_A_TASK = 8
 
 
@@ -50,17 +49,22 @@ class Runner:
     def is_one_machine(self) -> bool:
         return not self._settings.scheduler
 
-    def start(self, staging: Location | None, n_events: int, n_streams: int = 1) -> None:
-        """Get workers that suit the log, unless an earlier stage did."""
+    def start(self, staging: Location | None, n_events: int, locked_seconds: float = 0) -> None:
+        """Get workers that suit a stage, unless an earlier one did.
+
+        Work on events releases Python's lock. Work per stream holds it, for about `locked_seconds` in all,
+        and only processes can share that.
+        """
         settings = self._settings
         is_asked_for = settings.scheduler or settings.workers or settings.memory_limit
-        if self._remote or not (is_asked_for or n_events > _TINY_LOG_EVENTS or n_streams > _FEW_STREAMS):
+        is_tiny = n_events <= _TINY_LOG_EVENTS and locked_seconds < _CLUSTER_START_SECONDS
+        if self._remote or (is_tiny and not is_asked_for):
             return
         if self._threads is None:
             self._n_threads = count_workers()
             self._threads = self._resources.enter_context(ThreadPoolExecutor(self._n_threads))
             pa.set_cpu_count(min(pa.cpu_count(), count_cores()))  # Arrow does not see a container's quota.
-        if is_asked_for or (n_streams > _MOST_STREAMS_ON_THREADS and self._n_threads > 1):
+        if is_asked_for or locked_seconds * (1 - 1 / self._n_threads) > _CLUSTER_START_SECONDS:
             from drift_tasks.pipeline.runtime.clusters import open_client
             from drift_tasks.pipeline.runtime.remote import Remote
 

@@ -30,6 +30,8 @@ from drift_tasks.settings import Settings
 from drift_tasks.store.violations import JUDGED
 from drift_tasks.tables import WHOLE_LOG
 
+_SECONDS_A_STREAM = 0.002
+
 
 class _CheckRecord(Settings):
     specification: str
@@ -63,7 +65,7 @@ def check_rules(
     record = _CheckRecord(specification=specification.origin or specification.digest())
     coverage = coverage_of(manifest, record.specification, out)
     with staged.stage("check", record) as results, runner.step("Checking rules"):
-        runner.start(staging, manifest.n_events, len(staged.streams))
+        runner.start(staging, manifest.n_events, _SECONDS_A_STREAM * len(staged.streams))
         rows = partial(_rows, specification, manifest.read.max_case_duration, coverage)
         map_streams(staged.partitions, staged.streams.values(), runner, rows, partial(_write, results))
 

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from drift_tasks import tuning
 from drift_tasks.detection import detect
 from drift_tasks.errors import InputError
 from drift_tasks.explanation.findings import Findings
@@ -19,12 +20,13 @@ from drift_tasks.report.drifts import Drifts
 from drift_tasks.settings import DetectSettings
 
 _STEP = "Detecting drifts"
+_SECONDS_A_STREAM, _SECONDS_A_JUDGED_STREAM, _SECONDS_WITH_A_MODEL = 0.0002, 0.008, 0.05
 
 
 def detect_drifts(staging: Location, settings: DetectSettings, runner: Runner) -> None:
     settings, staged = settings.only(DetectSettings), Staging(staging)
     with staged.stage("detect", settings) as results, runner.step(_STEP):
-        runner.start(staging, staged.manifest.n_events, len(staged.streams))
+        _start(runner, staged, settings)
         rows = partial(_rows, settings, len(staged.streams) == 1)
         write = partial(write_parts, results)
         map_streams(staged.partitions, staged.streams.values(), runner, rows, write, _spreads(settings))
@@ -34,8 +36,16 @@ def find_drifts(staging: Location, settings: DetectSettings, runner: Runner) -> 
     """The same drifts by stream, for a caller that publishes no tables."""
     settings, staged = settings.only(DetectSettings), Staging(staging)
     with runner.step(_STEP):
+        _start(runner, staged, settings)
         drifts = partial(_drifts, settings, len(staged.streams) == 1)
         return collect(staged.partitions, staged.streams.values(), runner, drifts, _spreads(settings))
+
+
+def _start(runner: Runner, staged: Staging, settings: DetectSettings) -> None:
+    n_judged = sum(stream.n_cases >= tuning.FEWEST_JUDGED for stream in staged.streams.values())
+    each = _SECONDS_A_JUDGED_STREAM if _spreads(settings) else _SECONDS_WITH_A_MODEL
+    seconds = n_judged * each + len(staged.streams) * _SECONDS_A_STREAM
+    runner.start(staged.location, staged.manifest.n_events, seconds)
 
 
 def _spreads(settings: DetectSettings) -> bool:

@@ -1,33 +1,24 @@
-"""The third stage: mine each regime's rules. Also mines whole streams into one specification."""
+"""The third stage: mine each regime's rules."""
 
 import math
-from dataclasses import replace
-from datetime import timedelta
 from functools import partial
 
 import numpy as np
 import pyarrow as pa
 
-from drift_tasks.errors import InputError
 from drift_tasks.explanation.maps import relations_of_members
 from drift_tasks.location import Location
 from drift_tasks.log.arrays import Ints, text_array, to_arrow
 from drift_tasks.log.batch import StreamBatch
-from drift_tasks.log.eventlog import Cases, Span
-from drift_tasks.mining import Specification, mine
+from drift_tasks.log.eventlog import Span
 from drift_tasks.mining.bolt2 import mine_members
 from drift_tasks.mining.cohort import Cohort
-from drift_tasks.mining.norms import Amendments
 from drift_tasks.mining.pairs import MAX_PAIRED_ACTIVITIES
-from drift_tasks.pipeline.runtime.progress import logger
 from drift_tasks.pipeline.runtime.runner import Runner
 from drift_tasks.pipeline.staging import StageOutput, Staging, Stream
-from drift_tasks.pipeline.streams import PerStream, collect, map_batches
-from drift_tasks.screening.baselines import learn_baseline, warn_of_small_samples
-from drift_tasks.screening.overdue import patience_for
-from drift_tasks.settings import BaselineSettings, MineSettings
+from drift_tasks.pipeline.streams import map_batches
+from drift_tasks.settings import MineSettings
 
-_STEP = "Mining rules"
 _ALWAYS_PAIRED = 300
 """Its square exceeds `MOST_BATCHED`, so the limit of a stream does not depend on its batch."""
 
@@ -35,69 +26,11 @@ _ALWAYS_PAIRED = 300
 def mine_rules(staging: Location, settings: MineSettings, runner: Runner) -> None:
     """Without a detect stage before it, each stream is one regime."""
     settings, staged = settings.only(MineSettings), Staging(staging)
-    with staged.stage("mine", settings) as results, runner.step(_STEP):
-        runner.start(staging, staged.manifest.n_events, len(staged.streams))
+    with staged.stage("mine", settings) as results, runner.step("Mining rules"):
+        runner.start(staging, staged.manifest.n_events)
         regimes = _regimes_of_drifted_streams(staged)
         tables, write = partial(_tables, settings.support, regimes), partial(_write, results)
         map_batches(staged.partitions, staged.streams.values(), runner, tables, write, alone=regimes)
-
-
-def mine_specification(staging: Location, settings: MineSettings, runner: Runner) -> Specification:
-    """The rules of every case, pending or not."""
-    return _per_stream(Staging(staging), runner, partial(_mine_stream, settings.support))
-
-
-def learn_baselines(
-    staging: Location, settings: BaselineSettings, runner: Runner, file: Location | None = None
-) -> Specification:
-    """One for each stream, saved to `file`. The amendments of the baseline that it replaces carry over."""
-    staged = Staging(staging)
-    learn = partial(_baseline_of_stream, settings.false_alarms, staged.manifest.read.max_case_duration)
-    baseline = _per_stream(staged, runner, partial(learn, _amendments_in(file)))
-    baseline = replace(baseline, amendments=_amendments_in(file))  # A user may have added some meanwhile.
-    warn_of_small_samples(baseline)
-    if file is not None:
-        baseline.save(file)
-    return baseline
-
-
-def _amendments_in(file: Location | None) -> Amendments:
-    """A file without any is simply replaced, whatever else it holds."""
-    if file is None or not file.exists() or b'"amendments":' not in file.read_bytes():
-        return Amendments()
-    return Specification.load(file).amendments
-
-
-def _per_stream(staged: Staging, runner: Runner, learn: PerStream[Specification]) -> Specification:
-    """A stream from which nothing can be learned is left out, so a check reports it as unknown."""
-    staged.require_cases()
-    runner.start(staged.location, staged.manifest.n_events, len(staged.streams))
-    with runner.step(_STEP):
-        results = collect(staged.partitions, staged.streams.values(), runner, partial(_attempt, learn))
-    learned = {name: result for name, result in results.items() if isinstance(result, Specification)}
-    for name, result in results.items():
-        if isinstance(result, InputError):
-            if not learned:
-                raise result
-            logger.warning("Nothing was learned about the stream %r. %s", name, result)
-    return replace(Specification.per_stream(learned), templates=staged.manifest.templates)
-
-
-def _attempt(learn: PerStream[Specification], stream: Stream, cases: Cases) -> Specification | InputError:
-    try:
-        return learn(stream, cases)
-    except InputError as error:
-        return error
-
-
-def _mine_stream(support: float, _: Stream, cases: Cases) -> Specification:
-    return mine(cases, support)
-
-
-def _baseline_of_stream(
-    false_alarms: float, longest: timedelta | None, amendments: Amendments, _: Stream, cases: Cases
-) -> Specification:
-    return learn_baseline(cases, false_alarms, patience_for(cases, longest), amendments)
 
 
 def _regimes_of_drifted_streams(staged: Staging) -> dict[str, list[Span]]:

@@ -74,7 +74,7 @@ def partition_log(
         if not buckets and settings.lookback is None:
             raise InputError(census.describe_empty())
         n_events = sum(int(bucket.stream_events.sum()) for bucket in buckets)
-        runner.start(staging, n_events, len(census.streams))  # The estimate may have been too low.
+        runner.start(staging, n_events)  # The estimate may have been too low.
         n_partitions = settings.partitions or _count_partitions(
             n_events, len(census.streams), runner.n_workers
         )

@@ -6,7 +6,6 @@ Staged cases do not remember their rows, so the source is read again, as far as 
 import json
 from collections.abc import Iterator, Mapping
 from datetime import datetime, timedelta
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -18,8 +17,7 @@ from drift_tasks.settings import PartitionSettings
 from drift_tasks.sources import Source, open_source
 from drift_tasks.sources.events import Origin
 from drift_tasks.sources.renaming import named_like
-
-_Row = dict[str, Any]
+from drift_tasks.tables import Row
 
 
 def siem_lines(tables: Mapping[str, pa.Table], place: object, settings: PartitionSettings) -> bytes:
@@ -34,9 +32,9 @@ def siem_lines(tables: Mapping[str, pa.Table], place: object, settings: Partitio
     return "".join(lines).encode()
 
 
-def _flagged(violations: pa.Table, scores: pa.Table) -> list[_Row]:
+def _flagged(violations: pa.Table, scores: pa.Table) -> list[Row]:
     scored = {(row["stream"], row["position"]): row for row in scores.to_pylist()}
-    groups: dict[tuple[str, int], list[_Row]] = {key: [] for key in scored}
+    groups: dict[tuple[str, int], list[Row]] = {key: [] for key in scored}
     for row in violations.to_pylist():
         groups.setdefault((row["stream"], row["position"]), []).append(row)
     cases = []
@@ -55,7 +53,7 @@ def _flagged(violations: pa.Table, scores: pa.Table) -> list[_Row]:
     return sorted(cases, key=lambda case: -case["score"])
 
 
-def _origins(cases: list[_Row], place: object, settings: PartitionSettings) -> dict[int, Origin]:
+def _origins(cases: list[Row], place: object, settings: PartitionSettings) -> dict[int, Origin]:
     """By index. A row that has left the source since, as by rotation, has none."""
     if times := [case["event_time"] for case in cases if case["event_time"]]:
         period = {"as_of": max(times), "lookback": max(times) - min(times) + timedelta(seconds=1)}
