@@ -35,10 +35,9 @@ def moment_of(move: Move) -> int:
     series, (start, split, end) = move.series, move.window
     if move.is_given:
         return series.periods.moment(split)
-    companions = np.unique(series.source.kin[move.measure]).tolist()
+    companions = sorted(set(series.source.kin[move.measure].tolist()))
     splits = np.arange(max(start + 1, split - _REACH), min(end, split + _REACH))
-    windows = np.stack(np.broadcast_arrays(start, splits, end), axis=1)
-    evidence = np.mean([series.likelihoods(measure, windows) for measure in companions], axis=0)
+    evidence = np.mean([series.likelihoods(measure, start, splits, end) for measure in companions], axis=0)
     # A change within a period is as likely to be put at either of its ends.
     edges = series.periods.moment(splits[0]) + ((np.arange(len(splits) + 1) - 0.5) * series.periods.length)
     middle = _middle(edges.astype(np.int64), evidence * len(companions) ** 0.5 / move.dispersion)

@@ -4,23 +4,17 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
-from functools import lru_cache
 
 import numpy as np
 
 from drift_tasks import tuning
-from drift_tasks.detection.search import scales
-from drift_tasks.log.arrays import Floats, Ints
-from drift_tasks.log.compiled import kernel
+from drift_tasks.detection.candidates import candidates
+from drift_tasks.log.arrays import Bools, Ints
 from drift_tasks.measures.kinds import Key, Measures
 from drift_tasks.measures.periods import Window
 from drift_tasks.statistics.series import Series
 
-_SHORTEST_SIDE = 2
 _ROUNDS = 40
-_FEWEST = tuning.FEWEST_SHOWING
-_SCREEN = 0.7
-"""Strata can add to the evidence, so a window is compared if its plain totals reach this part of the bar."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,23 +42,29 @@ class Move:
         return self.series.source.key(self.measure)
 
     @property
+    def subject(self) -> int:
+        return self.series.source.subjects.item(self.measure)
+
+    def trials(self) -> tuple[Ints, Bools]:
+        """The steps of its measure's trials, at any time, and which are hits."""
+        return self.series.source.of_measure(self.measure, self.series.cases)
+
+    @property
     def is_news(self) -> bool:
         """A change near the window's old edge is still found, so that its effects are not taken for news."""
-        first = np.argmax(self.series.counts.trials[:, self.measure] > 0)
-        periods = self.series.periods
+        first = (self.series.tally.trials[self.measure] > 0).argmax()
         # Where a log begins, no earlier night has seen more. Its arrivals may still be getting under way.
-        is_plain = periods.first_time >= periods.seen_from and self.margin > 2 * self.kind.demand.bar
+        is_plain = not self.series.periods.is_sliding and self.margin > 2 * self.kind.demand.bar
         needed = tuning.LEAST_HISTORY // (1 + (is_plain and self.kind.perspective not in ("flow", "volume")))
         return self.is_given or bool(self.window.split - first + 1 >= needed)
 
     def among(self, series: Series) -> Move | None:
         """The same move in other cases' counts. None if it is too small there."""
         window = self.window if self.is_given else _placed(series, self.measure, self.window)
-        found, dispersion = series.compare(np.array([self.measure]), np.array([window]))
-        if found.evidence[0] < self.kind.demand.bar or found.rose[0] != self.rose:
+        found = series.compare(self.measure, window)
+        if found.evidence < self.kind.demand.bar or found.rose != self.rose:
             return None
-        shares = float(found.before[0]), float(found.after[0])
-        return replace(self, series=series, window=window, shares=shares, dispersion=float(dispersion[0]))
+        return replace(self, series=series, window=window, shares=found.shares, dispersion=found.dispersion)
 
     @property
     def rose(self) -> bool:
@@ -75,59 +75,58 @@ def find_moves(series: Series, extra: float = 0.0) -> list[Move]:
     """Nightly audits try every length of window. A long log that is known to change is given their odds."""
     moves = _search(series, extra)
     splits = [move.window.split for move in moves if move.margin > 0]
-    is_long = len(series.counts) > 2 * tuning.USUAL_HISTORY and series.source.kind.perspective != "flow"
-    if is_long and splits and np.ptp(splits) > tuning.LONGEST_EXCURSION:
+    is_long = series.periods.n > 2 * tuning.USUAL_HISTORY and series.source.kind.perspective != "flow"
+    if is_long and splits and max(splits) - min(splits) > tuning.LONGEST_EXCURSION:
         return _search(series, extra - tuning.RESTLESS_RELIEF)
     return moves
 
 
 def _search(series: Series, extra: float) -> list[Move]:
     """Accept each measure's strongest window, then search on both sides of it."""
-    (n_periods, n_measures), kind = series.counts.hits.shape, series.source.kind
-    bar = kind.demand.bar + math.log(max(n_measures, 1)) + extra
-    totals = np.zeros((2, n_measures, n_periods + 1))
-    np.cumsum([series.counts.hits.T, series.counts.trials.T], axis=2, out=totals[:, :, 1:])
-    is_sliding = series.periods.first_time < series.periods.seen_from
-    stretches = [(measure, 0, n_periods) for measure in range(n_measures)]
+    periods, n_measures, demand = series.periods, len(series.source.measures), series.source.kind.demand
+    bar = demand.bar + math.log(max(n_measures, 1)) + extra
+    stretches = [(measure, 0, periods.n) for measure in range(n_measures)]
     found: dict[int, list[Move]] = {}
     for _ in range(_ROUNDS):
         if not stretches:
             break
-        demands = (
-            _SCREEN * (bar - kind.demand.as_cause),
-            _SCREEN * series.floor.share,
-            series.floor.ratio**_SCREEN,
-            kind.demand.periods,
-            kind.only_rises,
-        )
-        rows = _promising(totals, np.array(stretches), _lengths(n_periods), demands)
-        if not len(rows):
-            break
-        differences, dispersions = series.compare(rows[:, 1], rows[:, 2:])
-        evidence = differences.evidence * (differences.rose | (not kind.only_rises))
-        evidence -= (
-            tuning.SHORT_HISTORY * np.maximum(1 - 2 * rows[:, 3] / tuning.USUAL_HISTORY, 0) * is_sliding
-        )
-        passing = np.flatnonzero(evidence > bar - kind.demand.as_cause)
-        # Long windows mix several levels, so they serve only where those of a nightly audit see nothing.
-        is_near = (np.diff(rows[passing, 2:]).max(axis=1) <= tuning.USUAL_HISTORY) & (evidence[passing] > bar)
-        passing = passing[np.lexsort((-evidence[passing], ~is_near))]
         searched, stretches = stretches, []
-        for row in passing[np.unique(rows[passing, 0], return_index=True)[1]].tolist():
-            measure, first, last = searched[rows[row, 0]]
-            window = _placed(series, measure, Window(*rows[row, 2:].tolist()))
-            shares = float(differences.before[row]), float(differences.after[row])
-            move = Move(series, measure, window, evidence[row] - bar, shares, float(dispersions[row]))
+        for index, move in _strongest(series, np.array(searched), bar):
+            (measure, first, last), split = searched[index], move.window.split
             found.setdefault(measure, []).append(move)
-            stretches += [(measure, first, window.split), (measure, window.split, last)]
+            stretches += [(measure, first, split), (measure, split, last)]
     return [move for moves in found.values() for move in _history(moves)]
 
 
+def _strongest(series: Series, stretches: Ints, bar: float) -> list[tuple[int, Move]]:
+    """The best move within each row of (measure, first period, end) that has one, with that row's index."""
+    as_cause = series.source.kind.demand.as_cause
+    rows = candidates(series, stretches, bar - as_cause)
+    if not len(rows):
+        return []
+    (indices, starts, splits, ends), windows = rows.T, rows[:, 1:].copy()
+    measures, bars = stretches[indices, 0], np.full(len(rows), bar)
+    if series.periods.is_sliding:
+        bars += tuning.SHORT_HISTORY * np.maximum(1 - 2 * splits / tuning.USUAL_HISTORY, 0)
+    is_short = np.maximum(splits - starts, ends - splits) <= tuning.USUAL_HISTORY
+    winners = series.winners(measures, windows, bars - as_cause, 2 * indices + is_short)
+    margins = {row: found.evidence - bars.item(row) for row, found in winners.items()}
+    best: dict[int, int] = {}
+    # Long windows mix several levels, so they serve only where those of a nightly audit see nothing.
+    for row in sorted(margins, key=lambda row: (not (is_short[row] and margins[row] > 0), -margins[row])):
+        best.setdefault(indices.item(row), row)
+    moves = []
+    for index, row in sorted(best.items()):
+        measure, found = measures.item(row), winners[row]
+        window = _placed(series, measure, Window(*windows[row].tolist()))
+        moves.append((index, Move(series, measure, window, margins[row], found.shares, found.dispersion)))
+    return moves
+
+
 def _placed(series: Series, measure: int, window: Window) -> Window:
-    splits = np.arange(window.start + 1, window.end)
-    splits = splits[np.abs(splits - window.split) <= tuning.USUAL_HISTORY]
-    windows = np.stack(np.broadcast_arrays(window.start, splits, window.end), axis=1)
-    return window._replace(split=int(splits[series.likelihoods(measure, windows).argmax()]))
+    start, split, end = window
+    splits = np.arange(max(start + 1, split - tuning.USUAL_HISTORY), min(end, split + tuning.USUAL_HISTORY + 1))
+    return Window(start, splits.item(series.likelihoods(measure, start, splits, end).argmax()), end)
 
 
 def _history(moves: list[Move]) -> list[Move]:
@@ -158,7 +157,7 @@ def _history(moves: list[Move]) -> list[Move]:
         if move.window.start < since <= move.window.split - tuning.LEAST_HISTORY:
             move = replace(move, window=move.window._replace(start=since))
         kept.append(move)
-    limits = [*(move.window.split for move in kept[1:]), len(moves[0].series.counts)]
+    limits = [*(move.window.split for move in kept[1:]), moves[0].series.periods.n]
     return [
         replace(move, limit=None if move.has_ended else limit)
         for move, limit in zip(kept, limits, strict=True)
@@ -173,20 +172,16 @@ def followed(move: Move) -> Move:
     limit, move = min(move.limit, max(end, split + tuning.USUAL_HISTORY)), replace(move, limit=None)
     ends = np.arange(split + 1, min(limit - 1, split + tuning.LONGEST_EXCURSION))
     if len(ends):
-        windows = np.stack(np.broadcast_arrays(split, ends, limit), axis=1)
-        best = series.likelihoods(measure, windows).argmax()
-        found, _ = series.compare(np.array([measure]), windows[[best]], is_return=True)
-        has_turned = found.evidence[0] > tuning.SETTLED_QUESTION and found.rose[0] != move.rose
-        if has_turned and _is_undone(move, (int(ends[best]), limit)):
+        turn = ends.item(series.likelihoods(measure, split, ends, limit).argmax())
+        found = series.compare(measure, Window(split, turn, limit), is_return=True)
+        has_turned = found.evidence > tuning.SETTLED_QUESTION and found.rose != move.rose
+        if has_turned and _is_undone(move, (turn, limit)):
             # The newest cases of a route have yet to take it, which is no return.
-            has_ended = not move.kind.only_rises or limit < len(series.counts)
-            return replace(move, window=Window(start, split, int(ends[best])), has_ended=has_ended)
-    whole, _ = series.compare(np.array([measure]), np.array([[start, split, limit]]))
-    if not whole.evidence[0] or whole.rose[0] != move.rose:
-        return move
-    return replace(
-        move, window=Window(start, split, limit), shares=(float(whole.before[0]), float(whole.after[0]))
-    )
+            has_ended = not move.kind.only_rises or limit < series.periods.n
+            return replace(move, window=Window(start, split, turn), has_ended=has_ended)
+    whole = series.compare(measure, window := Window(start, split, limit))
+    is_borne_out = whole.evidence and whole.rose == move.rose
+    return replace(move, window=window, shares=whole.shares) if is_borne_out else move
 
 
 def _is_undone(move: Move, later: tuple[int, int]) -> bool:
@@ -195,74 +190,3 @@ def _is_undone(move: Move, later: tuple[int, int]) -> bool:
     # The strata are weighted in another way here, which scales both shares.
     scale = move.shares[0] / before if 0 < before < 0.5 and move.shares[0] else 1.0
     return abs(after - before) * scale < abs(move.shares[1] - move.shares[0]) / 2
-
-
-@lru_cache(maxsize=16)
-def _lengths(n_periods: int) -> Ints:
-    """Of the sides before and after a split. Both are cut to the stretch that is searched."""
-    usual = tuning.USUAL_HISTORY
-    pairs = [(usual if after <= usual else 2 * after, after) for after in scales(n_periods)]
-    if n_periods > 2 * usual:
-        pairs += [(usual // 2, after) for after in scales(usual // 2)]
-    return np.array(pairs)
-
-
-@kernel
-def _promising(
-    totals: Floats,
-    stretches: Ints,
-    lengths: Ints,
-    demands: tuple[float, float, float, int, bool],
-) -> Ints:
-    """Rows of (stretch, measure, start, split, end) whose plain totals could pass."""
-    least, share, ratio, shortest, only_rises = demands
-    rows = [(0, 0, 0, 0, 0)]
-    for stretch in range(len(stretches)):
-        measure, first, last = stretches[stretch, 0], stretches[stretch, 1], stretches[stretch, 2]
-        hits, trials = totals[0][measure], totals[1][measure]
-        # Per length: the last row, its split and its evidence. Of windows that overlap, the best is kept.
-        rivals = np.full((len(lengths), 3), -np.inf)
-        for split in range(first + _SHORTEST_SIDE, last - shortest + 1):
-            if trials[split + 1] == trials[split]:
-                continue
-            tried = (-1, -1)
-            for pair, (before, after) in enumerate(lengths):
-                start, end = max(split - before, first), min(split + after, last)
-                # A long side is tried at fewer splits, and the one that is accepted is then placed exactly.
-                if (start, end) == tried or split % ((end - split) // 8 + 1) or end - split < shortest:
-                    continue
-                tried = (start, end)
-                k, m = hits[split] - hits[start], trials[split] - trials[start]
-                j, n = hits[end] - hits[split], trials[end] - trials[split]
-                rose = j * m > k * n
-                if trials[end] == trials[split + shortest - 1] or not m or (only_rises and not rose):
-                    continue
-                low, high = min(k / m, j / n), max(k / m, j / n)
-                is_shown = min(max(k, j), max(m - k, n - j), j if rose else n - j) >= _FEWEST
-                if not (is_shown and high - low >= share and high >= ratio * low):
-                    continue
-                evidence, (row, at, best) = _plain_evidence(k, m, j, n, least), rivals[pair]
-                is_rival = 2 * (split - at) <= after
-                if evidence > (best if is_rival else least):
-                    if not is_rival:
-                        row = float(len(rows))
-                        rows.append(rows[0])
-                    rows[int(row)] = (stretch, measure, start, split, end)
-                    rivals[pair] = (row, float(split), evidence)
-    return np.array(rows)[1:]
-
-
-@kernel
-def _plain_evidence(k: float, m: float, j: float, n: float, least: float) -> float:
-    """Zero if Pearson's statistic, which bounds it and needs no logarithm, stays under `least`."""
-    if (j * m - k * n) ** 2 * (m + n) <= least * m * n * (k + j) * (m + n - k - j):
-        return 0.0
-    total = 0.0
-    for seen, of, pooled in (
-        (k, m, k + j),
-        (j, n, k + j),
-        (m - k, m, m + n - k - j),
-        (n - j, n, m + n - k - j),
-    ):
-        total += seen * math.log(seen * (m + n) / (of * pooled)) if seen else 0.0
-    return total

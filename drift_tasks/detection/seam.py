@@ -3,12 +3,10 @@
 import math
 from dataclasses import replace
 
-import numpy as np
-
 from drift_tasks import tuning
 from drift_tasks.detection.moments import Move
 from drift_tasks.detection.segments import Segment, Segments
-from drift_tasks.detection.watching import MOST_EVENTS, Watch, floor_of
+from drift_tasks.detection.watching import MOST_EVENTS, Watch
 from drift_tasks.log.eventlog import EventLog
 from drift_tasks.log.sampling import end_to_end, thinned
 from drift_tasks.measures.catalogue import KINDS
@@ -17,7 +15,8 @@ from drift_tasks.measures.periods import DAY, Periods, Window
 from drift_tasks.measures.relations import EDGE
 from drift_tasks.measures.steps import Steps
 from drift_tasks.measures.volume import Arrivals
-from drift_tasks.statistics.series import Trials
+from drift_tasks.statistics.series import Series
+from drift_tasks.statistics.trials import Trials
 
 
 def watch_seam(before: EventLog, after: EventLog) -> Watch | None:
@@ -62,23 +61,13 @@ def _moves(kind_of: type[Measures], steps: Steps, sides: list[Steps], window: Wi
         kind = replace(kind, whole=kind.fit(sides[0]).whole | kind.fit(sides[1]).whole)
     first, second = (kind.observe(side) for side in sides)
     seen = Observations.joined([first, second._replace(step=second.step + len(sides[0].case))])
-    series = Trials.of(kind, steps, seen, floor_of(kind)).count()
-    measures = np.arange(len(series.counts.keys))
-    if not len(measures):
-        return []
-    found, dispersions = series.compare(measures, np.tile(window, (len(measures), 1)))
-    margins = found.evidence - math.log(max(len(measures), 1) * len(KINDS) / tuning.FALSE_LINES)
+    series = Series(Trials.of(kind, steps, seen))
+    n_measures = len(series.source.measures)
+    bar = math.log(max(n_measures, 1) * len(KINDS) / tuning.FALSE_LINES)
     return [
-        Move(
-            series,
-            m,
-            window,
-            margins[m],
-            (float(found.before[m]), float(found.after[m])),
-            dispersions[m],
-            is_given=True,
-        )
-        for m in np.flatnonzero(margins > 0).tolist()
+        Move(series, measure, window, found.evidence - bar, found.shares, found.dispersion, is_given=True)
+        for measure in range(n_measures)
+        if (found := series.compare(measure, window)).evidence > bar
     ]
 
 

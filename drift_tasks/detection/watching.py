@@ -17,13 +17,14 @@ from drift_tasks.log.eventlog import Cases
 from drift_tasks.log.sampling import sample
 from drift_tasks.measures.catalogue import KINDS
 from drift_tasks.measures.flow import Occurrences, Routes
-from drift_tasks.measures.kinds import Measures, Moved
+from drift_tasks.measures.kinds import Moved
 from drift_tasks.measures.periods import Periods
 from drift_tasks.measures.steps import Steps
 from drift_tasks.measures.waits import Waits
-from drift_tasks.statistics.comparison import Floor, compare
+from drift_tasks.statistics.comparison import compare
 from drift_tasks.statistics.counts import Sums
-from drift_tasks.statistics.series import Trials
+from drift_tasks.statistics.series import Series
+from drift_tasks.statistics.trials import Trials
 
 MOST_EVENTS = 400_000
 """A larger stream is sampled evenly. Shares are then known far more closely than the floors ask."""
@@ -35,10 +36,6 @@ def steps_of(cases: Cases, first_time: int, last_time: int) -> Steps | None:
     share = min(max(MOST_EVENTS / max(cases.n_events, 1), _FEWEST_CASES / len(cases)), 1.0)
     log = sample(cases, share)
     return None if log.event_times is None else Steps.of(log, Periods.of(log, first_time, last_time), share)
-
-
-def floor_of(kind: Measures) -> Floor:
-    return Floor(kind.demand.share, kind.demand.cohens_h, kind.demand.ratio)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,10 +52,10 @@ class Watch:
         extra = tuning.WITHIN_SEGMENT + math.log(max(len(searched), 1))
         moves: list[tuple[Move, Segment]] = []
         for kind in filter(None, (kind.fit(steps) for kind in KINDS)):
-            trials = Trials.of(kind, steps, kind.observe(steps), floor_of(kind), batching)
-            moves += [(move, Segment()) for move in find_moves(trials.whole)]
+            trials = Trials.of(kind, steps, kind.observe(steps), batching)
+            moves += [(move, Segment()) for move in find_moves(Series(trials))]
             for segment in searched if kind.by_segment else ():
-                moves += [(move, segment) for move in find_moves(trials.count(segment.cases), extra)]
+                moves += [(move, segment) for move in find_moves(Series(trials, segment.cases), extra)]
         return cls(steps, segments, sorted(moves, key=lambda found: -found[0].margin))
 
     def confined(self, move: Move, found_in: Segment) -> tuple[Move, Segment] | None:
@@ -67,7 +64,7 @@ class Watch:
             return move, found_in
         trials, (steps, is_after, is_hit) = move.series.source, self._trials(move, self._in_reach(move))
         outcomes = Outcomes(self.steps.case[steps], is_after, is_hit)
-        if trials.kind.exposure(self.steps) is not None:
+        if trials.kind.exposure() is not None:
             # Time is weighed by what all cases did in it, so that the week's rhythm cancels.
             n_before, n_after = np.bincount(outcomes.is_after, minlength=2) + 0.5
             exposures = n_before / max(move.shares[0], 1e-12), n_after / max(move.shares[1], 1e-12)
@@ -77,7 +74,7 @@ class Watch:
         )
         if segment.values == found_in.values:
             return move, segment
-        there = move.among(trials.count(segment.cases))
+        there = move.among(Series(trials, segment.cases))
         return (there, segment) if there else (move, found_in) if segment.values else None
 
     def _in_reach(self, move: Move) -> Bools | None:
@@ -118,23 +115,14 @@ class Watch:
 
     def _trials(self, move: Move, cases: Bools | None = None) -> tuple[Ints, Bools, Bools]:
         """Those in its window: their steps, which come after the change, and which are hits."""
-        seen, (start, split, end) = move.series.source.seen, move.window
-        own = seen.only(seen.group == move.key.group)
-        periods = self.steps.period[own.step]
-        wanted = (
-            (periods >= start)
-            & (periods < end)
-            & (True if cases is None else cases[self.steps.case[own.step]])
-        )
-        return own.step[wanted], periods[wanted] >= split, own.outcome[wanted] == move.key.outcome
+        steps, is_hit = move.series.source.of_measure(move.measure, cases)
+        periods, (start, split, end) = self.steps.period[steps], move.window
+        wanted = (periods >= start) & (periods < end)
+        return steps[wanted], periods[wanted] >= split, is_hit[wanted]
 
     def moved(self, move: Move) -> Moved:
-        steps, seen, cases = self.steps, move.series.source.seen, move.series.cases
+        steps, cases = self.steps, move.series.cases
+        trials = steps.only(self._trials(move, cases)[0])
+        own = steps if cases is None else steps.only(cases[steps.case])
         window = steps.periods.window(move.window)
-        trials = steps.only(seen.step[seen.group == move.key.group])
-        wanted = trials.within(window.start, window.end)
-        if cases is not None:
-            steps, wanted = steps.only(cases[steps.case]), wanted & cases[trials.case]
-        return Moved(
-            move.key, window, move.shares, move.dispersion, steps, trials.only(wanted), move.is_given
-        )
+        return Moved(move.key, window, move.shares, move.dispersion, own, trials, move.is_given)

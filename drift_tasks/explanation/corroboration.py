@@ -14,7 +14,8 @@ from drift_tasks.measures.periods import Window
 from drift_tasks.measures.relations import EDGE, PRESENT, endpoints, relations_of
 from drift_tasks.measures.steps import Steps
 from drift_tasks.statistics.comparison import NO_FLOOR
-from drift_tasks.statistics.series import Trials
+from drift_tasks.statistics.series import Series
+from drift_tasks.statistics.trials import Trials
 
 _SAFELY_OLD = 4
 """Running cases look short, so cases have surely finished only at this many times the longest durations."""
@@ -66,9 +67,9 @@ def _stands_out(steps: Steps, line: Change, window: Window, settled_until: float
     )
     outcomes = np.where(showing[steps.log.case_variants[steps.case]], 0, MISS)
     seen = Observations.of(steps.is_start & steps.counts & (steps.time <= settled_until), 0, outcomes)
-    series = Trials.of(Routes(0), steps, seen, NO_FLOOR).whole
-    if not len(series.counts.keys):
+    series = Series(Trials.of(Routes(0), steps, seen, floor=NO_FLOOR))
+    if not len(series.source.measures):
         return False
-    start, split, last = np.clip(steps.periods.index(np.array(window)), 0, steps.periods.n - 1)
-    windows = np.array([[start, at, last + 1] for at in (split, min(split + 1, last))])
-    return bool(series.compare(np.zeros(2, np.int64), windows)[0].evidence.max() > tuning.CORROBORATION)
+    start, split, last = np.clip(steps.periods.index(np.array(window)), 0, steps.periods.n - 1).tolist()
+    windows = (Window(start, at, last + 1) for at in (split, min(split + 1, last)))
+    return any(series.compare(0, window).evidence > tuning.CORROBORATION for window in windows)

@@ -71,7 +71,7 @@ class Passage:
     def _of(cls, steps: Steps, source: int, target: int, taken: Ints, times: Ints, steady: bool) -> Passage:
         """With `steady`, visits before `lookback`, few of which are seen, are taken to be like later ones."""
         periods, visits = steps.periods, steps.time[steps.activity == source]
-        wraps = steady and periods.first_time < periods.seen_from
+        wraps = steady and periods.is_sliding
         visits = visits[visits >= periods.start] if wraps else visits
         copies = min(_FEWEST_CHANCES // max(len(visits), 1) + 1, 8)
         reached, waits = (

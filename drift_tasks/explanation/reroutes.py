@@ -22,7 +22,7 @@ from drift_tasks.measures.relations import EDGE
 from drift_tasks.measures.waits import Waits, pace_between
 from drift_tasks.statistics.comparison import Floor, compare
 from drift_tasks.statistics.counts import Sums
-from drift_tasks.statistics.series import EXPOSURE
+from drift_tasks.statistics.trials import EXPOSURE
 
 _LEAST_RATIO = 1.05
 _LONGEST_LAG = 20

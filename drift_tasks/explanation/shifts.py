@@ -51,9 +51,8 @@ def _date(shift: Described, cause: Described) -> int:
     move, split = shift.move, cause.move.window.split
     if not max(move.window.start, move.window.split - move.series.periods.turn) < split < move.window.split:
         return shift.changed_at
-    own, borrowed = move.series.likelihoods(
-        move.measure, np.array([move.window, move.window._replace(split=split)])
-    )
+    start, own_split, end = move.window
+    own, borrowed = move.series.likelihoods(move.measure, start, np.array([own_split, split]), end)
     return cause.changed_at if borrowed >= _AS_WELL * own else shift.changed_at
 
 
@@ -93,7 +92,7 @@ def _distinct(watch: Watch, reroutes: list[Reroute]) -> list[Described]:
     tried: list[Move] = []
     # As in the search, the windows of a nightly audit come first.
     for move, found_in in sorted(
-        watch.moves, key=lambda pair: max(np.diff(pair[0].window)) > tuning.USUAL_HISTORY + tuning.AFTERMATH
+        watch.moves, key=lambda pair: pair[0].window.longer_side > tuning.USUAL_HISTORY + tuning.AFTERMATH
     ):
         kind, moment = move.kind, periods.moment(move.window.split)
         activities = kind.activities(move.key)
@@ -132,7 +131,7 @@ def _add(told: list[Described], new: Described) -> None:
 def _are_alike(move: Move, other: Move) -> bool:
     return (
         move.kind is other.kind
-        and move.kind.subject(move.key) == move.kind.subject(other.key)
+        and move.subject == other.subject
         and abs(move.window.split - other.window.split) <= tuning.AFTERMATH
         and (move.series is not other.series or move.measure != other.measure)
     )
@@ -150,17 +149,16 @@ def _overlap(move: Move, other: Move) -> bool:
 
 def _curve(shift: Described) -> Curve:
     move, moved, reading = shift.move, shift.moved, shift.reading
-    steps, seen, cases = move.series.source.steps, move.series.source.seen, move.series.cases
+    steps = move.series.source.steps
     frame = Frame(steps.periods, moved.window, (reading.before, reading.after), move.has_ended)
     label = move.kind.label(move.key, steps)
     label = shift.segment.qualify(label) if shift.segment.values else label
     if reading.points:
         return frame.medians(*reading.points, label, reading.unit)
-    own = seen.only(seen.group == move.key.group)
-    own = own if cases is None else own.only(cases[steps.case[own.step]])
-    times = steps.time[own.step]
+    trials, is_hit = move.trials()
+    times = steps.time[trials]
     if move.kind.perspective == "volume":
         return frame.rates(times, steps.coverage, label, reading.unit)
     if threshold := move.kind.threshold(move.key):
         label = f"{label}: the share {threshold}"
-    return frame._replace(levels=move.shares).shares(times[own.outcome == move.key.outcome], times, label)
+    return frame._replace(levels=move.shares).shares(times[is_hit], times, label)

@@ -34,7 +34,8 @@ class Observations(NamedTuple):
     def of(cls, is_trial: Bools, group: Ints | int, outcome: Ints | int) -> Self:
         """From values per step."""
         steps = np.flatnonzero(is_trial)
-        return cls(steps, *(np.broadcast_to(values, len(is_trial))[steps] for values in (group, outcome)))
+        groups, outcomes = (np.full(len(steps), v) if isinstance(v, int) else v[steps] for v in (group, outcome))
+        return cls(steps, groups, outcomes)
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
@@ -86,6 +87,10 @@ class Measures(Protocol):
     """Whether recent trials may yet turn into hits, so that a fall proves nothing."""
     by_segment: ClassVar[bool] = True
     """Whether it is also searched within segments."""
+    n_thresholds: ClassVar[int] = 1
+    """So many groups in a row tell of one thing, as the quartiles of a number do."""
+    outcomes_are_kin: ClassVar[bool] = False
+    """Whether all outcomes of a group tell of one thing, as the values of a column do."""
 
     @classmethod
     def fit(cls, steps: Steps) -> Self | None:
@@ -111,10 +116,6 @@ class Measures(Protocol):
         """The attribute that is measured, which cannot also be the segment."""
         return None
 
-    def subject(self, key: Key) -> object:
-        """The same for measures that tell of one thing, as the quartiles of a number do."""
-        return key
-
-    def exposure(self, steps: Steps) -> Bools | None:
+    def exposure(self) -> Bools | None:
         """For a count rather than a share: the periods that were seen whole."""
         return None

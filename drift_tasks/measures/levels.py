@@ -24,6 +24,7 @@ class ServiceTimes(Measures):
 
     perspective: ClassVar[Perspective] = "time"
     demand: ClassVar = tuning.LEVELS
+    n_thresholds: ClassVar[int] = len(_CUTS)
     cuts: Floats
 
     @classmethod
@@ -38,9 +39,6 @@ class ServiceTimes(Measures):
 
     def label(self, key: Key, steps: Steps) -> str:
         return f"Work on “{steps.name(key.group // len(_CUTS))}”"
-
-    def subject(self, key: Key) -> object:
-        return self.activities(key)
 
     def activities(self, key: Key) -> tuple[int, ...]:
         return (key.group // len(_CUTS),)
@@ -62,6 +60,7 @@ class Levels(Measures):
 
     perspective: ClassVar[Perspective] = "data"
     demand: ClassVar = tuning.LEVELS
+    n_thresholds: ClassVar[int] = len(_CUTS)
     columns: list[str]
     cuts: Floats
 
@@ -96,9 +95,6 @@ class Levels(Measures):
 
     def column(self, key: Key) -> str:
         return self.columns[key.group // len(_CUTS)]
-
-    def subject(self, key: Key) -> object:
-        return self.column(key)
 
     def describe(self, moved: Moved) -> Reading:
         column = self.column(moved.key)

@@ -33,6 +33,10 @@ class Window(NamedTuple):
     split: int
     end: int
 
+    @property
+    def longer_side(self) -> int:
+        return max(self.split - self.start, self.end - self.split)
+
 
 @dataclass(frozen=True)
 class Periods:
@@ -61,6 +65,11 @@ class Periods:
     @property
     def span(self) -> int:
         return self.n * self.length
+
+    @property
+    def is_sliding(self) -> bool:
+        """Whether `lookback` hides the stream's beginning."""
+        return self.first_time < self.seen_from
 
     @property
     def each(self) -> str:

@@ -21,6 +21,7 @@ class Resources(Measures):
 
     perspective: ClassVar[Perspective] = "resource"
     demand: ClassVar = tuning.RESOURCES
+    outcomes_are_kin: ClassVar[bool] = True
     resource: str
 
     @classmethod
@@ -39,9 +40,6 @@ class Resources(Measures):
 
     def activities(self, key: Key) -> tuple[int, ...]:
         return (key.group,)
-
-    def subject(self, key: Key) -> object:
-        return key.group
 
     def describe(self, moved: Moved) -> Reading:
         activity, who = moved.steps.name(moved.key.group), _value(moved.key, moved.steps, self.resource)
@@ -63,6 +61,7 @@ class Values(Measures):
 
     perspective: ClassVar[Perspective] = "data"
     demand: ClassVar = tuning.VALUES
+    outcomes_are_kin: ClassVar[bool] = True
     columns: tuple[str, ...]
     known_at_start: frozenset[str]
     true_starts_from: int
@@ -92,9 +91,6 @@ class Values(Measures):
 
     def column(self, key: Key) -> str:
         return self.columns[key.group]
-
-    def subject(self, key: Key) -> object:
-        return key.group
 
     def describe(self, moved: Moved) -> Reading:
         value = _value(moved.key, moved.steps, column := self.columns[moved.key.group])

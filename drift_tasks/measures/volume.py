@@ -39,10 +39,10 @@ class Arrivals(Measures):
         )
 
     def observe(self, steps: Steps) -> Observations:
-        is_whole = self.exposure(steps)[np.maximum(steps.period, 0)]
+        is_whole = self.whole[np.maximum(steps.period, 0)]
         return Observations.of(steps.counts & steps.is_start & is_whole, 0, 0)
 
-    def exposure(self, steps: Steps) -> Bools:
+    def exposure(self) -> Bools:
         return self.whole
 
     def label(self, key: Key, steps: Steps) -> str:

@@ -30,6 +30,7 @@ class Waits(Measures):
 
     perspective: ClassVar[Perspective] = "time"
     demand: ClassVar = tuning.WAITS
+    n_thresholds: ClassVar[int] = len(_HORIZONS)
     horizons: Ints
     """Activities by horizons. Those of -1 are not used."""
 
@@ -59,9 +60,6 @@ class Waits(Measures):
     def threshold(self, key: Key) -> str:
         return f"under {duration(self.horizons.flat[key.group] / SECOND)}"
 
-    def subject(self, key: Key) -> object:
-        return self.activities(key)
-
     def describe(self, moved: Moved) -> Reading | None:
         a, b = self.activities(moved.key)
         times, timed = _timed(moved.steps, a, b)
@@ -88,6 +86,7 @@ class Durations(Measures):
 
     perspective: ClassVar[Perspective] = "time"
     demand: ClassVar = tuning.WAITS
+    n_thresholds: ClassVar[int] = len(_HORIZONS)
     closes: Bools
     """Per activity."""
     horizons: Ints
@@ -114,9 +113,6 @@ class Durations(Measures):
 
     def threshold(self, key: Key) -> str:
         return f"under {duration(self.horizons.flat[key.group] / SECOND)}"
-
-    def subject(self, key: Key) -> object:
-        return 0
 
     def describe(self, moved: Moved) -> Reading | None:
         times, timed = moved.steps.time[moved.steps.is_start], _lasted(moved.steps, self.closes)

@@ -12,7 +12,7 @@ import numpy as np
 
 from drift_tasks.log.arrays import Bools, Codes, Floats, Ints
 from drift_tasks.log.compiled import kernel
-from drift_tasks.statistics.counts import Sums
+from drift_tasks.statistics.counts import Sums, Tally
 
 
 class Floor(NamedTuple):
@@ -21,6 +21,11 @@ class Floor(NamedTuple):
     share: float = 0.0
     cohens_h: float = 0.0
     ratio: float = 1.0
+
+    @property
+    def plain(self) -> tuple[float, float, float]:
+        """Of one type, for which kernels are compiled once."""
+        return float(self.share), float(self.cohens_h), float(self.ratio)
 
 
 NO_FLOOR = Floor()
@@ -56,7 +61,7 @@ def compare(
     0.0
     """
     result = np.zeros((3, before.hits.shape[1]))
-    _compare(*before, *after, tuple(map(float, floor)), result)  # type: ignore[arg-type]
+    _compare(*before, *after, floor.plain, result)
     return Differences(result[0], result[1], result[2] / dispersion)
 
 
@@ -107,6 +112,44 @@ def _compare(
                 q += weights[1, stratum] * j[stratum, measure]
             result[0, measure], result[1, measure] = round(p, 14), round(q, 14)
             result[2, measure] = _log_ratio(p, worth[0], q, worth[1], floor)
+
+
+@kernel
+def compare_periods(
+    tally: Tally, strata: Ints, measures: Ints, windows: Ints, floor: tuple[float, float, float]
+) -> Floats:
+    """The fields of `Differences`, for a measure and a row of period edges at a time.
+
+    The first two edges of a row bound the earlier side, and the last two the later one.
+    """
+    n_strata, n_edges = strata.max() + 1, windows.shape[1]
+    result, weights = np.zeros((3, len(windows))), np.zeros((2, n_strata))
+    # The totals up to each edge are moved along with it, since neighbouring rows differ by little.
+    totals, edges = np.zeros((n_edges, 2, n_strata)), np.zeros(n_edges, np.int64)
+    m, n = np.zeros(n_strata), np.zeros(n_strata)
+    for row, measure in enumerate(measures):
+        if row == 0 or measure != measures[row - 1]:
+            totals[:], edges[:] = 0, windows[row, 0]
+        has_rhythm = tally.has_rhythm[measure]
+        for edge in range(n_edges):
+            old, new = edges[edge], windows[row, edge]
+            edges[edge], sign = new, 1 if new > old else -1
+            for period in range(min(old, new), max(old, new)):
+                totals[edge, 0, strata[period] * has_rhythm] += sign * tally.hits[measure, period]
+                totals[edge, 1, strata[period] * has_rhythm] += sign * tally.trials[measure, period]
+        n_used = n_strata if has_rhythm else 1
+        for stratum in range(n_used):
+            m[stratum] = totals[1, 1, stratum] - totals[0, 1, stratum]
+            n[stratum] = totals[-1, 1, stratum] - totals[-2, 1, stratum]
+        worth = _weigh(m[:n_used], n[:n_used], weights)
+        if worth[0] > 0:
+            p = q = 0.0
+            for stratum in range(n_used):
+                p += weights[0, stratum] * (totals[1, 0, stratum] - totals[0, 0, stratum])
+                q += weights[1, stratum] * (totals[-1, 0, stratum] - totals[-2, 0, stratum])
+            result[0, row], result[1, row] = round(p, 14), round(q, 14)
+            result[2, row] = _log_ratio(p, worth[0], q, worth[1], floor)
+    return result
 
 
 @kernel

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from drift_tasks.log.arrays import Codes, Floats, Ints
+from drift_tasks.log.arrays import Bools, Codes, Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +23,16 @@ class Counts:
     def only(self, measures: Ints) -> "Counts":
         trials = self.trials if self.trials.shape[1] == 1 else self.trials.take(measures, axis=1)
         return Counts(self.keys[measures], self.hits.take(measures, axis=1), trials)
+
+
+class Tally(NamedTuple):
+    """Counts per period."""
+
+    hits: Codes
+    """Measures by periods."""
+    trials: Codes
+    has_rhythm: Bools
+    """Per measure, whether its periods are compared by strata."""
 
 
 class Sums(NamedTuple):

@@ -78,8 +78,7 @@ class Evidence:
         """Per row of block edges (start, split, end), the greatest `excess`, or `least` if that is more."""
         relief = _relief(np.diff(self.trials.sum(axis=0)[windows]).min(axis=1))
         margins = least - relief
-        floor = (self.floor.share, self.floor.cohens_h, self.floor.ratio)
-        scan((self.hits, self.trials), windows, floor, self.dispersion, self.bars, margins)
+        scan((self.hits, self.trials), windows, self.floor.plain, self.dispersion, self.bars, margins)
         return np.where(margins > least - relief, margins + relief, least)
 
 
