@@ -16,7 +16,7 @@ def detect(cases: Cases, settings: DetectSettings, pending_since: int | None = N
         return Detection((), enough_cases=False)
     survey = Survey.of(cases, settings, pending_since)
     if settings.method == "multiscale":
-        return replace(multiscale.detect(cases, survey), survey=survey)
+        return multiscale.detect(cases, survey)
     # Imported on use, so that the default detector never loads pm4py.
     detector = import_module(f"{__name__}.thesis.{settings.method.replace('-', '_')}")
     # Of the cases that began before `lookback` only the slow ones are here, which would mislead a model.

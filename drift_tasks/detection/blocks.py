@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from drift_tasks.log.arrays import Codes, Floats, Ints
+from drift_tasks.log.arrays import Bools, Codes, Floats, Ints
 from drift_tasks.log.compiled import kernel
 from drift_tasks.log.eventlog import Cases, EventLog, Span, cases_holding
 from drift_tasks.measures.relations import relations_of
@@ -19,8 +20,7 @@ _TASK_CASES = 1 << 17
 _TASK_EVENTS = 2_000_000
 
 
-@dataclass(frozen=True, eq=False)
-class BlockTimes:
+class BlockTimes(NamedTuple):
     """The times of each block, in microseconds."""
 
     first_start: Floats
@@ -46,11 +46,11 @@ class Blocks:
         return None if self.clock is None else int(self.clock.last_end.max())
 
 
-@dataclass(frozen=True, eq=False)
-class _Part:
+class _Part(NamedTuple):
     keys: Ints
     counts: Codes
-    times: Floats | None
+    times: Floats
+    """The fields of `BlockTimes`, or no rows."""
 
 
 def count_blocks(cases: Cases, pending_since: int | None) -> Blocks:
@@ -58,7 +58,7 @@ def count_blocks(cases: Cases, pending_since: int | None) -> Blocks:
     spans = tasks(cases, Span(0, len(cases)), size)
     count = partial(_count_part, size=size, pending_since=pending_since)
     parts = cases.map(count, spans)
-    keys, counts = parts[0].keys, parts[0].counts
+    keys, counts, times = parts[0]
     if len(parts) > 1:
         keys = _commonest_anywhere(parts)
         # A full part may have left out relations that are common in another.
@@ -67,13 +67,10 @@ def count_blocks(cases: Cases, pending_since: int | None) -> Blocks:
         for index, part in zip(full, recounted, strict=True):
             parts[index] = part
         counts = np.concatenate([_aligned(part, keys) for part in parts])
-    times = [part.times for part in parts if part.times is not None]
-    edges = np.append(np.arange(0, len(cases), size), len(cases))
-    return Blocks(
-        edges,
-        Counts(keys, counts, np.diff(edges).astype(np.int32)[:, None]),
-        BlockTimes(*np.concatenate(times, axis=1)) if times else None,
-    )
+        times = np.concatenate([part.times for part in parts], axis=1)
+    edges = np.minimum(np.arange(0, len(cases) + size, size), len(cases))
+    sizes = (edges[1:] - edges[:-1]).astype(np.int32)[:, None]
+    return Blocks(edges, Counts(keys, counts, sizes), BlockTimes(*times) if times.size else None)
 
 
 def tasks(cases: Cases, span: Span, block: int = 1) -> list[Span]:
@@ -88,10 +85,13 @@ def _count_part(log: EventLog, size: int, pending_since: int | None, keys: Ints 
         keys = relations.keys
         if len(keys) > _MAX_RELATIONS:
             keys = _commonest(keys, relations.count(log.variant_counts))
-    counts = np.zeros((-(-len(log) // size), len(keys) + 1), np.int32)
-    shown = relations.of_variants
-    _tally(log.case_variants, shown.values, shown.offsets, columns_of(relations.keys, keys), size, counts)
-    return _Part(keys, counts[:, :-1].copy(), _block_times(log, size, pending_since))
+    columns = np.arange(len(keys)) if keys is relations.keys else columns_of(relations.keys, keys)
+    n_blocks, shown = -(-len(log) // size), relations.of_variants
+    counts, times = np.zeros((n_blocks, len(keys)), np.int32), np.zeros((0, n_blocks))
+    _tally(log.case_variants, shown.values, shown.offsets, columns, size, counts)
+    if log.start_times is not None and log.end_times is not None:
+        times = _block_times(log.start_times, log.end_times, log.pending(pending_since), size)
+    return _Part(keys, counts, times)
 
 
 @kernel
@@ -99,17 +99,23 @@ def _tally(variants: Codes, shown: Codes, offsets: Ints, columns: Ints, size: in
     for case in range(len(variants)):
         block = counts[case // size]
         for index in range(offsets[variants[case]], offsets[variants[case] + 1]):
-            block[columns[shown[index]]] += 1
+            column = columns[shown[index]]
+            if column < len(block):
+                block[column] += 1
 
 
-def _block_times(log: EventLog, size: int, pending_since: int | None) -> Floats | None:
-    starts, ends = log.start_times, log.end_times
-    if starts is None or ends is None:
-        return None
-    firsts = np.arange(0, len(log), size)
-    extremes = [pick.reduceat(times, firsts) for times in (starts, ends) for pick in (np.minimum, np.maximum)]
-    sums = [np.add.reduceat(v, firsts, dtype=float) for v in (ends - starts, log.pending(pending_since))]
-    return np.array(extremes + sums, float)
+@kernel
+def _block_times(starts: Ints, ends: Ints, is_pending: Bools, size: int) -> Floats:
+    times = np.empty((6, -(-len(starts) // size)))
+    for block in range(times.shape[1]):
+        cases = slice(block * size, (block + 1) * size)
+        times[0, block], times[1, block] = starts[cases].min(), starts[cases].max()
+        times[2, block], times[3, block] = ends[cases].min(), ends[cases].max()
+        total = 0.0
+        for case in range(block * size, min((block + 1) * size, len(starts))):
+            total += ends[case] - starts[case]
+        times[4, block], times[5, block] = total, is_pending[cases].sum()
+    return times
 
 
 def _commonest(keys: Ints, totals: Ints) -> Ints:

@@ -117,7 +117,12 @@ def _evidence(k: float, m: float, j: float, n: float, least: _Least) -> float:
     """The log-likelihood ratio of `k` in `m` and `j` in `n`. Zero if they show too little."""
     rose, low, high = j * m > k * n, min(k / m, j / n), max(k / m, j / n)
     is_shown = min(max(k, j), max(m - k, n - j), j if rose else n - j) >= least.showing
-    if not is_shown or (least.only_rises and not rose) or high - low < least.share or high < least.ratio * low:
+    if (
+        not is_shown
+        or (least.only_rises and not rose)
+        or high - low < least.share
+        or high < least.ratio * low
+    ):
         return 0.0
     total, misses = 0.0, m + n - k - j
     for seen, of, pooled in ((k, m, k + j), (j, n, k + j), (m - k, m, misses), (n - j, n, misses)):

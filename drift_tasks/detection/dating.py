@@ -18,13 +18,14 @@ def moment_between(hits: Ints, others: Ints, window: Window, reach: int, rose: b
     It lies within `reach` of the window's split.
     """
     start, split, end = window
-    hits, others = (times[slice(*np.searchsorted(times, [start, end]))] for times in (hits, others))
+    hits, others = (times[slice(*times.searchsorted([start, end]))] for times in (hits, others))
     stride = (len(hits) + len(others)) // _MOST_MOMENTS + 1
     ends = hits[[0, -1]] if len(hits) else hits
     edges = np.concatenate([hits[::stride], ends, others[::stride], [start, end]])
-    edges = np.unique(np.clip(edges, split - reach, split + reach))
-    k = np.searchsorted(hits, edges[:-1], side="right")[None].astype(float)
-    m = k + np.searchsorted(others, edges[:-1], side="right")
+    edges = np.sort(np.minimum(np.maximum(edges, split - reach), split + reach))
+    edges = edges[np.append(True, edges[1:] > edges[:-1])]
+    k = hits.searchsorted(edges[:-1], "right")[None].astype(float)
+    m = k + others.searchsorted(edges[:-1], "right")
     found = compare(Sums(k, m), Sums(len(hits) - k, len(hits) + len(others) - m))
     evidence = found.evidence * (found.rose == rose)
     return _middle(edges, evidence), float(evidence.max())
@@ -46,5 +47,6 @@ def moment_of(move: Move) -> int:
 
 def _middle(edges: Ints, evidence: Floats) -> int:
     """The median over the stretches between the edges, each weighed by its length and its likelihood."""
-    weights = np.append(0, np.cumsum(np.exp(evidence - evidence.max()) * np.diff(edges)))
+    weights = np.zeros(len(edges))
+    (np.exp(evidence - evidence.max()) * (edges[1:] - edges[:-1])).cumsum(out=weights[1:])
     return int(np.interp(weights[-1] / 2, weights, edges))

@@ -4,10 +4,9 @@ import numpy as np
 
 from drift_tasks.detection.blocks import Blocks
 from drift_tasks.detection.result import Conformance
-from drift_tasks.log.arrays import Codes, Floats, Ints, offsets_of
+from drift_tasks.log.arrays import Codes, Floats, Ints
 from drift_tasks.log.compiled import kernel
 from drift_tasks.log.eventlog import Span
-from drift_tasks.statistics.evidence import running_totals
 
 _SMALLEST_WINDOW = 48
 _WINDOW_SHARE = 0.01
@@ -17,46 +16,56 @@ _KNOWN = 0.05
 
 
 def conformance_of(blocks: Blocks, settled: Span, drifts: list[Span]) -> Conformance:
-    """Each window is held against the old regime until it is clear of the drift, so a drift is a dip."""
-    n_cases, block = int(blocks.edges[-1]), int(blocks.edges[1])
-    width = min(len(blocks), round(max(_SMALLEST_WINDOW, _WINDOW_SHARE * n_cases) / block))
-    ends = np.arange(len(blocks), width - 1, -max(width // _STEPS_PER_WINDOW, 1))[::-1]
-    firsts = np.array([0, *(-(-drift.end // block) for drift in drifts)])
-    lasts = np.array([*(drift.start // block for drift in drifts), settled.end])
-    lasts = np.minimum(np.maximum(lasts, firsts + width), len(blocks))
-    shares = np.array([_shares(blocks, first, last) for first, last in zip(firsts, lasts, strict=True)])
-    shares[shares * width * block < _KNOWN] = 0
-    known = np.flatnonzero(shares.any(axis=0))
-    models, regimes = shares.take(known, axis=1), np.searchsorted(firsts[1:] + 2 * width, ends)
-    totals = running_totals(blocks.counts.only(known).hits, np.ones(len(blocks), np.bool_))
-    all_totals = offsets_of(blocks.counts.hits.sum(axis=1))
-    fitting, covered = np.zeros((2, len(ends)))
-    _match(totals, models, regimes, ends.copy(), width, fitting, covered)
-    fitness = fitting / np.maximum(all_totals[ends] - all_totals[ends - width], 1)
-    precision = covered / np.maximum(models.sum(axis=1), 1e-9)[regimes]
-    precision = precision.round(12)  # The two sums add in different orders.
-    shown = ends <= max(settled.end, ends[0])  # Unfinished cases would lower both.
-    positions, windows = blocks.edges[ends] - 1, blocks.edges[ends] - blocks.edges[ends - width]
-    return Conformance(positions[shown], windows[shown], fitness[shown], precision[shown])
-
-
-def _shares(blocks: Blocks, first: int, last: int) -> Floats:
-    shares: Floats = blocks.counts.hits[first:last].sum(axis=0) / max(
-        blocks.edges[last] - blocks.edges[first], 1
-    )
-    return shares
+    n_blocks, n_cases, block = len(blocks), blocks.edges.item(-1), blocks.edges.item(1)
+    width = min(n_blocks, round(max(_SMALLEST_WINDOW, _WINDOW_SHARE * n_cases) / block))
+    step = max(width // _STEPS_PER_WINDOW, 1)
+    first_end = width + (n_blocks - width) % step
+    # Unfinished cases would lower both.
+    ends = np.arange(first_end, max(settled.end, first_end) + 1, step)
+    firsts = [0, *(-(-drift.end // block) for drift in drifts)]
+    lasts = [*(drift.start // block for drift in drifts), settled.end]
+    regimes = [(a, min(max(b, a + width), n_blocks)) for a, b in zip(firsts, lasts, strict=True)]
+    fitness, precision = np.empty(len(ends)), np.empty(len(ends))
+    _match(blocks.counts.hits, blocks.edges, np.array(regimes), ends, width, fitness, precision)
+    until = blocks.edges[ends]
+    return Conformance(until - 1, until - blocks.edges[ends - width], fitness, precision)
 
 
 @kernel
 def _match(
-    totals: Codes, models: Floats, regimes: Ints, ends: Ints, width: int, fitting: Floats, covered: Floats
+    hits: Codes, edges: Ints, regimes: Ints, ends: Ints, width: int, fitness: Floats, precision: Floats
 ) -> None:
-    """Per window, its relations that the regime knows, and the regime's shares that it shows."""
+    """Per window, the share of its relations that the regime knows, and of the regime's that it shows."""
+    seen, start, end, regime = np.zeros(hits.shape[1], np.int32), 0, 0, 0
+    model = _model(hits, edges, regimes[0], width)
     for window in range(len(ends)):
-        first, last, model = totals[ends[window] - width], totals[ends[window]], models[regimes[window]]
-        n_fitting, share_covered = 0, 0.0
-        for relation in range(len(model)):
-            seen = last[relation] - first[relation]
-            n_fitting += seen * (model[relation] > 0)
-            share_covered += model[relation] * (seen > 0)
-        fitting[window], covered[window] = n_fitting, share_covered
+        # The old regime serves until the window is clear of the drift, so that a drift is a dip.
+        while regime + 1 < len(regimes) and regimes[regime + 1, 0] + 2 * width < ends[window]:
+            regime += 1
+            model = _model(hits, edges, regimes[regime], width)
+        _add_blocks(hits, end, ends[window], 1, seen)
+        _add_blocks(hits, start, ends[window] - width, -1, seen)
+        start, end = ends[window] - width, ends[window]
+        n_fitting, n_seen, covered, known = 0, 0, 0.0, 0.0
+        for relation, share in enumerate(model):
+            n_fitting, n_seen = n_fitting + seen[relation] * (share > 0), n_seen + seen[relation]
+            covered, known = covered + share * (seen[relation] > 0), known + share
+        fitness[window], precision[window] = n_fitting / max(n_seen, 1), covered / max(known, 1e-9)
+
+
+@kernel
+def _model(hits: Codes, edges: Ints, regime: Ints, width: int) -> Floats:
+    """The shares of the relations that are part of a regime."""
+    totals, shares = np.zeros(hits.shape[1], np.int32), np.zeros(hits.shape[1])
+    _add_blocks(hits, regime[0], regime[1], 1, totals)
+    for relation, total in enumerate(totals):
+        share = total / max(edges[regime[1]] - edges[regime[0]], 1)
+        shares[relation] = share if share * width * edges[1] >= _KNOWN else 0.0
+    return shares
+
+
+@kernel
+def _add_blocks(hits: Codes, start: int, end: int, sign: int, totals: Codes) -> None:
+    for block in range(start, end):
+        for relation in range(len(totals)):
+            totals[relation] += sign * hits[block, relation]

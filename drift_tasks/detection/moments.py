@@ -125,7 +125,9 @@ def _strongest(series: Series, stretches: Ints, bar: float) -> list[tuple[int, M
 
 def _placed(series: Series, measure: int, window: Window) -> Window:
     start, split, end = window
-    splits = np.arange(max(start + 1, split - tuning.USUAL_HISTORY), min(end, split + tuning.USUAL_HISTORY + 1))
+    splits = np.arange(
+        max(start + 1, split - tuning.USUAL_HISTORY), min(end, split + tuning.USUAL_HISTORY + 1)
+    )
     return Window(start, splits.item(series.likelihoods(measure, start, splits, end).argmax()), end)
 
 

@@ -13,7 +13,9 @@ from drift_tasks.log.eventlog import Cases, Span
 def detect(cases: Cases, survey: Survey) -> Detection:
     drifts, episodes = _find(cases, survey) if survey.points else ([], [])
     conformance = conformance_of(survey.blocks, survey.timeline.settled, drifts)
-    return Detection(tuple(drifts), conformance, tuple(episodes), survey.timeline.has_room_for_a_drift)
+    return Detection(
+        tuple(drifts), conformance, tuple(episodes), survey.timeline.has_room_for_a_drift, survey
+    )
 
 
 def _find(cases: Cases, survey: Survey) -> tuple[list[Span], list[Span]]:

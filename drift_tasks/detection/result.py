@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -41,7 +42,11 @@ class Detection:
     survey: Survey | None = None
 
     def regimes(self, n_cases: int) -> list[Span]:
-        """The cases between the drifts. Those within a gradual drift belong to no regime."""
-        starts = [0, *(drift.end for drift in self.drifts)]
-        ends = [*(drift.start for drift in self.drifts), n_cases]
-        return [Span(start, end) for start, end in zip(starts, ends, strict=True)]
+        return regimes_between(self.drifts, n_cases)
+
+
+def regimes_between(drifts: Sequence[Span], n_cases: int) -> list[Span]:
+    """The cases within a gradual drift belong to no regime."""
+    starts = [0, *(drift.end for drift in drifts)]
+    ends = [*(drift.start for drift in drifts), n_cases]
+    return [Span(start, end) for start, end in zip(starts, ends, strict=True)]

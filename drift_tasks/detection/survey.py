@@ -1,6 +1,7 @@
 """A stream's relations, counted and calibrated once for all that is then asked of them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 from drift_tasks import tuning
@@ -24,8 +25,7 @@ _MINOR = 0.05
 class Survey:
     blocks: Blocks
     timeline: Timeline
-    evidence: Evidence
-    points: list[Point]
+    floor: Floor
     steps: Steps | None
     """For calendar time, if the stream has times."""
 
@@ -45,7 +45,20 @@ class Survey:
         timeline = Timeline.of(blocks, settings.min_duration, fair_from)
         share = settings.min_share
         floor = Floor(share) if share else Floor(tuning.LEAST_SHARE, tuning.LEAST_COHENS_H)
-        return cls(blocks, timeline, *calibrated_points(blocks.counts, timeline, floor), steps)
+        return cls(blocks, timeline, floor, steps)
+
+    @property
+    def points(self) -> list[Point]:
+        return self._calibrated[1] if self.timeline.has_room_for_a_drift else []
+
+    @property
+    def evidence(self) -> Evidence:
+        return self._calibrated[0]
+
+    @cached_property
+    def _calibrated(self) -> tuple[Evidence, list[Point]]:
+        """A stream that is too short for a verdict never needs them."""
+        return calibrated_points(self.blocks.counts, self.timeline, self.floor)
 
     @property
     def can_watch(self) -> bool:
@@ -61,6 +74,8 @@ class Survey:
     def repeats(self, regimes: list[Span]) -> list[int | None]:
         """For each regime, the first earlier one that it cannot be told from."""
         repeats: list[int | None] = [None] * len(regimes)
+        if len(regimes) < 3:
+            return repeats
         # A regime's middle is clear of the cases that were in flight at its drifts.
         cores = (self.sums(Span(r.start + r.size // 10, r.end - r.size // 10)) for r in regimes)
         filled = [(index, sums) for index, sums in enumerate(cores) if sums.size]

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -39,22 +40,21 @@ class Timeline:
                     "min_duration is a time, but the log has no timestamps. Give it in cases, such as 500."
                 )
             return cls(blocks.edges, None, None, Span(0, len(blocks)), lasting)
-        settled = Span(0, _first_pending(clock.n_pending, np.diff(blocks.edges)))
-        by_end = _is_sorted(clock.first_end, clock.last_end) and not _is_sorted(
-            clock.first_start, clock.last_start
-        )
+        settled = Span(0, _first_pending(clock.n_pending, blocks.edges))
+        by_start = _is_sorted(clock.first_start, clock.last_start)
+        by_end = not by_start and _is_sorted(clock.first_end, clock.last_end)
+        durations = np.zeros(len(blocks) + 1)
+        clock.total_duration.cumsum(out=durations[1:])
         if by_end:
-            times = np.append(clock.first_end, clock.last_end[-1])
-            settled = _steady_by_end(clock, settled.end)
-        else:
-            times = np.maximum.accumulate(np.append(clock.first_start, clock.last_start[-1]))
-        durations = np.append(0, np.cumsum(clock.total_duration))
-        starts = times - durations[-1] / blocks.edges[-1] * by_end
-        if not by_end and np.mean(times[:-1] - clock.first_start > _SLACK * np.ptp(times)) > _SLACK:
+            times = np.concatenate([clock.first_end, clock.last_end[-1:]])
+            starts = times - durations[-1] / blocks.edges[-1]
+            return cls(blocks.edges, times, durations, _steady_by_end(clock, settled.end), lasting, starts)
+        times = np.maximum.accumulate(np.concatenate([clock.first_start, clock.last_start[-1:]]))
+        if not by_start and np.mean(times[:-1] - clock.first_start > _SLACK * np.ptp(times)) > _SLACK:
             return cls(blocks.edges, times, durations, settled, lasting)
-        if fair_from is not None and not by_end:
+        if fair_from is not None:
             settled = Span(min(int(np.searchsorted(times, fair_from)), settled.end), settled.end)
-        return cls(blocks.edges, times, durations, settled, lasting, starts)
+        return cls(blocks.edges, times, durations, settled, lasting, times)
 
     @property
     def follows_time(self) -> bool:
@@ -72,7 +72,7 @@ class Timeline:
     def block(self) -> int:
         return int(self.edges[1])
 
-    @property
+    @cached_property
     def has_room_for_a_drift(self) -> bool:
         start, end = self.positions(self.settled)
         if isinstance(self.min_duration, timedelta):
@@ -83,7 +83,7 @@ class Timeline:
         return self.lasts(start, end) and self.n_cases - start >= 2 * self.min_duration
 
     def positions(self, blocks: Span) -> Span:
-        return Span(int(self.edges[blocks.start]), int(self.edges[blocks.end]))
+        return Span(self.edges.item(blocks.start), self.edges.item(blocks.end))
 
     def elapsed(self, start: float, end: float) -> float:
         """The microseconds between two positions."""
@@ -122,16 +122,16 @@ def _default_duration(n_cases: int) -> int:
 
 
 def _is_sorted(firsts: Floats, lasts: Floats) -> bool:
-    return bool((firsts[1:] >= lasts[:-1]).all())
+    return not np.count_nonzero(firsts[1:] < lasts[:-1])
 
 
-def _first_pending(n_pending: Floats, sizes: Ints) -> int:
+def _first_pending(n_pending: Floats, edges: Ints) -> int:
     """Where pending cases take over. Scattered through a log in file order, they favour no position."""
-    pending, cases = np.cumsum(n_pending[::-1])[::-1], np.cumsum(sizes[::-1])[::-1]
+    pending, cases = n_pending[::-1].cumsum()[::-1], edges[-1] - edges[:-1]
     if pending[0] == cases[0]:
         return 0
-    first = int(np.argmax(pending - cases * min(pending[0] / cases[0], 0.25)))
-    return first if 3 * pending[first] >= cases[first] else len(sizes)
+    first = int((pending - cases * min(pending.item(0) / cases.item(0), 0.25)).argmax())
+    return first if 3 * pending[first] >= cases[first] else len(pending)
 
 
 def _steady_by_end(clock: BlockTimes, first_pending: int) -> Span:

@@ -19,6 +19,7 @@ from drift_tasks.measures.catalogue import KINDS
 from drift_tasks.measures.flow import Occurrences, Routes
 from drift_tasks.measures.kinds import Moved
 from drift_tasks.measures.periods import Periods
+from drift_tasks.measures.quantiles import quantile, quantiles
 from drift_tasks.measures.steps import Steps
 from drift_tasks.measures.waits import Waits
 from drift_tasks.statistics.comparison import compare
@@ -82,9 +83,10 @@ class Watch:
         if not isinstance(move.kind, Occurrences):
             return None
         steps = self.steps
-        events = np.flatnonzero(steps.activity == move.key.outcome)
+        events = steps.visits(move.key.outcome)
         has_reached = np.zeros(len(steps.log), np.bool_)
-        has_reached[steps.case[np.isin(steps.activity, steps.activity[events - 1])]] = True
+        for earlier in set(steps.activity[events - 1].tolist()):
+            has_reached[steps.case[steps.visits(earlier)]] = True
         return has_reached
 
     def is_matter_of_age(self, move: Move) -> bool:
@@ -107,11 +109,11 @@ class Watch:
     def _age_strata(self, steps: Ints) -> Ints:
         assert self.steps.log.start_times is not None
         ages = self.steps.time[steps] - self.steps.log.start_times[self.steps.case[steps]]
-        return np.searchsorted(np.quantile(ages, np.arange(1, _AGES) / _AGES), ages)
+        return np.searchsorted(quantiles(ages, [part / _AGES for part in range(1, _AGES)]), ages)
 
     @cached_property
     def _has_long_cases(self) -> bool:
-        return bool(np.quantile(self.steps.lasted, 0.9) > tuning.SAME_MOMENT * self.steps.periods.length)
+        return bool(quantile(self.steps.lasted, 0.9) > tuning.SAME_MOMENT * self.steps.periods.length)
 
     def _trials(self, move: Move, cases: Bools | None = None) -> tuple[Ints, Bools, Bools]:
         """Those in its window: their steps, which come after the change, and which are hits."""
@@ -121,8 +123,7 @@ class Watch:
         return steps[wanted], periods[wanted] >= split, is_hit[wanted]
 
     def moved(self, move: Move) -> Moved:
-        steps, cases = self.steps, move.series.cases
-        trials = steps.only(self._trials(move, cases)[0])
-        own = steps if cases is None else steps.only(cases[steps.case])
-        window = steps.periods.window(move.window)
-        return Moved(move.key, window, move.shares, move.dispersion, own, trials, move.is_given)
+        window, steps = self.steps.periods.window(move.window), move.series.steps
+        return Moved(
+            move.key, window, move.shares, move.dispersion, steps, self.steps, move.trials()[0], move.is_given
+        )

@@ -11,6 +11,7 @@ from drift_tasks.explanation.sides import MIN_SAMPLE
 from drift_tasks.measures.flow import Routes
 from drift_tasks.measures.kinds import MISS, Observations
 from drift_tasks.measures.periods import Window
+from drift_tasks.measures.quantiles import quantile
 from drift_tasks.measures.relations import EDGE, PRESENT, endpoints, relations_of
 from drift_tasks.measures.steps import Steps
 from drift_tasks.statistics.comparison import NO_FLOOR
@@ -29,14 +30,14 @@ def holds(compared: Compared, steps: Steps, timeline: Timeline) -> bool:
     later = sides.log.start_times[sides.is_after]
     window = Window(int(sides.log.start_times.min()), int(later.min()), int(later.max()))
     # Whether cases stop early or have yet to go on is for calendar time to tell.
-    is_recent = steps.periods.last_time - window.split < _SAFELY_OLD * np.quantile(steps.lasted, 0.99)
+    is_recent = steps.periods.last_time - window.split < _SAFELY_OLD * quantile(steps.lasted, 0.99)
     if compared.account.only_ends_sooner and is_recent and (is_sliding or not _is_level(compared)):
         return False
     lines = [change for change in compared.account.changes if change.subject != "rule"]
     if not (is_sliding and lines):
         return True
     named = (steps.log.activities.index(name) for name in (lines[0].a, lines[0].b) if name)
-    if any(Passage.to(steps, activity, window).comes_in_batches(steps.periods) for activity in named):
+    if any(Passage.to(steps, activity, window).comes_in_batches() for activity in named):
         return False
     assert timeline.starts is not None
     return any(_stands_out(steps, line, window, timeline.starts[timeline.settled.end]) for line in lines[:2])
@@ -53,7 +54,7 @@ def _is_level(compared: Compared) -> bool:
     )
     early, whole = (is_hit[cases].mean() - is_hit[~is_after].mean() for cases in (oldest, is_after))
     age = log.end_times.max() - log.start_times[oldest].max()
-    longest = np.quantile((log.end_times - log.start_times)[~is_after], 0.99)
+    longest = quantile((log.end_times - log.start_times)[~is_after], 0.99)
     return bool(early * whole >= _AS_MUCH * whole**2 and age > longest)
 
 

@@ -1,10 +1,8 @@
 """From a stream to its explained findings."""
 
-from dataclasses import replace
-
 from drift_tasks.detection import detect
 from drift_tasks.detection.power import detectable_share, reason_against
-from drift_tasks.detection.result import Detection
+from drift_tasks.detection.result import Detection, regimes_between
 from drift_tasks.detection.watching import Watch
 from drift_tasks.explanation.by_position import Comparer
 from drift_tasks.explanation.corroboration import holds
@@ -47,7 +45,7 @@ def explain(cases: Cases, detection: Detection, settings: DetectSettings) -> Fin
 
     records = [turn.record(cases) for turn in ids.values()]
     drifts = tuple(record for record in records if isinstance(record, Drift))
-    regimes = replace(detection, drifts=tuple(Span(d.start, d.end) for d in drifts)).regimes(len(cases))
+    regimes = regimes_between([Span(drift.start, drift.end) for drift in drifts], len(cases))
     can_judge = detection.enough_cases or (is_default and has_calendar)
     curves = {finding_id: turn.curve for finding_id, turn in ids.items() if turn.curve}
     return Findings(

@@ -13,7 +13,7 @@ from drift_tasks.detection.watching import Watch
 from drift_tasks.explanation.curves import Curve, Frame
 from drift_tasks.explanation.findings import Change
 from drift_tasks.explanation.passages import DONE, Clock, Passage, usual
-from drift_tasks.explanation.step_lines import StepLines, curve_of
+from drift_tasks.explanation.step_lines import StepLines
 from drift_tasks.measures.flow import Occurrences
 from drift_tasks.measures.kinds import Moved
 from drift_tasks.measures.pace import Pace
@@ -126,16 +126,16 @@ def _reroute(move: Move, moved: Moved, segment: Segment) -> Reroute | None:
             return None
         lead = Passage.between(steps, source, target, steady=not move.rose)
     lines = StepLines.around(steps, lead, window, move.rose, is_proven=isinstance(kind, Occurrences))
-    if not (lines.changes and _is_shown(lines, moved)) or _is_artefact(lines):
+    if not (lines.is_borne_out and _is_shown(lines, moved)) or _is_artefact(lines):
         return None
-    if any(Passage.to(steps, p.target, window).comes_in_batches(steps.periods) for p in lines.passages):
+    if any(Passage.to(steps, p.target, window).comes_in_batches() for p in lines.passages):
         return None
     near = [lines.subject.source, *(passage.target for passage in lines.passages)]
-    events = np.flatnonzero(steps.activity == lines.subject.target)
+    events = steps.visits(lines.subject.target)
     neighbours = usual(steps.following[events]), usual(steps.activity[events - 1])
     wait = max(passage.wait for passage in lines.passages)
     frame = Frame(steps.periods, lines.window, lines.shares, move.has_ended)
-    curve = curve_of(steps, lines.subject, lines.clock, frame)
+    curve = lines.curve(frame)
     return Reroute(
         changed_at=lines.window.split,
         ended_at=window.end if move.has_ended else None,
@@ -166,14 +166,14 @@ def _is_artefact(lines: StepLines) -> bool:
     steps, moment = lines.steps, lines.window.split
     periods, starts, week = steps.periods, steps.log.start_times, steps.periods.turn * steps.periods.length
     assert starts is not None
-    gain, last_start = lines.gain, steps.time[steps.is_start].max()
+    gain, last_start = lines.gain, steps.start_time.max()
     takers = starts[gain.cases[gain.taken[lines.clock] >= moment]] if gain else starts[:0]
     is_filling = (
         len(takers)
         and np.sort(takers)[min(len(takers) // 10, tuning.FEWEST_SHOWING)] < periods.first_time + week
     )
     has_drained = periods.last_time - last_start > tuning.SAME_MOMENT * periods.length
-    is_structural = lines.changes[0].change in ("appeared", "vanished")
+    is_structural = lines.verb(lines.subject) in ("appeared", "vanished")
     is_draining = (
         has_drained
         and moment > last_start - periods.length

@@ -67,7 +67,7 @@ def _record(shift: Described, shift_id: str, *, has_segments: bool) -> Shift:
             / after.periods.length
         )
     else:
-        n_cases = part * len(np.unique(after.case)) / after.coverage
+        n_cases = part * np.count_nonzero(np.bincount(after.case)) / after.coverage
     return Shift(
         changed_at=to_datetime(shift.changed_at),
         ended_at=to_datetime(moved.window.end) if move.has_ended else None,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -14,6 +14,7 @@ from drift_tasks.explanation.findings import Change
 from drift_tasks.explanation.passages import DONE, REACHED, Clock, Passage, usual
 from drift_tasks.explanation.sides import N_EXAMPLES
 from drift_tasks.measures.periods import Window
+from drift_tasks.measures.quantiles import median
 from drift_tasks.measures.relations import EDGE
 from drift_tasks.measures.steps import Steps
 
@@ -77,13 +78,17 @@ class StepLines:
     def shares(self) -> tuple[float, float]:
         return self._shares(self.subject)
 
+    @property
+    def is_borne_out(self) -> bool:
+        """By the shares that would be stated."""
+        before, after = self.shares
+        return (after > before) == (self.subject is self.gain) and abs(
+            after - before
+        ) >= tuning.ROUTES.share / 2
+
     @cached_property
     def changes(self) -> tuple[Change, ...]:
-        """Empty if the shares that would be stated do not bear the change out."""
-        before, after = self.shares
-        if (after > before) != (self.subject is self.gain) or abs(after - before) < tuning.ROUTES.share / 2:
-            return ()
-        return tuple(replace(self._line(p), rank=rank) for rank, p in enumerate(self.passages, 1))
+        return tuple(self._line(p, rank) for rank, p in enumerate(self.passages, 1))
 
     @property
     def summary(self) -> str:
@@ -103,7 +108,18 @@ class StepLines:
     def age(self) -> int:
         starts = self.steps.log.start_times
         assert starts is not None
-        return int(np.median(self.subject.taken[self.clock] - starts[self.subject.cases]))
+        return int(median(self.subject.taken[self.clock] - starts[self.subject.cases]))
+
+    def curve(self, frame: Frame) -> Curve:
+        passage, (chances, weight) = self.subject, self.subject.chances
+        source, target = self.steps.name(passage.source), self.steps.name(passage.target)
+        label = (
+            f"Cases at “{source}” that went on to “{target}”" if source else f"Cases that came to “{target}”"
+        )
+        return frame.shares(passage.taken[self.clock], chances[self.clock], label, weight)
+
+    def verb(self, passage: Passage) -> str:
+        return self._verb(passage, self._is_way_in[passage])
 
     def _shares(self, passage: Passage) -> tuple[float, float]:
         """Until the slower of two ways has had time, it is taken to make up for the quicker one."""
@@ -111,25 +127,26 @@ class StepLines:
         other, lasted = self.loss if passage is self.gain else self.gain, self.window.end - self.window.split
         is_early = lasted < _WAITS_TO_SETTLE * max(passage.wait, self.steps.periods.length // 2)
         if other and is_early and other.wait < passage.wait and passage is not self.proven:
-            after = float(np.clip(before - np.diff(other.shares(self.window, self.clock))[0], 0, 1))
+            after = min(max(before - other.rise(self.window, self.clock), 0.0), 1.0)
         return round(before, 2) if before > 0.5 else before, round(after, 2) if after > 0.5 else after
 
-    def _line(self, passage: Passage) -> Change:
+    def _line(self, passage: Passage, rank: int) -> Change:
         steps, rose, shares = self.steps, passage is self.gain, self._shares(passage)
         source, target = steps.name(passage.source), str(steps.name(passage.target))
         is_activity = self._is_way_in[passage]
-        verb = self._verb(passage, is_activity)
+        verb = self.verb(passage)
         if not is_activity:
             clause = wording.relation_clause(verb, source, target)
         elif verb == "fell" and self.is_skipped:
             clause = f"“{target}” is now skipped in part"
         else:
-            follows = usual(steps.following[(steps.activity == passage.target) & (steps.following != EDGE)])
+            following = steps.following[steps.visits(passage.target)]
+            follows = usual(following[following != EDGE])
             place = (source, None if follows is None else steps.name(follows)) if verb == "appeared" else ()
             clause = wording.activity_clause(verb, target, *place)
         reach = self._reach(passage.source)
         return Change(
-            rank=0,
+            rank=rank,
             subject="activity" if is_activity else "relation",
             change=verb,
             template=None,
@@ -159,15 +176,15 @@ class StepLines:
         if not passage.is_direct:
             return True
         steps, (start, split, end) = self.steps, self.window
-        events = np.flatnonzero(steps.counts & (steps.activity == passage.target))
-        times = steps.time[events[~np.isin(steps.case[events], passage.cases)]]
+        events = steps.visits(passage.target)
+        times = steps.time[events[steps.counts[events] & ~passage.is_taken_by(events)]]
         # How often cases came to it in other ways, as a share of those that could have come this way.
         others = [
             np.count_nonzero((times >= low) & (times < high)) / max(passage.sums(low, high, DONE)[1], 1)
             for low, high in ((start, split), (split, end))
         ]
         shares = passage.shares(self.window, self.clock)
-        if min(others) > max(shares) / 2 or np.diff(others)[0] / (shares[0] - shares[1] + 1e-9) > 0.5:
+        if min(others) > max(shares) / 2 or (others[1] - others[0]) / (shares[0] - shares[1] + 1e-9) > 0.5:
             return False
         # Cases that skip a step come to the next one all the same.
         other = self.loss if passage is self.gain else self.gain
@@ -176,10 +193,9 @@ class StepLines:
     def _leads_to(self, passage: Passage, activity: int) -> bool:
         """Whether cases that went this way, and then on, mostly came to the activity."""
         steps = self.steps
-        events = np.flatnonzero((steps.activity == passage.target) & (steps.following != EDGE))
-        events = events[np.isin(steps.case[events], passage.cases)]
+        events, later = steps.visits(passage.target), steps.visits(activity)
+        events = events[(steps.following[events] != EDGE) & passage.is_taken_by(events)]
         last = np.full(len(steps.log), -1)
-        later = np.flatnonzero(steps.activity == activity)
         last[steps.case[later]] = later
         return usual((last[steps.case[events]] > events) * 1) == 1
 
@@ -193,22 +209,22 @@ class StepLines:
             return False
         return self._verb(gain, is_activity=False) == "appeared" and self._leads_to(loss, gain.target)
 
-    @property
+    @cached_property
     def is_stalled(self) -> bool:
         """Whether the cases that the step lost are still at the place before it."""
         steps = self.steps
         if self.gain or self.subject.source == EDGE:
             return False
-        visits = (steps.activity == self.subject.source) & steps.within(*self.window[1:])
+        visits = steps.during(steps.visits(self.subject.source), *self.window[1:])
         before, after = self.shares
-        return bool(visits.any() and (steps.following[visits] == EDGE).mean() >= 0.7 * (before - after))
+        return bool(len(visits) and (steps.following[visits] == EDGE).mean() >= 0.7 * (before - after))
 
     def _reach(self, source: int) -> float:
         """The share of all cases that come to an activity."""
         steps = self.steps
-        inside = steps.counts & steps.within(*self.window[:2])
-        visitors = np.unique(steps.case[inside & (steps.activity == source)])
-        return min(len(visitors) / max(int((inside & steps.is_start).sum()), 1), 1.0)
+        visits, starts = (steps.during(steps.visits(a), *self.window[:2]) for a in (source, EDGE))
+        n_visitors = len(steps.first_per_case(visits[steps.counts[visits]]))
+        return min(n_visitors / max(int(np.count_nonzero(steps.counts[starts])), 1), 1.0)
 
     def _examples(self, passage: Passage, rose: bool) -> tuple[str, ...]:
         """Of the new behaviour: cases that took the step, or were the first to come to it and not take it."""
@@ -217,8 +233,8 @@ class StepLines:
             order = np.argsort(passage.taken[DONE], kind="stable")
             cases = passage.cases[order][passage.taken[self.clock][order] >= split]
         else:
-            visits = np.flatnonzero((steps.activity == passage.source) & (steps.time >= split))
-            visits = visits[~np.isin(steps.case[visits], passage.cases)]
+            visits = steps.visits(passage.source)
+            visits = visits[(steps.time[visits] >= split) & ~passage.is_taken_by(visits)]
             cases = steps.case[visits[np.argsort(steps.time[visits], kind="stable")]]
         chosen = list(dict.fromkeys(cases[: 10 * N_EXAMPLES].tolist()))[:N_EXAMPLES]
         return tuple(steps.log.case_ids[case].as_py() for case in chosen)
@@ -227,18 +243,12 @@ class StepLines:
 def _counterpart(steps: Steps, lead: Passage, window: Window, clock: Clock, rose: bool) -> Passage | None:
     """The other way out of the same place that moved most in the other direction."""
     side = (window.start, window.split) if rose else (window.split - lead.wait, window.end)
-    ways = steps.following[(steps.activity == lead.source) & steps.within(*side)]
+    ways = steps.following[steps.during(steps.visits(lead.source), *side)]
     sizes = np.bincount(ways[(ways != EDGE) & (ways != lead.target)])
     others = [
         Passage.between(steps, lead.source, target, steady=rose)
         for target in np.argsort(-sizes, kind="stable")[: min(np.count_nonzero(sizes), _RIVALS)].tolist()
     ]
-    rise = np.diff(lead.shares(window, clock))[0]
-    made_up = [-np.diff(other.shares(window, clock))[0] * np.sign(rise) for other in others]
-    return others[int(np.argmax(made_up))] if others and max(made_up) > _COMPENSATES * abs(rise) else None
-
-
-def curve_of(steps: Steps, passage: Passage, clock: Clock, frame: Frame) -> Curve:
-    source, target = steps.name(passage.source), steps.name(passage.target)
-    label = f"Cases at “{source}” that went on to “{target}”" if source else f"Cases that came to “{target}”"
-    return frame.shares(passage.taken[clock], passage.chances[clock], label, passage.weight)
+    rise = lead.rise(window, clock)
+    made_up = [-other.rise(window, clock) * np.sign(rise) for other in others]
+    return others[made_up.index(max(made_up))] if others and max(made_up) > _COMPENSATES * abs(rise) else None

@@ -7,8 +7,9 @@ import numpy as np
 
 from drift_tasks.log.arrays import Floats, Ints
 from drift_tasks.log.eventlog import Span
-from drift_tasks.measures.levels import quantiles_by, worked
+from drift_tasks.measures.levels import worked
 from drift_tasks.measures.periods import SECOND
+from drift_tasks.measures.quantiles import quantiles_by
 from drift_tasks.measures.relations import EDGE
 from drift_tasks.measures.steps import Steps
 from drift_tasks.measures.waits import STARTED
@@ -21,9 +22,10 @@ def timings(steps: Steps, regimes: list[Span], pending_since: int | None) -> dic
     positions = steps.positions(regimes[-1].end)
     rows = []
     for number, regime in enumerate(regimes):
-        first, end = np.searchsorted(steps.case, np.searchsorted(positions, regime))
-        own = steps if end - first == len(steps.case) else steps.only(np.arange(first, end))
-        for measure, activities, seconds in _timed(own, pending_since):
+        own = slice(*steps.case.searchsorted(positions.searchsorted(regime)))
+        for measure, activities, seconds in _timed(steps.only(own), pending_since):
+            if not len(seconds):
+                continue
             sizes = np.bincount(activities - EDGE)
             used = np.flatnonzero(sizes)
             quantiles = quantiles_by(activities - EDGE, seconds, len(sizes), (0.5, 0.9))[used].tolist()
@@ -42,6 +44,5 @@ def _timed(steps: Steps, pending_since: int | None) -> Iterator[tuple[str, Ints,
         yield measure, steps.following[chosen], steps.wait[chosen] / SECOND
     if steps.log.has_begins:
         yield "service", steps.activity[~steps.is_start], worked(steps)[~steps.is_start]
-    starts = steps.time[steps.is_start]
-    lasted = steps.lasted[slice(None) if pending_since is None else starts < pending_since]
+    lasted = steps.lasted[slice(None) if pending_since is None else steps.start_time < pending_since]
     yield "duration", np.full(len(lasted), EDGE), lasted / SECOND

@@ -6,8 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-import numpy as np
-
 from drift_tasks.detection.segments import Segment
 from drift_tasks.explanation import wording
 from drift_tasks.explanation.by_position import Compared
@@ -15,7 +13,8 @@ from drift_tasks.explanation.curves import Curve
 from drift_tasks.explanation.findings import Change, Drift, Episode, Kind
 from drift_tasks.explanation.reroutes import Reroute
 from drift_tasks.log.arrays import to_datetime
-from drift_tasks.log.eventlog import Cases, Span
+from drift_tasks.log.eventlog import Cases, EventLog, Span
+from drift_tasks.measures.quantiles import median
 from drift_tasks.measures.steps import Steps
 
 _MOSTLY_FINISHED = 0.02
@@ -102,11 +101,11 @@ def _starts(cases: Cases, span: Span) -> tuple[int, int] | None:
 
     def start(position: int) -> int:
         end = min(position, len(cases) - 1) + 1
-        times = cases.slice(
-            Span(max(end - (_NEIGHBOURS if cases.view.order == "end" else 1), 0), end)
-        ).start_times
-        assert times is not None
-        return int(np.median(times))
+        log, rows = _holding(
+            cases, Span(max(end - (_NEIGHBOURS if cases.view.order == "end" else 1), 0), end)
+        )
+        assert log.start_times is not None
+        return int(median(log.start_times[rows]))
 
     return (start(span.start), start(span.end)) if cases.has_times else None
 
@@ -116,13 +115,18 @@ def _age(steps: Steps | None, changes: tuple[Change, ...]) -> int:
     name = changes[0].b or changes[0].a if changes else None
     if steps is None or steps.log.start_times is None or name is None:
         return 0
-    there = steps.activity == steps.log.activities.index(name)
+    there = steps.visits(steps.log.activities.index(name))
     ages = steps.time[there] - steps.log.start_times[steps.case[there]]
-    return int(np.median(ages)) if len(ages) else 0
+    return int(median(ages)) if len(ages) else 0
 
 
 def _case_at(cases: Cases, position: int) -> tuple[datetime | None, str]:
     position = min(position, len(cases) - 1)
-    case = cases.slice(Span(position, position + 1))
-    times = case.end_times if cases.view.order == "end" else case.start_times
-    return None if times is None else to_datetime(times[0]), case.case_ids[0].as_py()
+    log, rows = _holding(cases, Span(position, position + 1))
+    times = log.end_times if cases.view.order == "end" else log.start_times
+    return None if times is None else to_datetime(times[rows.start]), log.case_ids[rows.start].as_py()
+
+
+def _holding(cases: Cases, span: Span) -> tuple[EventLog, slice]:
+    """A log with these cases, and their rows in it. One that is in memory need not be cut."""
+    return (cases, slice(*span)) if isinstance(cases, EventLog) else (cases.slice(span), slice(0, span.size))

@@ -13,6 +13,7 @@ from drift_tasks.explanation.reroutes import Reroute
 from drift_tasks.explanation.turns import Turn, marks_of
 from drift_tasks.log.arrays import MICROSECOND
 from drift_tasks.log.eventlog import Cases, Span
+from drift_tasks.measures.quantiles import quantiles
 from drift_tasks.settings import DetectSettings
 
 _RAMP_PARTS = 4
@@ -114,7 +115,7 @@ class Views:
     @cached_property
     def _durations(self) -> list[int]:
         """Those of most cases, and of nearly all."""
-        return [int(duration) for duration in np.quantile(self.watch.steps.lasted, [0.9, 0.99])]
+        return [int(duration) for duration in quantiles(self.watch.steps.lasted, [0.9, 0.99])]
 
     def _told_by_both(self, turn: Turn, reroute: Reroute) -> Turn:
         assert turn.starts is not None

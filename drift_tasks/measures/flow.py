@@ -49,7 +49,7 @@ class Occurrences(Measures):
         return cls()
 
     def observe(self, steps: Steps) -> Observations:
-        return Observations.of(steps.counts & ~steps.is_start, 0, steps.activity)
+        return Observations.of(steps.is_counted_event, 0, steps.activity)
 
     def label(self, key: Key, steps: Steps) -> str:
         return f"Events that are “{steps.name(key.outcome)}”"

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar, Literal, NamedTuple, Protocol, Self
 
 import numpy as np
@@ -33,16 +34,15 @@ class Observations(NamedTuple):
     @classmethod
     def of(cls, is_trial: Bools, group: Ints | int, outcome: Ints | int) -> Self:
         """From values per step."""
-        steps = np.flatnonzero(is_trial)
-        groups, outcomes = (np.full(len(steps), v) if isinstance(v, int) else v[steps] for v in (group, outcome))
+        steps = is_trial.nonzero()[0]
+        groups, outcomes = (
+            np.full(len(steps), v) if isinstance(v, int) else v[steps] for v in (group, outcome)
+        )
         return cls(steps, groups, outcomes)
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
         return cls(*(np.concatenate([np.empty(0, np.int64), *(p[i] for p in parts)]) for i in range(3)))
-
-    def only(self, wanted: Bools) -> Self:
-        return type(self)(*(values[wanted] for values in self))
 
 
 class Reading(NamedTuple):
@@ -70,10 +70,19 @@ class Moved:
     shares: tuple[float, float]
     dispersion: float
     steps: Steps
-    trials: Steps
-    """Those that the measure's group has in the window."""
+    """Those of the cases in which it changed."""
+    all_steps: Steps
+    trial_steps: Ints
+    """The indices in `all_steps` of its trials in those cases, at any time."""
     is_given: bool = False
     """Whether the user chose the split, so that it need not be a step."""
+
+    @cached_property
+    def trials(self) -> Steps:
+        """Those in the window."""
+        return self.all_steps.only(
+            self.all_steps.during(self.trial_steps, self.window.start, self.window.end)
+        )
 
     def sides(self) -> tuple[Steps, Steps]:
         is_after = self.trials.time >= self.window.split

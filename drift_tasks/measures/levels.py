@@ -1,17 +1,16 @@
 """Numbers: how long the work on an event took, and a case's numeric attributes."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from drift_tasks import tuning
-from drift_tasks.log.arrays import Bools, Floats, Ints, offsets_of
+from drift_tasks.log.arrays import Bools, Floats, Ints
 from drift_tasks.measures.formats import duration, percent, rounded
 from drift_tasks.measures.kinds import MISS, Key, Measures, Moved, Observations, Perspective, Reading
 from drift_tasks.measures.periods import SECOND
+from drift_tasks.measures.quantiles import quantiles_by as quantiles_by
 from drift_tasks.measures.steps import Steps
 from drift_tasks.measures.values import first_values, watched_columns
 
@@ -35,7 +34,7 @@ class ServiceTimes(Measures):
         return cls(quantiles_by(events.activity, worked(events), len(steps.log.activities), _CUTS))
 
     def observe(self, steps: Steps) -> Observations:
-        return _above(steps.counts & ~steps.is_start, steps.activity, worked(steps), self.cuts)
+        return _above(steps.is_counted_event, steps.activity, worked(steps), self.cuts)
 
     def label(self, key: Key, steps: Steps) -> str:
         return f"Work on “{steps.name(key.group // len(_CUTS))}”"
@@ -114,15 +113,6 @@ def worked(steps: Steps) -> Floats:
     assert steps.log.event_begins is not None
     seconds: Floats = (steps.time - steps.log.event_begins.values[steps.event]) / SECOND
     return seconds
-
-
-def quantiles_by(groups: Ints, values: NDArray[Any], n_groups: int, shares: Sequence[float]) -> Floats:
-    """Groups by shares. NaN for a group without values."""
-    by_value = np.argsort(values)
-    ordered = np.append(values[by_value][np.argsort(groups[by_value], kind="stable")], np.nan)
-    sizes = np.bincount(groups, minlength=n_groups)[:, None]
-    ranks = offsets_of(sizes[:, 0])[:-1, None] + ((sizes - 1) * np.array(shares)).astype(np.int64)
-    return ordered[np.where(sizes > 0, ranks, -1)]
 
 
 def _above(is_trial: Bools, rows: Ints, numbers: Floats, cuts: Floats) -> Observations:

@@ -11,10 +11,11 @@ import numpy as np
 from drift_tasks import tuning
 from drift_tasks.log.arrays import Bools, Floats, Ints
 from drift_tasks.measures.periods import SECOND
+from drift_tasks.measures.quantiles import median, quantiles
 
 _STEP, _LOWEST, _N_BINS = 0.1, -120, 440
 """Waits are binned by the logarithm of their seconds, with room to be stretched either way."""
-_GRID = (np.arange(_N_BINS) + _LOWEST) * _STEP
+_DISTANCES = np.arange(-_N_BINS, _N_BINS) * _STEP
 _KNOTS = (np.arange(24) + 0.5) / 24
 _NARROW, _WIDE, _ODD = 0.12, 1.5, 0.03
 """The old waits are blurred a little, and a few of them much, so that no single wait is impossible."""
@@ -96,22 +97,17 @@ def pace_of(before: Timed, after: Timed, dispersion: float) -> Pace | None:
     are_stuck = new[2, overdue:].sum() >= max((1 - p - q + _ODD) * new.sum(), 2 * tuning.FEWEST_SHOWING)
     if max(rerouted, stalled if are_stuck else -np.inf) > slower + tuning.SETTLED_QUESTION:
         reading = "flow"
-    median = float(np.median(before.wait[before.is_hit])) / SECOND
+    usual, slowest = quantiles(before.wait[before.is_hit] / SECOND, [0.5, 0.9])
     # Where nearly all have finished, the waits speak for themselves.
     if has_hits and new[0].sum() >= 0.9 * p * new.sum():
-        slowest, (later, later_slowest) = (
-            np.quantile(before.wait[before.is_hit] / SECOND, 0.9),
-            np.quantile(after.wait[after.is_hit] / SECOND, [0.5, 0.9]).tolist(),
-        )
-        return Pace(median, later, reading, slowest=(float(slowest), later_slowest))
+        later, later_slowest = quantiles(after.wait[after.is_hit] / SECOND, [0.5, 0.9])
+        return Pace(usual, later, reading, slowest=(slowest, later_slowest))
     # Waits that have yet to end fit any great stretch, so the least one that fits is stated.
     stretch = min(by[whole >= whole.max() - 0.5], key=abs)
-    fitted, seen_so_far = (median + 1) * float(np.exp(_STEP * stretch)), float(after.wait.max()) / SECOND
+    fitted, seen_so_far = (usual + 1) * float(np.exp(_STEP * stretch)), float(after.wait.max()) / SECOND
     if fitted > _FAR * seen_so_far and after.is_waiting.any():
-        return Pace(
-            median, float(np.median(after.wait[after.is_hit | after.is_waiting])) / SECOND, reading, True
-        )
-    return Pace(median, fitted, reading)
+        return Pace(usual, median(after.wait[after.is_hit | after.is_waiting]) / SECOND, reading, True)
+    return Pace(usual, fitted, reading)
 
 
 def _eventual_shares(trials: Floats, done: Floats, others_done: Floats) -> tuple[float, float]:
@@ -125,8 +121,8 @@ def _eventual_shares(trials: Floats, done: Floats, others_done: Floats) -> tuple
 
 def _blurred(waits: Floats) -> tuple[Floats, Floats]:
     """Their distribution function and density."""
-    knots = _GRID[np.searchsorted(np.cumsum(waits), _KNOTS * waits.sum())]
-    distances, width = _GRID[:, None] - knots, max(_NARROW, float(knots.std()) * waits.sum() ** -0.4)
-    narrow, wide = ((1 + np.tanh(distances / (2 * scale))).mean(axis=1) / 2 for scale in (width, _WIDE))
-    done = (1 - _ODD) * narrow + _ODD * wide
-    return done, np.gradient(done, _GRID) + 1e-9
+    knots = waits.cumsum().searchsorted(_KNOTS * waits.sum())
+    width = max(_NARROW, float(knots.std()) * _STEP * waits.sum() ** -0.4)
+    blur = (1 + (1 - _ODD) * np.tanh(_DISTANCES / (2 * width)) + _ODD * np.tanh(_DISTANCES / (2 * _WIDE))) / 2
+    done = blur[_N_BINS - knots[:, None] + np.arange(_N_BINS)].mean(axis=0)
+    return done, np.gradient(done, _STEP) + 1e-9

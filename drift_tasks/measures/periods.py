@@ -9,6 +9,7 @@ import numpy as np
 from drift_tasks.log.arrays import DAY as DAY
 from drift_tasks.log.arrays import HOUR, Ints
 from drift_tasks.log.eventlog import EventLog
+from drift_tasks.measures.quantiles import quantile
 
 SECOND = 1_000_000
 MINUTE = 60 * SECOND
@@ -55,7 +56,7 @@ class Periods:
         """Days where there are enough of them, since a day holds a whole turn of office hours."""
         assert sample.event_times is not None
         times, since = sample.event_times.values, max(first_time, sample.view.since or first_time)
-        span = last_time - max(since, int(np.quantile(times, _STRAY)))
+        span = last_time - max(since, int(quantile(times, _STRAY)))
         fitting = [length for length in _NAMES if length <= DAY and _FEWEST * length <= span]
         length = 7 * DAY if span > _MOST * DAY else max(fitting, default=SECOND)
         end = last_time // length + 1

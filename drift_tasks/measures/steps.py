@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -14,6 +14,7 @@ from drift_tasks.log.compiled import kernel
 from drift_tasks.log.eventlog import EventLog
 from drift_tasks.log.sampling import scattered
 from drift_tasks.measures.periods import Periods
+from drift_tasks.measures.quantiles import quantile
 from drift_tasks.measures.relations import EDGE
 
 _USUAL_WAITS = 0.995
@@ -53,9 +54,9 @@ class Steps:
         case, event, activity, time, following, wait = columns
         return cls(log, periods, coverage, case, event, activity, time, following, wait, counts)
 
-    def only(self, wanted: Bools | Ints) -> Steps:
-        columns = {field.name: getattr(self, field.name)[wanted] for field in fields(self)[3:]}
-        return replace(self, **columns)
+    def only(self, wanted: Bools | Ints | slice) -> Steps:
+        columns = self.case, self.event, self.activity, self.time, self.following, self.wait, self.counts
+        return Steps(self.log, self.periods, self.coverage, *(column[wanted] for column in columns))
 
     def name(self, activity: int) -> str | None:
         return None if activity == EDGE else self.log.activities[activity]
@@ -64,17 +65,45 @@ class Steps:
         values: NDArray[Any] = self.log.attributes[attribute].values.values[self.event]
         return values
 
-    def within(self, start: int, end: int) -> Bools:
-        return (self.time >= start) & (self.time < end)
-
     @cached_property
     def is_start(self) -> Bools:
         is_start: Bools = self.activity == EDGE
         return is_start
 
+    @cached_property
+    def is_counted_event(self) -> Bools:
+        return self.counts & ~self.is_start
+
+    def visits(self, activity: int) -> Ints:
+        """The steps of an activity, or with `EDGE` the starts."""
+        if activity not in self._visits:
+            self._visits[activity] = (self.activity == activity).nonzero()[0]
+        return self._visits[activity]
+
+    @cached_property
+    def _visits(self) -> dict[int, Ints]:
+        return {}
+
+    def during(self, steps: Ints, start: int, end: int) -> Ints:
+        """Those of these steps that fall in this time."""
+        times = self.time[steps]
+        return steps[(times >= start) & (times < end)]
+
+    def first_per_case(self, steps: Ints) -> Ints:
+        """Of these steps, which are in order."""
+        cases, is_first = self.case[steps], np.ones(len(steps), np.bool_)
+        is_first[1:] = cases[1:] > cases[:-1]
+        return steps[is_first]
+
+    @cached_property
+    def start_time(self) -> Ints:
+        """For each start."""
+        return self.time[self.visits(EDGE)]
+
     def positions(self, n_cases: int) -> Ints:
         """Of the sampled cases, in a stream of this many."""
-        return np.flatnonzero(scattered(np.arange(n_cases)) < self.coverage)
+        positions = np.arange(n_cases)
+        return positions if self.coverage >= 1 else positions[scattered(positions) < self.coverage]
 
     @cached_property
     def period(self) -> Ints:
@@ -83,31 +112,33 @@ class Steps:
     @cached_property
     def last_of_case(self) -> Ints:
         """For each start, the case's last step."""
-        return np.flatnonzero(np.diff(self.case, append=-1))
+        return np.concatenate([self.visits(EDGE), [len(self.case)]])[1:] - 1
 
     @cached_property
     def lasted(self) -> Ints:
         """For each start, the time from it to the case's last event so far."""
-        return np.asarray(self.time[self.last_of_case] - self.time[self.is_start])
+        return np.asarray(self.time[self.last_of_case] - self.start_time)
 
     @cached_property
     def true_starts_from(self) -> int:
         """A table that drops its old rows begins with cases that lack their heads. This is when they end."""
         first, n_activities = self.periods.first_time, len(self.log.activities)
-        waits = self.wait[~self.is_start & (self.following != EDGE)]
-        if not len(waits):
+        if not len(self.start_time):
             return first
-        order = np.argsort(self.time[self.is_start], kind="stable")
-        openers, starts = self.following[self.is_start][order], self.time[self.is_start][order]
+        order = self.start_time.argsort(kind="stable")
+        openers = self.following[self.visits(EDGE)[order]]
         n_opened = np.bincount(openers, minlength=n_activities)
-        n_occurred = np.bincount(self.activity[~self.is_start], minlength=n_activities)
+        n_occurred = np.bincount(self.activity - EDGE, minlength=n_activities + 1)[1:]
         is_odd = (2 * n_opened < n_occurred)[openers] & (n_opened[openers] < n_opened.max())
-        usual = is_odd[len(is_odd) // 2 :].mean()
-        excess = np.cumsum(is_odd - (2 * usual + _STRAY_OPENINGS))
+        later = is_odd[len(is_odd) // 2 :]
+        excess = (is_odd - (2 * np.count_nonzero(later) / len(later) + _STRAY_OPENINGS)).cumsum()
         if excess.max() < _CERTAIN:
             return first
+        # Odd openers also occur within cases, so there are waits.
+        waits = self.wait[~self.is_start & (self.following != EDGE)]
         # The last of them trail off for about as long again.
-        return first + int(min(2 * (starts[excess.argmax()] - first), np.quantile(waits, _USUAL_WAITS)))
+        last = self.start_time[order[excess.argmax()]]
+        return first + int(min(2 * (last - first), quantile(waits, _USUAL_WAITS)))
 
 
 @kernel

@@ -30,9 +30,7 @@ class Resources(Measures):
         return cls(column) if column and steps.log.attribute_names[column] else None
 
     def observe(self, steps: Steps) -> Observations:
-        return Observations.of(
-            steps.counts & ~steps.is_start, steps.activity, _outcomes(steps, self.resource)
-        )
+        return Observations.of(steps.is_counted_event, steps.activity, _outcomes(steps, self.resource))
 
     def label(self, key: Key, steps: Steps) -> str:
         who = _value(key, steps, self.resource)
@@ -106,9 +104,8 @@ def watched_columns(steps: Steps) -> list[str]:
 
 def first_values(steps: Steps, column: str) -> Bools:
     """Each case's first step with a value."""
-    filled = np.flatnonzero(_is_filled(steps, column))
     is_first = np.zeros(len(steps.case), np.bool_)
-    is_first[filled[np.diff(steps.case[filled], prepend=-1) > 0]] = True
+    is_first[steps.first_per_case(np.flatnonzero(_is_filled(steps, column)))] = True
     return is_first
 
 

@@ -10,6 +10,7 @@ from drift_tasks.log.arrays import Bools, Floats, Ints
 from drift_tasks.measures.formats import rounded
 from drift_tasks.measures.kinds import Key, Measures, Moved, Observations, Perspective, Reading
 from drift_tasks.measures.periods import DAY
+from drift_tasks.measures.relations import EDGE
 from drift_tasks.measures.steps import Steps
 
 _SATURDAY = 5
@@ -32,15 +33,16 @@ class Arrivals(Measures):
         periods, as_of = steps.periods, steps.log.view.as_of
         # An export often takes in no new cases while it waits for the others to finish.
         is_export = as_of is None or as_of <= periods.last_time
-        end = int(steps.time[steps.is_start].max()) if is_export else periods.last_time
+        end = int(steps.start_time.max()) if is_export else periods.last_time
         starts = periods.start + np.arange(periods.n) * periods.length
         return cls(
             (starts >= max(periods.seen_from, steps.true_starts_from)) & (starts < periods.whole_until(end))
         )
 
     def observe(self, steps: Steps) -> Observations:
-        is_whole = self.whole[np.maximum(steps.period, 0)]
-        return Observations.of(steps.counts & steps.is_start & is_whole, 0, 0)
+        starts = steps.visits(EDGE)[steps.counts[steps.visits(EDGE)]]
+        starts = starts[self.whole[steps.period[starts]]]
+        return Observations(starts, np.zeros_like(starts), np.zeros_like(starts))
 
     def exposure(self) -> Bools:
         return self.whole

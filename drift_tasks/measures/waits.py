@@ -7,11 +7,12 @@ import numpy as np
 
 from drift_tasks import tuning
 from drift_tasks.log.arrays import Bools, Floats, Ints
+from drift_tasks.log.compiled import kernel
 from drift_tasks.measures.formats import duration, rounded
 from drift_tasks.measures.kinds import MISS, Key, Measures, Moved, Observations, Perspective, Reading
-from drift_tasks.measures.levels import quantiles_by
 from drift_tasks.measures.pace import Pace, Timed, pace_of
 from drift_tasks.measures.periods import DAY, SECOND
+from drift_tasks.measures.quantiles import median, quantiles_by
 from drift_tasks.measures.relations import EDGE
 from drift_tasks.measures.steps import Steps
 
@@ -36,19 +37,13 @@ class Waits(Measures):
 
     @classmethod
     def fit(cls, steps: Steps) -> Self:
-        done = steps.counts & ~steps.is_start & (steps.following != EDGE)
+        done = (steps.is_counted_event & (steps.following != EDGE)).nonzero()[0]
         return cls(_horizons(steps.activity[done], steps.wait[done], len(steps.log.activities), steps))
 
     def observe(self, steps: Steps) -> Observations:
-        steps_of = np.flatnonzero(steps.counts & ~steps.is_start)
-        return _within(
-            steps,
-            steps_of,
-            steps.activity[steps_of],
-            steps.wait[steps_of],
-            steps.following[steps_of],
-            self.horizons,
-        )
+        trials = steps.is_counted_event.nonzero()[0]
+        fates = steps.activity[trials], steps.wait[trials], steps.following[trials]
+        return _within(steps, trials, *fates, self.horizons)
 
     def activities(self, key: Key) -> tuple[int, ...]:
         return key.group // len(_HORIZONS), key.outcome
@@ -70,9 +65,11 @@ class Waits(Measures):
             return Reading(
                 "service", *levels, "seconds", f"The work on “{name}” {words}.", name, points=points
             )
-        taken = moved.steps.within(start, split) & (moved.steps.following == b)
-        here = np.count_nonzero(taken & (moved.steps.activity == a))
-        after = "" if 2 * here > np.count_nonzero(taken) else f" after “{moved.steps.name(a)}”"
+        ways = moved.steps.activity[
+            moved.steps.during((moved.steps.following == b).nonzero()[0], start, split)
+        ]
+        here = np.count_nonzero(ways == a)
+        after = "" if 2 * here > len(ways) else f" after “{moved.steps.name(a)}”"
         a_month = here / moved.steps.coverage * 30 * DAY / (split - start) * (1 if points else _SLOWEST)
         name, cost = name.removesuffix(STARTED), _cost((levels[1] - levels[0]) * a_month)
         return Reading(
@@ -94,15 +91,15 @@ class Durations(Measures):
 
     @classmethod
     def fit(cls, steps: Steps) -> Self:
-        n, old = len(steps.log.activities), ~steps.is_start & (steps.time <= np.median(steps.time))
+        n, old = len(steps.log.activities), ~steps.is_start & (steps.time <= median(steps.time))
         n_last = np.bincount(steps.activity[old & (steps.following == EDGE)], minlength=n)
         closes = n_last > _CLOSING * np.bincount(steps.activity[old], minlength=n)
         lasted = (timed := _lasted(steps, closes)).wait[timed.is_hit]
         return cls(closes, _horizons(np.zeros_like(lasted), lasted, 1, steps), steps.true_starts_from)
 
     def observe(self, steps: Steps) -> Observations:
-        timed, starts = _lasted(steps, self.closes), np.flatnonzero(steps.is_start)
-        fair = steps.counts[starts] & (steps.time[starts] >= self.true_starts_from)
+        timed, starts = _lasted(steps, self.closes), steps.visits(EDGE)
+        fair = steps.counts[starts] & (steps.start_time >= self.true_starts_from)
         outcomes = np.where(timed.is_hit[fair], 0, MISS)
         return _within(
             steps, starts[fair], np.zeros_like(outcomes), timed.wait[fair], outcomes, self.horizons
@@ -115,7 +112,7 @@ class Durations(Measures):
         return f"under {duration(self.horizons.flat[key.group] / SECOND)}"
 
     def describe(self, moved: Moved) -> Reading | None:
-        times, timed = moved.steps.time[moved.steps.is_start], _lasted(moved.steps, self.closes)
+        times, timed = moved.steps.start_time, _lasted(moved.steps, self.closes)
         told = _told(times, timed, moved, tuning.LEAST_DURATION_STRETCH)
         return told and Reading(
             "duration", *told.levels, "seconds", f"The duration of a case {told.words}.", points=told.points
@@ -127,7 +124,7 @@ def pace_between(moved: Moved, a: int, b: int) -> Pace | None:
 
 
 def _timed(steps: Steps, a: int, b: int) -> tuple[Ints, Timed]:
-    visits = np.flatnonzero(steps.counts & (steps.activity == a))
+    visits = steps.visits(a)[steps.counts[steps.visits(a)]]
     following = steps.following[visits]
     return steps.time[visits], Timed(steps.wait[visits], following == b, following == EDGE)
 
@@ -137,7 +134,7 @@ def _pace(times: Ints, timed: Timed, moved: Moved) -> Pace | None:
     periods, (start, split, end) = moved.steps.periods, moved.window
     before, after = (times >= start) & (times < split), (times >= split) & (times < end)
     strata = periods.strata[np.maximum(periods.index(times), 0)]
-    before &= np.isin(strata, strata[after])
+    before &= np.bincount(strata[after], minlength=periods.strata.max() + 1)[strata] > 0
     return pace_of(timed.only(before), timed.only(after), moved.dispersion)
 
 
@@ -153,7 +150,7 @@ def _told(times: Ints, timed: Timed, moved: Moved, least: float) -> _Slowed | No
     pace = _pace(times, timed, moved) if end - split >= _FEWEST_PERIODS * periods.length else None
     if pace is None or pace.reading != "time":
         return None
-    noticeable = min(tuning.LEAST_DELAY, tuning.LEAST_DELAY_SHARE * np.median(moved.steps.lasted) / SECOND)
+    noticeable = min(tuning.LEAST_DELAY, tuning.LEAST_DELAY_SHARE * median(moved.steps.lasted) / SECOND)
 
     def is_large(before: float, after: float, least: float) -> bool:
         low, high = (before, after) if moved.shares[1] < moved.shares[0] else (after, before)
@@ -162,39 +159,53 @@ def _told(times: Ints, timed: Timed, moved: Moved, least: float) -> _Slowed | No
     if is_large(pace.before, pace.after, least):
         # Of the newest cases only the quick ones have finished.
         shown = timed.is_hit & (times < periods.last_time - 1.5 * pace.after * SECOND)
-        words = moved_from(pace.before, pace.after, "over " * pace.is_bound)
+        words = _moved_from(pace.before, pace.after, "over " * pace.is_bound)
         return _Slowed(pace[:2], words, (times[shown], timed.wait[shown] / SECOND))
     if pace.slowest and is_large(*pace.slowest, least**2):
-        return _Slowed(pace.slowest, f"{moved_from(*pace.slowest)} for the slowest tenth", None)
+        return _Slowed(pace.slowest, f"{_moved_from(*pace.slowest)} for the slowest tenth", None)
     return None
 
 
 def _horizons(groups: Ints, waits: Ints, n_groups: int, steps: Steps) -> Ints:
     """A horizon longer than a third of the window would leave too few trials that are old enough."""
     horizons = np.minimum(quantiles_by(groups, waits, n_groups, _HORIZONS), steps.periods.span // 3)
-    is_new = np.diff(horizons, prepend=-1) > 0
-    return np.where(is_new, np.nan_to_num(horizons), -1).astype(np.int64)
+    is_new = horizons >= 0
+    is_new[:, 1:] = horizons[:, 1:] > horizons[:, :-1]
+    return np.where(is_new, horizons, -1).astype(np.int64)
 
 
 def _within(
     steps: Steps, trials: Ints, rows: Ints, waits: Ints, outcomes: Ints, horizons: Ints
 ) -> Observations:
-    periods, times, parts = steps.periods, steps.time[trials], []
-    for column, horizon in enumerate(horizons.T):
-        old_enough = np.where(horizon < 0, periods.start, periods.whole_until(periods.last_time - horizon))
-        hit = np.where(waits <= horizon[rows], outcomes, MISS)
-        parts.append(Observations(trials, rows * len(_HORIZONS) + column, hit).only(times < old_enough[rows]))
-    return Observations.joined(parts)
+    """Each trial once for every horizon in its row, if it is old enough to have reached that."""
+    periods = steps.periods
+    until = np.where(horizons < 0, periods.start, periods.whole_until(periods.last_time - horizons))
+    seen = np.empty((3, horizons.shape[1] * len(trials)), np.int64)
+    n_seen = _try_horizons((trials, rows, waits, outcomes), steps.time, horizons, until, seen)
+    return Observations(seen[0, :n_seen], seen[1, :n_seen], seen[2, :n_seen])
+
+
+@kernel
+def _try_horizons(
+    trials: tuple[Ints, Ints, Ints, Ints], times: Ints, horizons: Ints, until: Ints, seen: Ints
+) -> int:
+    (steps, rows, waits, outcomes), n_seen, n_columns = trials, 0, horizons.shape[1]
+    for trial, row in enumerate(rows):
+        for column in range(n_columns):
+            seen[0, n_seen], seen[1, n_seen] = steps[trial], row * n_columns + column
+            seen[2, n_seen] = outcomes[trial] if waits[trial] <= horizons[row, column] else MISS
+            n_seen += times[steps[trial]] < until[row, column]
+    return n_seen
 
 
 def _lasted(steps: Steps, closes: Bools) -> Timed:
     """Per case."""
-    last, starts = steps.last_of_case, steps.time[steps.is_start]
+    last, starts = steps.last_of_case, steps.start_time
     is_closed = closes[steps.activity[last]]
     return Timed(steps.time[last] + ~is_closed * steps.wait[last] - starts, is_closed, ~is_closed)
 
 
-def moved_from(before: float, after: float, bound: str = "") -> str:
+def _moved_from(before: float, after: float, bound: str = "") -> str:
     return f"{'rose' if after > before else 'fell'} from {duration(before)} to {bound}{duration(after)}"
 
 

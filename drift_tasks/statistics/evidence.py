@@ -9,6 +9,7 @@ import numpy as np
 from drift_tasks import tuning
 from drift_tasks.log.arrays import Bools, Codes, Floats, Ints, offsets_of
 from drift_tasks.log.compiled import kernel
+from drift_tasks.measures.quantiles import median
 from drift_tasks.statistics.comparison import Differences, Floor, compare, scan
 from drift_tasks.statistics.counts import Counts, Sums, columns_of
 
@@ -44,7 +45,7 @@ class Evidence:
     @property
     def batching(self) -> float:
         """The usual dispersion."""
-        return float(np.median(self.dispersion)) if len(self.keys) else 1.0
+        return median(self.dispersion) if len(self.keys) else 1.0
 
     def dispersion_of(self, keys: Ints) -> Floats:
         """A measure that was too rare to be calibrated has the least of any."""

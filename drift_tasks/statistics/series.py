@@ -11,6 +11,7 @@ import numpy as np
 from drift_tasks import tuning
 from drift_tasks.log.arrays import Bools, Floats, Ints
 from drift_tasks.measures.periods import Periods, Window
+from drift_tasks.measures.steps import Steps
 from drift_tasks.statistics.comparison import NO_FLOOR, Floor, compare_periods
 from drift_tasks.statistics.counts import Tally
 from drift_tasks.statistics.swings import Caution, Claims, History, discounted
@@ -42,6 +43,11 @@ class Series:
     @cached_property
     def tally(self) -> Tally:
         return self.source.whole if self.cases is None else self.source.among(self.cases)
+
+    @cached_property
+    def steps(self) -> Steps:
+        steps = self.source.steps
+        return steps if self.cases is None else steps.only(self.cases[steps.case].nonzero()[0])
 
     def compare(self, measure: int, window: Window, *, is_return: bool = False) -> Contrast:
         """With the dispersion that the periods around it show, or for a return those within it."""
@@ -75,7 +81,9 @@ class Series:
 
     def shares_in(self, measure: int, one: tuple[int, int], other: tuple[int, int]) -> tuple[float, float]:
         """In two stretches of periods that need not touch."""
-        before, after, _ = self._plain(np.array([measure]), np.array([[*one, *other]]), NO_FLOOR)[:, 0].tolist()
+        before, after, _ = self._plain(np.array([measure]), np.array([[*one, *other]]), NO_FLOOR)[
+            :, 0
+        ].tolist()
         return before, after
 
     def _plain(self, measures: Ints, windows: Ints, floor: Floor) -> Floats:

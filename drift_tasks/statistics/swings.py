@@ -98,7 +98,9 @@ def discounted(claims: Claims, history: History, caution: Caution, is_return: bo
             continue
         window = claims.windows[row, 0], claims.windows[row, 1], claims.windows[row, 2]
         trials = history.own.trials[measure]
-        swing = _swing(history.own.hits[measure], trials, history.strata, history.turn, reach, window, caution)
+        swing = _swing(
+            history.own.hits[measure], trials, history.strata, history.turn, reach, window, caution
+        )
         if _left(plain, before, trials, window, swing, caution)[0] <= least:
             continue
         if _precedent(history.own, measure, history.strata, window) >= caution.precedent:
@@ -127,7 +129,9 @@ def _left(
         # The more a queue's days differ, the nearer it is to its capacity, and the longer it remembers.
         jammed = min(swing.correlation / caution.jammed, 1.0) * (caution.memory > 0)
         memory = max(memory, caution.memory + jammed * (caution.most_persistence - caution.memory))
-    feared = max(_dispersion(trials, window, max(swing.correlation, spells), memory), caution.least_dispersion)
+    feared = max(
+        _dispersion(trials, window, max(swing.correlation, spells), memory), caution.least_dispersion
+    )
     return evidence / feared - caution.tails * math.log(feared), feared
 
 
@@ -165,18 +169,24 @@ def _dispersion(trials: Codes, window: Edges, correlation: float, persistence: f
 
 
 @kernel
-def _with_kin(own: Swing, history: History, measure: int, reach: int, window: Edges, caution: Caution) -> Swing:
+def _with_kin(
+    own: Swing, history: History, measure: int, reach: int, window: Edges, caution: Caution
+) -> Swing:
     """Measures of one thing swing together, and the search would pick the one that happens to look calm."""
     (hits, trials, _), strata, turn = history.own, history.strata, history.turn
     widest, total = np.array(own), np.zeros(len(own))
     for other in history.kin[measure]:
         is_own = other == measure
-        total += np.array(own if is_own else _swing(hits[other], trials[other], strata, turn, reach, window, caution))
+        total += np.array(
+            own if is_own else _swing(hits[other], trials[other], strata, turn, reach, window, caution)
+        )
     widest = np.maximum(widest, total / history.kin.shape[1])
     if history.is_segment:
         # A segment shares the queues of all cases, and is too small to show them.
         hits, trials, _ = history.whole
-        widest = np.maximum(widest, np.array(_swing(hits[measure], trials[measure], strata, turn, reach, window, caution)))
+        widest = np.maximum(
+            widest, np.array(_swing(hits[measure], trials[measure], strata, turn, reach, window, caution))
+        )
     return Swing(widest[0], widest[1], widest[2], widest[3])
 
 

@@ -37,14 +37,21 @@ class Trials:
 
     @classmethod
     def of(
-        cls, kind: Measures, steps: Steps, seen: Observations, batching: float = 1.0, floor: Floor | None = None
+        cls,
+        kind: Measures,
+        steps: Steps,
+        seen: Observations,
+        batching: float = 1.0,
+        floor: Floor | None = None,
     ) -> Trials:
         """`batching` is the dispersion that runs of like cases give. The floor is by default the kind's."""
         grouped, offsets, measures = _by_group(*seen, tuning.FEWEST_SHOWING)
         if len(measures) > _MOST_MEASURES:
             measures = measures[np.sort(np.argsort(-measures[:, 2], kind="stable")[:_MOST_MEASURES])]
         floor = floor or Floor(kind.demand.share, kind.demand.cohens_h, kind.demand.ratio)
-        return cls(kind, steps, floor, batching if kind.exposure() is None else 1.0, grouped, offsets, measures)
+        return cls(
+            kind, steps, floor, batching if kind.exposure() is None else 1.0, grouped, offsets, measures
+        )
 
     def key(self, measure: int) -> Key:
         return Key(*self.measures[measure, :2].tolist())
