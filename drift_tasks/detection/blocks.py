@@ -54,8 +54,9 @@ class _Part(NamedTuple):
 
 
 def count_blocks(cases: Cases, pending_since: int | None) -> Blocks:
-    size = max(_SMALLEST_BLOCK, -(-len(cases) // _MAX_BLOCKS))
-    spans = tasks(cases, Span(0, len(cases)), size)
+    n_cases = len(cases)
+    size = max(_SMALLEST_BLOCK, -(-n_cases // _MAX_BLOCKS))
+    spans = tasks(cases, Span(0, n_cases), size)
     count = partial(_count_part, size=size, pending_since=pending_since)
     parts = cases.map(count, spans)
     keys, counts, times = parts[0]
@@ -68,7 +69,8 @@ def count_blocks(cases: Cases, pending_since: int | None) -> Blocks:
             parts[index] = part
         counts = np.concatenate([_aligned(part, keys) for part in parts])
         times = np.concatenate([part.times for part in parts], axis=1)
-    edges = np.minimum(np.arange(0, len(cases) + size, size), len(cases))
+    edges = np.arange(0, n_cases + size, size)
+    edges[-1] = n_cases
     sizes = (edges[1:] - edges[:-1]).astype(np.int32)[:, None]
     return Blocks(edges, Counts(keys, counts, sizes), BlockTimes(*times) if times.size else None)
 

@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from drift_tasks import tuning
 from drift_tasks.detection.search import scales
@@ -14,8 +15,12 @@ from drift_tasks.statistics.counts import Tally
 from drift_tasks.statistics.series import Series
 
 _SHORTEST_BEFORE = 2
+_SPLITS_A_SIDE = 8
 _SCREEN = 0.7
 """Strata can add to the evidence, so a window is compared if its plain totals reach this part of the bar."""
+
+_Indices = NDArray[np.uint32]
+"""Unsigned, so that the hot loop need not allow for counting from the end."""
 
 
 class _Least(NamedTuple):
@@ -55,6 +60,7 @@ def _lengths(n_periods: int) -> Ints:
 
 @kernel
 def _promising(tally: Tally, stretches: Ints, lengths: Ints, least: _Least) -> Ints:
+    """Neighbouring stretches with the same ends share one list of windows."""
     n_periods = tally.hits.shape[1]
     rows, listed = [(0, 0, 0, 0)], (-1, -1)
     hits, trials = np.zeros(n_periods + 1), np.zeros(n_periods + 1)
@@ -64,7 +70,7 @@ def _promising(tally: Tally, stretches: Ints, lengths: Ints, least: _Least) -> I
         for period in range(first, last):
             hits[period + 1] = hits[period] + tally.hits[measure, period]
             trials[period + 1] = trials[period] + tally.trials[measure, period]
-        if not 0 < hits[last] - hits[first] < trials[last] - trials[first]:
+        if not least.showing <= hits[last] - hits[first] <= trials[last] - trials[first] - least.showing:
             continue
         if listed != (first, last):
             listed = first, last
@@ -97,7 +103,9 @@ def _promising(tally: Tally, stretches: Ints, lengths: Ints, least: _Least) -> I
 
 
 @kernel
-def _list_windows(first: int, last: int, lengths: Ints, shortest: int, windows: Ints, offsets: Ints) -> None:
+def _list_windows(
+    first: int, last: int, lengths: Ints, shortest: int, windows: _Indices, offsets: _Indices
+) -> None:
     """Fill in rows of (start, end, index of the lengths), and where those of each split begin."""
     n_windows = 0
     for split in range(first + _SHORTEST_BEFORE, last - shortest + 1):
@@ -105,7 +113,7 @@ def _list_windows(first: int, last: int, lengths: Ints, shortest: int, windows: 
         for pair in range(len(lengths)):
             start, end = max(split - lengths[pair, 0], first), min(split + lengths[pair, 1], last)
             # A long side is tried at fewer splits, and the one that is accepted is then placed exactly.
-            is_due = np.uint32(split) % np.uint32(((end - split) >> 3) + 1) == 0
+            is_due = np.uint32(split) % np.uint32((end - split) // _SPLITS_A_SIDE + 1) == 0
             if is_due and (start, end) != tried and end - split >= shortest:
                 windows[n_windows, 0], windows[n_windows, 1], windows[n_windows, 2] = start, end, pair
                 n_windows, tried = n_windows + 1, (start, end)
@@ -115,14 +123,13 @@ def _list_windows(first: int, last: int, lengths: Ints, shortest: int, windows: 
 @kernel
 def _evidence(k: float, m: float, j: float, n: float, least: _Least) -> float:
     """The log-likelihood ratio of `k` in `m` and `j` in `n`. Zero if they show too little."""
-    rose, low, high = j * m > k * n, min(k / m, j / n), max(k / m, j / n)
-    is_shown = min(max(k, j), max(m - k, n - j), j if rose else n - j) >= least.showing
-    if (
-        not is_shown
-        or (least.only_rises and not rose)
-        or high - low < least.share
-        or high < least.ratio * low
+    rose = j * m > k * n
+    if min(max(k, j), max(m - k, n - j), j if rose else n - j) < least.showing or (
+        least.only_rises and not rose
     ):
+        return 0.0
+    low, high = min(k / m, j / n), max(k / m, j / n)
+    if high - low < least.share or high < least.ratio * low:
         return 0.0
     total, misses = 0.0, m + n - k - j
     for seen, of, pooled in ((k, m, k + j), (j, n, k + j), (m - k, m, misses), (n - j, n, misses)):

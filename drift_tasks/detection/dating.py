@@ -13,12 +13,12 @@ _REACH = 28
 
 
 def moment_between(hits: Ints, others: Ints, window: Window, reach: int, rose: bool) -> tuple[int, float]:
-    """When the share of hits among both sets of sorted moments changed, and the evidence that it did.
+    """When the share of hits among both sets of moments changed, and the evidence that it did.
 
     It lies within `reach` of the window's split.
     """
     start, split, end = window
-    hits, others = (times[slice(*times.searchsorted([start, end]))] for times in (hits, others))
+    hits, others = (np.sort(times[(times >= start) & (times < end)]) for times in (hits, others))
     stride = (len(hits) + len(others)) // _MOST_MOMENTS + 1
     ends = hits[[0, -1]] if len(hits) else hits
     edges = np.concatenate([hits[::stride], ends, others[::stride], [start, end]])

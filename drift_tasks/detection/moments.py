@@ -55,7 +55,8 @@ class Move:
         first = (self.series.tally.trials[self.measure] > 0).argmax()
         # Where a log begins, no earlier night has seen more. Its arrivals may still be getting under way.
         is_plain = not self.series.periods.is_sliding and self.margin > 2 * self.kind.demand.bar
-        needed = tuning.LEAST_HISTORY // (1 + (is_plain and self.kind.perspective not in ("flow", "volume")))
+        is_quick = is_plain and self.kind.perspective not in ("flow", "volume")
+        needed = tuning.LEAST_HISTORY // 2 if is_quick else tuning.LEAST_HISTORY
         return self.is_given or bool(self.window.split - first + 1 >= needed)
 
     def among(self, series: Series) -> Move | None:
@@ -104,7 +105,8 @@ def _strongest(series: Series, stretches: Ints, bar: float) -> list[tuple[int, M
     rows = candidates(series, stretches, bar - as_cause)
     if not len(rows):
         return []
-    (indices, starts, splits, ends), windows = rows.T, rows[:, 1:].copy()
+    indices, starts, splits, ends = rows[:, 0], rows[:, 1], rows[:, 2], rows[:, 3]
+    windows = rows[:, 1:].copy()
     measures, bars = stretches[indices, 0], np.full(len(rows), bar)
     if series.periods.is_sliding:
         bars += tuning.SHORT_HISTORY * np.maximum(1 - 2 * splits / tuning.USUAL_HISTORY, 0)
@@ -132,38 +134,38 @@ def _placed(series: Series, measure: int, window: Window) -> Window:
 
 
 def _history(moves: list[Move]) -> list[Move]:
-    """One measure's moves in order. A return ends a move, and a ramp is one."""
+    """One measure's moves in order, each with the periods that are its own."""
     moves.sort(key=lambda move: move.window.split)
     kept: list[Move] = []
     for move in moves:
-        last = (
-            kept[-1] if kept and not kept[-1].has_ended and (kept[-1].margin > 0 or move.margin < 0) else None
-        )
-        if last and move.window.split - last.window.split <= tuning.LONGEST_EXCURSION:
-            # After less than a week, a return is placed by few weekdays. The move itself knows its end.
-            end = (
-                last.window.end
-                if move.window.split < last.window.end < move.window.end
-                else move.window.split
-            )
-            if move.rose != last.rose and _is_undone(last, (end, move.window.end)):
-                kept[-1] = replace(last, window=last.window._replace(end=end), has_ended=True)
-                continue
-            if move.rose == last.rose and move.window.split - last.window.split <= tuning.LEAST_HISTORY:
-                shares, margin = (last.shares[0], move.shares[1]), max(last.margin, move.margin)
-                kept[-1] = replace(
-                    last, window=last.window._replace(end=move.window.end), shares=shares, margin=margin
-                )
-                continue
-        since = kept[-1].window[1 + kept[-1].has_ended] if kept else 0
+        if kept and (both := _as_one(kept[-1], move)):
+            kept[-1] = both
+            continue
+        since = 0 if not kept else kept[-1].window.end if kept[-1].has_ended else kept[-1].window.split
         if move.window.start < since <= move.window.split - tuning.LEAST_HISTORY:
             move = replace(move, window=move.window._replace(start=since))
         kept.append(move)
     limits = [*(move.window.split for move in kept[1:]), moves[0].series.periods.n]
     return [
-        replace(move, limit=None if move.has_ended else limit)
+        move if move.has_ended else replace(move, limit=limit)
         for move, limit in zip(kept, limits, strict=True)
     ]
+
+
+def _as_one(last: Move, move: Move) -> Move | None:
+    """A return ends a move, and a ramp is one. None if they are two."""
+    (_, split, end), gap = move.window, move.window.split - last.window.split
+    if last.has_ended or gap > tuning.LONGEST_EXCURSION or last.margin <= 0 <= move.margin:
+        return None
+    if move.rose != last.rose:
+        # After less than a week, a return is placed by few weekdays. The move itself knows its end.
+        back = last.window.end if split < last.window.end < end else split
+        is_undone = _is_undone(last, (back, end))
+        return replace(last, window=last.window._replace(end=back), has_ended=True) if is_undone else None
+    if gap > tuning.LEAST_HISTORY:
+        return None
+    shares, margin = (last.shares[0], move.shares[1]), max(last.margin, move.margin)
+    return replace(last, window=last.window._replace(end=end), shares=shares, margin=margin)
 
 
 def followed(move: Move) -> Move:

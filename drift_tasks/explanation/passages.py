@@ -140,7 +140,7 @@ class Passage:
         options = []
         for clock in (REACHED, DONE):
             moment, evidence = moment_between(
-                np.sort(self.taken[clock]), np.sort(self.chances.moments[clock]), window, reach, rose
+                self.taken[clock], self.chances.moments[clock], window, reach, rose
             )
             options.append(Dated(evidence, moment, clock))
         return max(options)
@@ -149,7 +149,8 @@ class Passage:
 def usual(activities: Ints) -> int | None:
     """The activity, or `EDGE`, that most of these are."""
     sizes = np.bincount(activities - EDGE, minlength=1)
-    return int(sizes.argmax()) + EDGE if sizes.max() >= max(_USUAL * len(activities), 1) else None
+    commonest = int(sizes.argmax())
+    return commonest + EDGE if sizes[commonest] >= max(_USUAL * len(activities), 1) else None
 
 
 @cache

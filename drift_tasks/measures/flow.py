@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import ClassVar, Self
 
 from drift_tasks import tuning
-from drift_tasks.measures.kinds import Key, Measures, Moved, Observations, Perspective
+from drift_tasks.measures.kinds import Key, Measures, Observations, Perspective
 from drift_tasks.measures.relations import EDGE
 from drift_tasks.measures.steps import Steps
 
@@ -33,9 +33,6 @@ class Routes(Measures):
     def activities(self, key: Key) -> tuple[int, ...]:
         return key.group + EDGE, key.outcome
 
-    def describe(self, moved: Moved) -> None:
-        return None
-
 
 @dataclass(frozen=True)
 class Occurrences(Measures):
@@ -56,6 +53,3 @@ class Occurrences(Measures):
 
     def activities(self, key: Key) -> tuple[int, ...]:
         return (key.outcome,)
-
-    def describe(self, moved: Moved) -> None:
-        return None

@@ -1,9 +1,10 @@
 """What a kind of measure must provide. The counting, the search and the ledger are the same for all."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar, Literal, NamedTuple, Protocol, Self
+from typing import ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -89,7 +90,7 @@ class Moved:
         return self.trials.only(~is_after), self.trials.only(is_after)
 
 
-class Measures(Protocol):
+class Measures(ABC):
     perspective: ClassVar[Perspective]
     demand: ClassVar[Demand]
     only_rises: ClassVar[bool] = False
@@ -102,16 +103,20 @@ class Measures(Protocol):
     """Whether all outcomes of a group tell of one thing, as the values of a column do."""
 
     @classmethod
+    @abstractmethod
     def fit(cls, steps: Steps) -> Self | None:
         """Choose horizons, bins or common values from a sample. None if the log has nothing of this kind."""
 
+    @abstractmethod
     def observe(self, steps: Steps) -> Observations: ...
 
+    @abstractmethod
     def label(self, key: Key, steps: Steps) -> str:
         """What is counted, for a chart."""
 
     def describe(self, moved: Moved) -> Reading | None:
-        """None if it is no shift after all."""
+        """None if it is no shift, as no change of flow is."""
+        return None
 
     def activities(self, key: Key) -> tuple[int, ...]:
         """Those at which the measure is taken."""

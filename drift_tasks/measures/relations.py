@@ -40,7 +40,7 @@ class Relations:
 
 def relations_of(log: EventLog) -> Relations:
     keys, indices, offsets = _scan(log.variants.values, log.variants.offsets)
-    order = np.argsort(keys)
+    order = keys.argsort()
     rank = np.empty(len(keys), np.int32)
     rank[order] = np.arange(len(keys))
     return Relations(keys[order], Ragged(rank.take(indices), offsets))

@@ -77,7 +77,7 @@ def _log_ratio(p: float, m: float, q: float, n: float, floor: tuple[float, float
     p, q = min(p, 1.0), min(q, 1.0)
     if abs(p - q) <= share - 1e-12 or max(p, q) < ratio * min(p, q):
         return 0.0
-    if 2 * abs(math.asin(math.sqrt(p)) - math.asin(math.sqrt(q))) < cohens_h:
+    if cohens_h and 2 * abs(math.asin(math.sqrt(p)) - math.asin(math.sqrt(q))) < cohens_h:
         return 0.0
     both = (m + n) * _log_likelihood((p * m + q * n) / (m + n))
     return max(m * _log_likelihood(p) + n * _log_likelihood(q) - both, 0.0)

@@ -77,7 +77,8 @@ class Evidence:
 
     def margins(self, windows: Ints, least: float) -> Floats:
         """Per row of block edges (start, split, end), the greatest `excess`, or `least` if that is more."""
-        relief = _relief(np.diff(self.trials.sum(axis=0)[windows]).min(axis=1))
+        start, split, end = self.trials.sum(axis=0)[windows].T
+        relief = _relief(np.minimum(split - start, end - split))
         margins = least - relief
         scan((self.hits, self.trials), windows, self.floor.plain, self.dispersion, self.bars, margins)
         return np.where(margins > least - relief, margins + relief, least)

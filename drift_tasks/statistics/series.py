@@ -58,8 +58,12 @@ class Series:
         return Contrast((before, after), *left[:, 0].tolist())
 
     def winners(self, measures: Ints, windows: Ints, needed: Floats, rivalry: Ints) -> dict[int, Contrast]:
-        """By row, `compare` of those that pass what is `needed` by more than their rivals, and of a few others."""
-        before, after, plain = self._plain(measures, windows, self.source.floor)
+        """By row, `compare` of the windows that pass what is `needed` by the most among their rivals.
+
+        Some that pass by less may be among them.
+        """
+        found = self._plain(measures, windows, self.source.floor)
+        before, after, plain = found[0], found[1], found[2]
         if self.source.kind.only_rises:
             plain *= after > before
         spare = plain - needed

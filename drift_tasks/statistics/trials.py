@@ -28,7 +28,7 @@ class Trials:
     steps: Steps
     floor: Floor
     least_dispersion: float
-    seen: Ints
+    seen: Codes
     """Two rows, each trial's step and outcome, in order of their groups."""
     offsets: Ints
     """Where each group begins in `seen`."""
@@ -61,7 +61,7 @@ class Trials:
         group, outcome = self.key(measure)
         steps, outcomes = self.seen[:, self.offsets[group] : self.offsets[group + 1]]
         wanted = slice(None) if cases is None else cases[self.steps.case[steps]]
-        return steps[wanted], outcomes[wanted] == outcome
+        return steps[wanted].astype(np.int64), outcomes[wanted] == outcome
 
     @cached_property
     def subjects(self) -> Ints:
@@ -106,10 +106,10 @@ class Trials:
 
 
 @kernel
-def _by_group(steps: Ints, groups: Ints, outcomes: Ints, fewest: int) -> tuple[Ints, Ints, Ints]:
+def _by_group(steps: Ints, groups: Ints, outcomes: Ints, fewest: int) -> tuple[Codes, Ints, Ints]:
     """`Trials.seen`, `offsets` and `measures`, by a counting sort."""
     n_groups, n_outcomes = (groups.max() + 1, outcomes.max() + 1) if len(steps) else (0, 0)
-    sizes, seen = np.zeros(n_groups + 1, np.int64), np.empty((2, len(steps)), np.int64)
+    sizes, seen = np.zeros(n_groups + 1, np.int64), np.empty((2, len(steps)), np.int32)
     for group in groups:
         sizes[group + 1] += 1
     offsets = sizes.cumsum()
@@ -134,7 +134,7 @@ def _by_group(steps: Ints, groups: Ints, outcomes: Ints, fewest: int) -> tuple[I
 
 @kernel
 def _count(
-    seen: Ints,
+    seen: Codes,
     offsets: Ints,
     measures: Ints,
     of_steps: tuple[Ints, Ints, Bools],
