@@ -71,8 +71,9 @@ def count_blocks(cases: Cases, pending_since: int | None) -> Blocks:
         times = np.concatenate([part.times for part in parts], axis=1)
     edges = np.arange(0, n_cases + size, size)
     edges[-1] = n_cases
-    sizes = (edges[1:] - edges[:-1]).astype(np.int32)[:, None]
-    return Blocks(edges, Counts(keys, counts, sizes), BlockTimes(*times) if times.size else None)
+    return Blocks(
+        edges, Counts(keys, counts, edges[1:] - edges[:-1]), BlockTimes(*times) if times.size else None
+    )
 
 
 def tasks(cases: Cases, span: Span, block: int = 1) -> list[Span]:

@@ -2,7 +2,7 @@
 
 import math
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -62,7 +62,8 @@ def _lengths(n_periods: int) -> Ints:
 def _promising(tally: Tally, stretches: Ints, lengths: Ints, least: _Least) -> Ints:
     """Neighbouring stretches with the same ends share one list of windows."""
     n_periods = tally.hits.shape[1]
-    rows, listed = [(0, 0, 0, 0)], (-1, -1)
+    rows: list[tuple[Any, ...]] = [(0, 0, 0, 0)]  # The first row only gives numba their type.
+    listed = (-1, -1)
     hits, trials = np.zeros(n_periods + 1), np.zeros(n_periods + 1)
     windows, offsets = np.empty((n_periods * len(lengths), 3), np.uint32), np.zeros(n_periods + 2, np.uint32)
     for stretch in range(len(stretches)):

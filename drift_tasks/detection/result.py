@@ -41,9 +41,6 @@ class Detection:
     """False if the stream is too short for the detector to have found anything."""
     survey: Survey | None = None
 
-    def regimes(self, n_cases: int) -> list[Span]:
-        return regimes_between(self.drifts, n_cases)
-
 
 def regimes_between(drifts: Sequence[Span], n_cases: int) -> list[Span]:
     """The cases within a gradual drift belong to no regime."""

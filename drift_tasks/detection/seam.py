@@ -7,11 +7,12 @@ from drift_tasks import tuning
 from drift_tasks.detection.moments import Move
 from drift_tasks.detection.segments import Segment, Segments
 from drift_tasks.detection.watching import MOST_EVENTS, Watch
+from drift_tasks.log.arrays import DAY
 from drift_tasks.log.eventlog import EventLog
 from drift_tasks.log.sampling import end_to_end, thinned
 from drift_tasks.measures.catalogue import KINDS
 from drift_tasks.measures.kinds import Measures, Observations
-from drift_tasks.measures.periods import DAY, Periods, Window
+from drift_tasks.measures.periods import Periods, Window
 from drift_tasks.measures.relations import EDGE
 from drift_tasks.measures.steps import Steps
 from drift_tasks.measures.volume import Arrivals
@@ -24,7 +25,17 @@ def watch_seam(before: EventLog, after: EventLog) -> Watch | None:
     if not (before.has_times and after.has_times and before.n_events and after.n_events):
         return None
     share = min(MOST_EVENTS / max(before.n_events, after.n_events), 1.0)
-    before, after = thinned(before, share), thinned(after, share)
+    steps, sides = _end_to_end(thinned(before, share), thinned(after, share), share)
+    periods = steps.periods
+    window = Window(0, int(periods.index(sides[1].periods.first_time)), periods.n)
+    kinds = [kind for kind in KINDS if kind.perspective != "flow"]
+    moves = [move for kind in kinds for move in _moves(kind, steps, sides, window)]
+    moves.sort(key=lambda move: -move.margin)
+    return Watch(steps, Segments.of(steps.log), [(move, Segment()) for move in moves])
+
+
+def _end_to_end(before: EventLog, after: EventLog, share: float) -> tuple[Steps, list[Steps]]:
+    """The steps of both, with the second log moved to follow the first, and those of each."""
     own = [Periods.of(log, *_extent(log)) for log in (before, after)]
     length = max(periods.length for periods in own)
     # Weekdays stay weekdays.
@@ -44,13 +55,7 @@ def watch_seam(before: EventLog, after: EventLog) -> Watch | None:
         replace(steps.only(~is_later), periods=replace(periods, last_time=own[0].last_time)),
         replace(steps.only(is_later), periods=later),
     ]
-    window = Window(0, int(periods.index(later.first_time)), periods.n)
-    moves = [
-        move for kind in KINDS if kind.perspective != "flow" for move in _moves(kind, steps, sides, window)
-    ]
-    return Watch(
-        steps, Segments.of(both), [(move, Segment()) for move in sorted(moves, key=lambda m: -m.margin)]
-    )
+    return steps, sides
 
 
 def _moves(kind_of: type[Measures], steps: Steps, sides: list[Steps], window: Window) -> list[Move]:

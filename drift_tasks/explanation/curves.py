@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from drift_tasks.log.arrays import Floats, Ints
-from drift_tasks.measures.periods import DAY, Periods, Window
+from drift_tasks.log.arrays import DAY, Floats, Ints
+from drift_tasks.measures.periods import Periods, Window
 from drift_tasks.measures.quantiles import quantiles_by
 
 _FEWEST_POINTS, _MOST_POINTS = 8, 120
@@ -40,7 +40,7 @@ class Frame(NamedTuple):
     def medians(self, times: Ints, numbers: Floats, label: str, unit: str) -> Curve:
         edges = self._edges(times)
         values = quantiles_by(np.searchsorted(edges, times, side="right"), numbers, len(edges) + 1, [0.5])
-        return self._curve(edges, values[1:-1, 0], _histogram(times, edges), label, unit)
+        return self._curve(edges, values[1:-1, 0], _histogram(times, edges).astype(float), label, unit)
 
     def rates(self, times: Ints, coverage: float, label: str, unit: str) -> Curve:
         """Per period, as far as periods were seen whole."""

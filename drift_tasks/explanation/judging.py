@@ -3,8 +3,9 @@
 from drift_tasks.detection import detect
 from drift_tasks.detection.power import detectable_share, reason_against
 from drift_tasks.detection.result import Detection, regimes_between
+from drift_tasks.detection.timeline import Timeline
 from drift_tasks.detection.watching import Watch
-from drift_tasks.explanation.by_position import Comparer
+from drift_tasks.explanation.by_position import Compared, Comparer
 from drift_tasks.explanation.corroboration import holds
 from drift_tasks.explanation.findings import Drift, Episode, Findings
 from drift_tasks.explanation.reroutes import reroutes_of
@@ -31,10 +32,7 @@ def explain(cases: Cases, detection: Detection, settings: DetectSettings) -> Fin
     for span in sorted((*detection.drifts, *detection.episodes)):
         is_episode = span not in detection.drifts
         compared = comparer.episode(span) if is_episode else comparer.drift(span)
-        is_doubtful = not compared.account.is_clear or (
-            steps and has_calendar and not holds(compared, steps, timeline)
-        )
-        if not (is_default and is_doubtful):
+        if not is_default or _is_credible(compared, watch if has_calendar else None, timeline):
             turns.append(Turn.by_position(cases, steps, span, compared, is_episode))
     reroutes = reroutes_of(watch) if watch else []
     ids = _ids(Views(cases, timeline, watch, settings).joined(turns, reroutes) if watch else turns)
@@ -60,6 +58,10 @@ def explain(cases: Cases, detection: Detection, settings: DetectSettings) -> Fin
         tuple(shift for shift, _ in shifts),
         curves | {shift.shift_id: curve for shift, curve in shifts},
     )
+
+
+def _is_credible(compared: Compared, calendar: Watch | None, timeline: Timeline) -> bool:
+    return compared.account.is_clear and (calendar is None or holds(compared, calendar.steps, timeline))
 
 
 def _ids(turns: list[Turn]) -> dict[str, Turn]:

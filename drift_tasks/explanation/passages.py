@@ -10,10 +10,10 @@ import numpy as np
 
 from drift_tasks import tuning
 from drift_tasks.detection.dating import moment_between
-from drift_tasks.log.arrays import Bools, Floats, Ints
+from drift_tasks.log.arrays import DAY, Bools, Floats, Ints
 from drift_tasks.log.compiled import kernel
 from drift_tasks.log.sampling import scattered
-from drift_tasks.measures.periods import DAY, Window
+from drift_tasks.measures.periods import Window
 from drift_tasks.measures.quantiles import median
 from drift_tasks.measures.relations import EDGE
 from drift_tasks.measures.steps import Steps

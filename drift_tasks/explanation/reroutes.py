@@ -155,10 +155,10 @@ def _reroute(move: Move, moved: Moved, segment: Segment) -> Reroute | None:
 
 def _is_flow(move: Move, pace: Pace | None) -> bool:
     if isinstance(move.kind, Waits):
-        return pace is not None and pace.reading == "flow"
+        return pace is not None and pace.verdict == "flow"
     # A way that is new needs no waits to prove it.
     is_new = move.shares[0] <= tuning.ABSENT * move.shares[1]
-    return pace is None or pace.reading == "flow" or (is_new and pace.reading == "open")
+    return pace is None or pace.verdict == "flow" or (is_new and pace.verdict == "open")
 
 
 def _is_artefact(lines: StepLines) -> bool:
@@ -202,9 +202,8 @@ def _is_shown(lines: StepLines, moved: Moved) -> bool:
 def _differs(
     passage: Passage, window: Window, clock: Clock, rose: bool, floor: Floor, dispersion: float
 ) -> bool:
-    before, after = (
-        Sums(*np.array([[[taken]], [[(chances + 1e-6) * EXPOSURE]]]))
-        for taken, chances in (passage.sums(*window[:2], clock), passage.sums(*window[1:], clock))
-    )
+    sums = np.array([passage.sums(*window[:2], clock), passage.sums(*window[1:], clock)])[:, :, None, None]
+    # The chances are only estimated, and may be fewer than the takers. So the takers are held as a count.
+    before, after = (Sums(taken, (chances + 1e-6) * EXPOSURE) for taken, chances in sums)
     found = compare(before, after, floor, dispersion)
     return bool(found.rose[0] == rose and found.evidence[0] > 2 * tuning.SETTLED_QUESTION)

@@ -106,7 +106,9 @@ def _distinct(watch: Watch, reroutes: list[Reroute]) -> list[Described]:
         changed_at = moment_of(move)
         move = replace(move, window=move.window._replace(split=int(periods.index(changed_at))))
         moved = watch.moved(move)
-        has_trials = all(len(side.case) for side in moved.sides()[: 1 + (kind.perspective != "volume")])
+        before, after = moved.sides()
+        # Arrivals may stop altogether.
+        has_trials = len(before.case) and (len(after.case) or kind.perspective == "volume")
         if has_trials and (reading := kind.describe(moved)):
             _add(told, Described(move, moved, reading, segment, changed_at))
     return told

@@ -41,7 +41,11 @@ class Sides:
         positions = np.concatenate([np.arange(*span) for span in (*before, *after)])
         is_after = np.arange(len(log)) >= sum(span.size for span in before)
         strata = survey.evidence.strata[positions // survey.timeline.block]
-        if not set(strata[is_after]) & set(strata[~is_after]) - {-1}:
+        earlier, later = (
+            np.bincount(strata[side] + 1, minlength=strata.max() + 2) for side in (~is_after, is_after)
+        )
+        # Strata of -1 are left out, so the sides must have another in common.
+        if not (earlier * later)[1:].any():
             strata = np.zeros_like(strata)
         log, n_cut = _equally_followed(log, is_after, survey.blocks.last_time)
         return cls(log, is_after, strata, survey.evidence, n_cut / np.count_nonzero(~is_after))

@@ -90,7 +90,7 @@ class Turn:
         return Drift(*place, "gradual" if span.size else "sudden", *size, self.summary, self.changes)
 
 
-def marks_of(changes: Sequence[Change]) -> set[tuple[str | None, bool]]:
+def directions_of(changes: Sequence[Change]) -> set[tuple[str | None, bool]]:
     """The activities that cases came to more often, or less."""
     steps = (change for change in changes if change.subject != "rule")
     return {(c.b if c.subject == "relation" else c.a, c.share_after > c.share_before) for c in steps}

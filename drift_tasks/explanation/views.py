@@ -10,10 +10,10 @@ from drift_tasks import tuning
 from drift_tasks.detection.timeline import Timeline
 from drift_tasks.detection.watching import Watch
 from drift_tasks.explanation.reroutes import Reroute
-from drift_tasks.explanation.turns import Turn, marks_of
-from drift_tasks.log.arrays import MICROSECOND
+from drift_tasks.explanation.turns import Turn, directions_of
+from drift_tasks.log.arrays import MICROSECOND, Ints
 from drift_tasks.log.eventlog import Cases, Span
-from drift_tasks.measures.quantiles import quantiles
+from drift_tasks.measures.quantiles import quantile
 from drift_tasks.settings import DetectSettings
 
 _RAMP_PARTS = 4
@@ -30,16 +30,13 @@ class Views:
 
     def joined(self, turns: list[Turn], reroutes: list[Reroute]) -> list[Turn]:
         """The thesis's detectors keep their own drifts, and only have them dated."""
-        drifts, may_add = (
-            [turn for turn in turns if not turn.is_episode],
-            self.settings.method == "multiscale",
-        )
+        may_add = self.settings.method == "multiscale"
+        drifts = [turn for turn in turns if not turn.is_episode]
         for reroute in reroutes:
             near = [turn for turn in turns if self._is_near(turn, reroute, turns)]
             if not near and drifts and self._follows_regimes(reroute, drifts):
-                near = [turn for turn in turns if (turn.changed_at or 0) <= reroute.changed_at][-1:] or turns[
-                    :1
-                ]
+                earlier = [turn for turn in turns if (turn.changed_at or 0) <= reroute.changed_at]
+                near = earlier[-1:] or turns[:1]
             if same := [turn for turn in near if not turn.reroutes and self._is_same(turn, reroute)]:
                 turns = (
                     self._merged(turns, same, reroute)
@@ -57,7 +54,9 @@ class Views:
         first = min(same, key=lambda turn: abs((turn.changed_at or 0) - reroute.changed_at))
         # Cases that were in flight can make two steps of one change.
         echoes = [
-            turn for turn in same if turn is first or marks_of(turn.changes[:1]) & marks_of(first.changes)
+            turn
+            for turn in same
+            if turn is first or directions_of(turn.changes[:1]) & directions_of(first.changes)
         ]
         others = [turn for turn in turns if turn not in echoes]
         # A night knows that a change is over long before the order of cases has a second drift for its end.
@@ -67,14 +66,14 @@ class Views:
 
     def _is_near(self, turn: Turn, reroute: Reroute, turns: list[Turn]) -> bool:
         assert turn.starts is not None and turn.changed_at is not None
-        steps, (first, last), lead = self.watch.steps, turn.starts, marks_of(reroute.changes[:1])
-        if lead & marks_of(turn.changes):
+        steps, (first, last), lead = self.watch.steps, turn.starts, directions_of(reroute.changes[:1])
+        if lead & directions_of(turn.changes):
             # In a thin stream the two views date a change weeks apart. What has passed can come again.
             has_passed = turn.is_episode or any(
                 (t.changed_at or 0) < reroute.changed_at for t in _undoing(turn, turns)
             )
-            periods = tuning.USUAL_HISTORY if lead & marks_of(turn.changes[:1]) else tuning.LEAST_HISTORY
-            periods, last = 1 if has_passed else periods, last + self._durations[0]
+            periods = tuning.USUAL_HISTORY if lead & directions_of(turn.changes[:1]) else tuning.LEAST_HISTORY
+            periods, last = 1 if has_passed else periods, last + self._long_case
         else:
             names = {name for change in turn.changes for name in (change.a, change.b)}
             periods = (
@@ -89,16 +88,16 @@ class Views:
     def _is_same(self, turn: Turn, reroute: Reroute) -> bool:
         assert turn.starts is not None
         slack = reroute.age + self.timeline.elapsed(max(turn.span.start - _PLACING_ERROR, 0), turn.span.start)
-        agrees = turn.is_cut or bool(marks_of(turn.changes) & marks_of(reroute.changes))
+        agrees = turn.is_cut or bool(directions_of(turn.changes) & directions_of(reroute.changes))
         return (
             agrees
-            and turn.starts[0] - slack <= reroute.changed_at <= turn.starts[1] + self._durations[0] + slack
+            and turn.starts[0] - slack <= reroute.changed_at <= turn.starts[1] + self._long_case + slack
         )
 
     def _follows_regimes(self, reroute: Reroute, drifts: list[Turn]) -> bool:
         """Long cases bring the ways of their regime to its later steps long after it began."""
         steps = self.watch.steps
-        spans = [(turn.starts[0], turn.starts[1] + self._durations[1]) for turn in drifts if turn.starts]
+        spans = [(turn.starts[0], turn.starts[1] + self._very_long_case) for turn in drifts if turn.starts]
         early = tuning.SAME_MOMENT * steps.periods.length
         if reroute.changes[0].subject == "relation" and any(
             a - early <= reroute.changed_at <= b for a, b in spans
@@ -108,14 +107,22 @@ class Views:
         if not any(a < end and start < b for a, b in spans):
             return False
         cuts = np.unique([np.linspace(*turn.span, _RAMP_PARTS + 1) for turn in drifts])
-        regimes = np.searchsorted(cuts, steps.positions(len(self.cases)), side="right")
+        regimes = np.searchsorted(cuts, self._positions, side="right")
         least = tuning.ROUTES.bar + tuning.FREQUENCY_MARGIN
         return self.watch.is_matter_of(reroute.move, lambda chosen: regimes[steps.case[chosen]], least)
 
     @cached_property
-    def _durations(self) -> list[int]:
-        """Those of most cases, and of nearly all."""
-        return [int(duration) for duration in quantiles(self.watch.steps.lasted, [0.9, 0.99])]
+    def _positions(self) -> Ints:
+        return self.watch.steps.positions(len(self.cases))
+
+    @cached_property
+    def _long_case(self) -> int:
+        """How long one lasts."""
+        return int(quantile(self.watch.steps.lasted, 0.9))
+
+    @cached_property
+    def _very_long_case(self) -> int:
+        return int(quantile(self.watch.steps.lasted, 0.99))
 
     def _told_by_both(self, turn: Turn, reroute: Reroute) -> Turn:
         assert turn.starts is not None
@@ -129,7 +136,9 @@ class Views:
         if not (turn.is_cut or is_confined or is_plainer):
             return replace(turn, changed_at=changed_at, reroutes=(reroute,))
         more = (
-            [] if turn.is_cut else [c for c in turn.changes if not marks_of([c]) & marks_of(reroute.changes)]
+            []
+            if turn.is_cut
+            else [c for c in turn.changes if not directions_of([c]) & directions_of(reroute.changes)]
         )
         lines = [*reroute.changes, *more][: tuning.MOST_LINES]
         changes = tuple(replace(change, rank=rank) for rank, change in enumerate(lines, 1))
@@ -162,5 +171,5 @@ class Views:
 
 
 def _undoing(turn: Turn, turns: list[Turn]) -> list[Turn]:
-    opposites = {(name, not rose) for name, rose in marks_of(turn.changes[:1])}
-    return [other for other in turns if other.span > turn.span and opposites & marks_of(other.changes)]
+    opposites = {(name, not rose) for name, rose in directions_of(turn.changes[:1])}
+    return [other for other in turns if other.span > turn.span and opposites & directions_of(other.changes)]

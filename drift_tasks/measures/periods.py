@@ -6,8 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from drift_tasks.log.arrays import DAY as DAY
-from drift_tasks.log.arrays import HOUR, Ints
+from drift_tasks.log.arrays import DAY, HOUR, Ints
 from drift_tasks.log.eventlog import EventLog
 from drift_tasks.measures.quantiles import quantile
 

@@ -55,8 +55,20 @@ class Steps:
         return cls(log, periods, coverage, case, event, activity, time, following, wait, counts)
 
     def only(self, wanted: Bools | Ints | slice) -> Steps:
-        columns = self.case, self.event, self.activity, self.time, self.following, self.wait, self.counts
-        return Steps(self.log, self.periods, self.coverage, *(column[wanted] for column in columns))
+        columns = self.case, self.event, self.activity, self.time, self.following, self.wait
+        case, event, activity, time, following, wait = (column[wanted] for column in columns)
+        return Steps(
+            self.log,
+            self.periods,
+            self.coverage,
+            case,
+            event,
+            activity,
+            time,
+            following,
+            wait,
+            self.counts[wanted],
+        )
 
     def name(self, activity: int) -> str | None:
         return None if activity == EDGE else self.log.activities[activity]
@@ -112,7 +124,8 @@ class Steps:
     @cached_property
     def last_of_case(self) -> Ints:
         """For each start, the case's last step."""
-        return np.concatenate([self.visits(EDGE), [len(self.case)]])[1:] - 1
+        ends: Ints = np.append(self.visits(EDGE), len(self.case))
+        return ends[1:] - 1
 
     @cached_property
     def lasted(self) -> Ints:

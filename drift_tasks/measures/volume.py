@@ -6,10 +6,9 @@ from typing import ClassVar, Self
 import numpy as np
 
 from drift_tasks import tuning
-from drift_tasks.log.arrays import Bools, Floats, Ints
+from drift_tasks.log.arrays import DAY, Bools, Floats, Ints
 from drift_tasks.measures.formats import rounded
 from drift_tasks.measures.kinds import Key, Measures, Moved, Observations, Perspective, Reading
-from drift_tasks.measures.periods import DAY
 from drift_tasks.measures.relations import EDGE
 from drift_tasks.measures.steps import Steps
 
@@ -54,18 +53,15 @@ class Arrivals(Measures):
         periods = moved.steps.periods
         start, split, end = periods.index(np.array(moved.window))
         starts = moved.steps.period[moved.steps.is_start & moved.steps.counts]
-        every_count, seen = (
-            np.bincount(starts, minlength=periods.n),
-            np.flatnonzero(self.whole[start:end]) + start,
-        )
+        every_count = np.bincount(starts, minlength=periods.n)
+        seen = np.flatnonzero(self.whole[start:end]) + start
         if not (len(seen) and seen[0] < split <= seen[-1]):
             return None
         counts = every_count[seen]
         # Cases that only came a few days late, as after a closed weekend, are as many as ever.
-        if end < split + periods.turn and self.whole[split : split + periods.turn].sum() == periods.turn:
-            change = (every_count[split : split + periods.turn].mean() + 1) / (
-                counts[seen < split].mean() + 1
-            )
+        week = slice(split, split + periods.turn)
+        if end < week.stop and self.whole[week].sum() == periods.turn:
+            change = (every_count[week].mean() + 1) / (counts[seen < split].mean() + 1)
             if max(change, 1 / change) ** 2 < self.demand.ratio:
                 return None
         if not moved.is_given and _is_growth(counts, seen, split, periods.strata[seen], moved.shares):

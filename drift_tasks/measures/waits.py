@@ -6,12 +6,12 @@ from typing import ClassVar, NamedTuple, Self
 import numpy as np
 
 from drift_tasks import tuning
-from drift_tasks.log.arrays import Bools, Floats, Ints
+from drift_tasks.log.arrays import DAY, Bools, Floats, Ints
 from drift_tasks.log.compiled import kernel
 from drift_tasks.measures.formats import duration, rounded
 from drift_tasks.measures.kinds import MISS, Key, Measures, Moved, Observations, Perspective, Reading
 from drift_tasks.measures.pace import Pace, Timed, pace_of
-from drift_tasks.measures.periods import DAY, SECOND
+from drift_tasks.measures.periods import SECOND
 from drift_tasks.measures.quantiles import median, quantiles_by
 from drift_tasks.measures.relations import EDGE
 from drift_tasks.measures.steps import Steps
@@ -148,7 +148,7 @@ def _told(times: Ints, timed: Timed, moved: Moved, least: float) -> _Slowed | No
     """By the usual time or, if that hardly moved, by that of the slowest cases."""
     periods, (_, split, end) = moved.steps.periods, moved.window
     pace = _pace(times, timed, moved) if end - split >= _FEWEST_PERIODS * periods.length else None
-    if pace is None or pace.reading != "time":
+    if pace is None or pace.verdict != "time":
         return None
     noticeable = min(tuning.LEAST_DELAY, tuning.LEAST_DELAY_SHARE * median(moved.steps.lasted) / SECOND)
 

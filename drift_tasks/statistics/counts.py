@@ -10,19 +10,19 @@ from drift_tasks.log.arrays import Bools, Codes, Floats, Ints
 
 @dataclass(frozen=True, eq=False)
 class Counts:
+    """Counts per block of cases, each of which is a trial of every measure."""
+
     keys: Ints
     """One number per measure, sorted."""
     hits: Codes
     """Blocks by measures."""
-    trials: Codes
-    """The same, or a single column where all measures share their trials."""
+    sizes: Ints
 
     def __len__(self) -> int:
         return len(self.hits)
 
     def only(self, measures: Ints) -> "Counts":
-        trials = self.trials if self.trials.shape[1] == 1 else self.trials.take(measures, axis=1)
-        return Counts(self.keys[measures], self.hits.take(measures, axis=1), trials)
+        return Counts(self.keys[measures], self.hits.take(measures, axis=1), self.sizes)
 
 
 class Tally(NamedTuple):

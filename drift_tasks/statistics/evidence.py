@@ -30,8 +30,8 @@ class Evidence:
 
     @classmethod
     def of(cls, counts: Counts, strata: Ints, floor: Floor) -> Self:
-        members, sizes = strata == np.arange(max(strata.max(), 0) + 1)[:, None], counts.trials[:, 0]
-        hits = np.stack([running_totals(counts.hits, included) for included in members])
+        members, sizes = strata == np.arange(max(strata.max(), 0) + 1)[:, None], counts.sizes
+        hits = np.stack([_running_totals(counts.hits, included) for included in members])
         trials = np.array([offsets_of(sizes * included) for included in members], float)
         n_measures = len(counts.keys)
         n_tests = max(n_measures, 1) * max(sizes.sum() / tuning.CASES_PER_PLACE, 1)
@@ -89,7 +89,7 @@ def _relief(shorter: Floats | float) -> Floats:
 
 
 @kernel
-def running_totals(hits: Codes, included: Bools) -> Codes:
+def _running_totals(hits: Codes, included: Bools) -> Codes:
     """Block edges by measures: the sum over the included blocks before each edge."""
     totals = np.zeros((len(hits) + 1, hits.shape[1]), np.int32)
     for block in range(len(hits)):

@@ -5,12 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from drift_tasks import tuning
-from drift_tasks.log.arrays import Bools, Codes, Floats, Ints
+from drift_tasks.log.arrays import DAY, HOUR, Bools, Codes, Floats, Ints
 from drift_tasks.log.eventlog import Span
 from drift_tasks.statistics.counts import Counts
-
-_HOUR = 3600e6
-DAY = 24 * _HOUR
 
 
 class _Cycle(NamedTuple):
@@ -29,16 +26,12 @@ def calendar_strata(counts: Counts, times: Floats, fair: Span) -> Ints:
     `times` are those of the block edges.
     """
     strata, settled = np.zeros(len(counts), np.int64), slice(*fair)
-    middles, sizes, series = (
-        (times[:-1] + times[1:]) / 2,
-        counts.trials[:, 0].astype(np.int64),
-        counts.hits[settled].T,
-    )
+    middles, sizes = (times[:-1] + times[1:]) / 2, counts.sizes
     for cycle in _CYCLES:
         n_periods = np.ptp(middles[settled]) / cycle.period
         if not cycle.fewest_switches / 2 - 1 <= n_periods <= fair.size / 4:
             continue
-        for hits in series:
+        for hits in counts.hits[settled].T:
             excess = _excess(hits, sizes[settled], strata[settled], middles[settled], cycle.period)
             if arc := _recurring_arc(excess, sizes[settled], middles[settled], cycle):
                 strata = 2 * strata + _within(middles, arc, cycle.period)
@@ -96,7 +89,7 @@ def _within(times: Floats, arc: tuple[float, float], period: float) -> Bools:
 
 def _without_switches(strata: Ints, times: Floats) -> Ints:
     """The blocks at a switch hold both kinds of case, and daylight saving moves it by an hour."""
-    doubt = np.clip(2 * np.median(np.diff(times)), _HOUR, 2.5 * _HOUR)
+    doubt = np.clip(2 * np.median(np.diff(times)), HOUR, 2.5 * HOUR)
     for switch in times[np.flatnonzero(np.diff(strata)) + 1]:
         first, last = np.searchsorted(times, [switch - doubt, switch + doubt])
         strata[max(first - 1, 0) : last] = -1

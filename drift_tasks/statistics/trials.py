@@ -77,7 +77,7 @@ class Trials:
         order = np.lexsort((-self.measures[:, 2], subjects))
         firsts, ends = (subjects[order].searchsorted(subjects, side) for side in ("left", "right"))
         places = firsts[:, None] + np.arange(min((ends - firsts).max(), _MOST_KIN))
-        kin = np.where(places < ends[:, None], order.take(places, mode="clip"), selves)
+        kin: Ints = np.where(places < ends[:, None], order.take(places, mode="clip"), selves)
         kin[:, -1] = np.where((kin == selves).any(axis=1), kin[:, -1], selves[:, 0])
         return kin
 
@@ -85,7 +85,7 @@ class Trials:
     def witnesses(self) -> Ints:
         """The measures with the most hits and misses, whose swings show best."""
         hits = self.measures[:, 2]
-        doubt = np.minimum(hits, self.whole.trials.sum(axis=1) - hits)
+        doubt: Ints = np.minimum(hits, self.whole.trials.sum(axis=1) - hits)
         return (-doubt).argsort(kind="stable")[:_MOST_WITNESSES]
 
     @cached_property

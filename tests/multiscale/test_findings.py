@@ -17,7 +17,7 @@ from benchmarks.multiscale_logs import (
 )
 from drift_tasks.detection import blocks
 from drift_tasks.detection.pending import pending_since
-from drift_tasks.detection.result import MAX_CONFORMANCE_POINTS
+from drift_tasks.detection.result import MAX_CONFORMANCE_POINTS, regimes_between
 from drift_tasks.errors import InputError
 from drift_tasks.log.eventlog import EventLog, Span
 from tests.multiscale.support import Scattered, findings, found, starts
@@ -141,7 +141,14 @@ def test_new_behaviour_lowers_fitness_and_vanished_behaviour_lowers_precision():
 
 def test_regimes_repeat_the_first_that_they_cannot_be_told_from():
     log = stretches(*((400, chances) for chances in (EVEN, NEW_PATH, EVEN, (0, 0, 0, 1), NEW_PATH, EVEN)))
-    assert found(log).survey.repeats(found(log).regimes(len(log))) == [None, None, 0, None, 1, 0]
+    assert found(log).survey.repeats(regimes_between(found(log).drifts, len(log))) == [
+        None,
+        None,
+        0,
+        None,
+        1,
+        0,
+    ]
 
 
 @pytest.mark.parametrize("piece", [700, 100_000])
@@ -155,7 +162,7 @@ def test_the_result_does_not_depend_on_where_the_cases_lie(piece, monkeypatch):
     assert (pieces.drifts, pieces.episodes) == (whole.drifts, whole.episodes)
     assert np.array_equal(pieces.conformance.fitness, whole.conformance.fitness)
     assert pending_since(scattered, None, None) == pending_since(log, None, None)
-    assert pieces.survey.repeats(whole.regimes(len(log))) == [None, None, 0, 1]
+    assert pieces.survey.repeats(regimes_between(whole.drifts, len(log))) == [None, None, 0, 1]
 
 
 def test_a_large_stream_returns_little_to_the_client():

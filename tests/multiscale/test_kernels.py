@@ -16,7 +16,7 @@ from drift_tasks.log.eventlog import EventLog, Span
 from drift_tasks.measures.relations import EDGE, PRESENT, endpoints
 from drift_tasks.statistics.comparison import Floor, compare
 from drift_tasks.statistics.counts import Counts, Sums
-from drift_tasks.statistics.evidence import Evidence, running_totals
+from drift_tasks.statistics.evidence import Evidence, _running_totals
 
 seeds = st.integers(0, 10_000)
 
@@ -68,7 +68,7 @@ def test_a_comparison_is_the_likelihood_ratio_of_like_weighted_sides(seed, floor
 def test_scanning_windows_gives_what_comparing_each_would(seed, n_strata):
     rng = np.random.default_rng(seed)
     hits = rng.binomial(40, rng.random((10, 4)) ** 3).astype(np.int32)
-    counts = Counts(np.arange(4), hits, np.full((10, 1), 40, np.int32))
+    counts = Counts(np.arange(4), hits, np.full(10, 40))
     evidence = Evidence.of(counts, rng.integers(-1, n_strata, 10), Floor(0.001, 0.06))
     evidence = evidence.dispersed(rng.uniform(1, 3, 4))
     windows = np.sort(rng.integers(0, 11, (20, 3)))
@@ -101,21 +101,35 @@ def test_runs_sum_over_every_path(seed):
     assert _openings(ratios, switching, settling)[0] == pytest.approx(np.log(total))
 
 
-@given(st.lists(st.text("abc", max_size=4), min_size=1, max_size=90))
-def test_conformance_holds_each_window_against_the_regime(traces):
-    counted = blocks.count_blocks(EventLog.from_traces(traces), None)
-    series = conformance_of(counted, Span(0, len(counted)), [])
-    shares = counted.counts.hits.sum(axis=0) / len(traces)
-    for index, (last, size) in enumerate(zip(series.positions, series.windows, strict=True)):
-        first, end = np.searchsorted(counted.edges, [last + 1 - size, last + 1])
-        seen = counted.counts.hits[first:end].sum(axis=0)
-        assert series.fitness[index] == 1
-        assert series.precision[index] == pytest.approx(shares[seen > 0].sum() / shares.sum())
+@given(seeds)
+def test_conformance_holds_each_window_against_its_regime(seed):
+    rng = np.random.default_rng(seed)
+    traces = [*rng.choice(["ab", "acb", ""], 200), *rng.choice(["ab", "ba", "d"], 200, p=[0.9, 0.09, 0.01])]
+    counted, settled = blocks.count_blocks(EventLog.from_traces(traces), None), int(rng.integers(80, 101))
+    hits, series = counted.counts.hits, conformance_of(counted, Span(0, settled), [Span(200, 200)])
+    assert series.positions.tolist() == [4 * end - 1 for end in range(13, settled + 1, 3)]
+    for index, end in enumerate((series.positions + 1) // 4):
+        seen, model = (
+            hits[end - 12 : end].sum(axis=0),
+            (hits[50:settled] if end > 74 else hits[:50]).sum(axis=0),
+        )
+        assert series.fitness[index] == pytest.approx(seen[model > 0].sum() / seen.sum())
+        assert series.precision[index] == pytest.approx(model[seen > 0].sum() / model.sum())
+
+
+@given(seeds, st.integers(1, 30))
+def test_blocks_know_the_times_of_their_cases(seed, n_cases):
+    starts, durations = np.random.default_rng(seed).integers(0, 100, (2, n_cases))
+    expected = [
+        [a.min(), a.max(), (a + d).min(), (a + d).max(), d.sum(), (a >= 50).sum()]
+        for a, d in ((starts[i : i + 4], durations[i : i + 4]) for i in range(0, n_cases, 4))
+    ]
+    assert blocks._block_times(starts, starts + durations, starts >= 50, 4).T.tolist() == expected
 
 
 @given(seeds)
 def test_running_totals_add_up_the_included_blocks(seed):
     random = np.random.default_rng(seed)
     counts, included = random.integers(0, 9, (7, 5), np.int32), random.random(7) < 0.5
-    totals = running_totals(counts, included)
+    totals = _running_totals(counts, included)
     assert totals.tolist() == [counts[:edge][included[:edge]].sum(axis=0).tolist() for edge in range(8)]
