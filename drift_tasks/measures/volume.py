@@ -66,13 +66,14 @@ class Arrivals(Measures):
                 return None
         if not moved.is_given and _is_growth(counts, seen, split, periods.strata[seen], moved.shares):
             return None
-        before = float(counts[seen < split].mean()) / moved.steps.coverage
-        after = (
-            before * moved.shares[1] / moved.shares[0] if moved.shares[0] else counts[seen >= split].mean()
+        before, after = (
+            float(counts[side].mean()) / moved.steps.coverage for side in (seen < split, seen >= split)
         )
+        # The shares allow for the weekdays that each side holds.
+        after = before * moved.shares[1] / moved.shares[0] if moved.shares[0] else after
         verb = "rose" if after > before else "fell"
         sentence = f"Arrivals {verb} from {rounded(before)} to {rounded(after)} cases {periods.each}."
-        return Reading("arrivals", before, float(after), f"cases {periods.each}", sentence)
+        return Reading("arrivals", before, after, f"cases {periods.each}", sentence)
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,6 +11,12 @@ import pandas as pd
 import pytest
 
 import drift_tasks as dt
+from drift_tasks.log.sampling import thinned
+from drift_tasks.measures.kinds import Key, Moved
+from drift_tasks.measures.periods import Periods, Window
+from drift_tasks.measures.relations import EDGE
+from drift_tasks.measures.steps import Steps
+from drift_tasks.measures.volume import Arrivals
 from drift_tasks.simulation import Strike, office
 from tests.calendar.support import STRUCK, alerts, day, quiet_office, seen
 
@@ -74,6 +80,17 @@ def arriving(counts, seed=0):
 
 def test_steady_growth_is_no_shift():
     assert alerts(arriving(100 * 1.015 ** np.arange(110)), first=60, every="3d") == []
+
+
+def test_arrivals_that_rise_from_none_are_told_in_full_from_a_sample():
+    log = dt.read_log(arriving(np.repeat([100, 0, 100], 30)))
+    periods = Periods.of(log, int(log.start_times.min()), int(log.end_times.max()))
+    steps = Steps.of(thinned(log, 0.25), periods, 0.25)
+    moved = Moved(
+        Key(0, 0), periods.window(Window(31, 60, 89)), (0, 1e-6), 1, steps, steps, steps.visits(EDGE)
+    )
+    reading = Arrivals.fit(steps).describe(moved)
+    assert (reading.before, reading.after) == (0, pytest.approx(100, rel=0.1))
 
 
 def test_a_weekend_that_closes_is_told_as_such():
