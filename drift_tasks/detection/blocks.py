@@ -111,13 +111,16 @@ def _tally(variants: Codes, shown: Codes, offsets: Ints, columns: Ints, size: in
 def _block_times(starts: Ints, ends: Ints, is_pending: Bools, size: int) -> Floats:
     times = np.empty((6, -(-len(starts) // size)))
     for block in range(times.shape[1]):
-        cases = slice(block * size, (block + 1) * size)
-        times[0, block], times[1, block] = starts[cases].min(), starts[cases].max()
-        times[2, block], times[3, block] = ends[cases].min(), ends[cases].max()
-        total = 0.0
-        for case in range(block * size, min((block + 1) * size, len(starts))):
-            total += ends[case] - starts[case]
-        times[4, block], times[5, block] = total, is_pending[cases].sum()
+        first = block * size
+        first_start = last_start = starts[first]
+        first_end = last_end = ends[first]
+        total = n_pending = 0.0
+        for case in range(first, min(first + size, len(starts))):
+            first_start, last_start = min(first_start, starts[case]), max(last_start, starts[case])
+            first_end, last_end = min(first_end, ends[case]), max(last_end, ends[case])
+            total, n_pending = total + (ends[case] - starts[case]), n_pending + is_pending[case]
+        times[0, block], times[1, block], times[2, block] = first_start, last_start, first_end
+        times[3, block], times[4, block], times[5, block] = last_end, total, n_pending
     return times
 
 

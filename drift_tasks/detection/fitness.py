@@ -36,16 +36,13 @@ def _match(
     hits: Codes, edges: Ints, regimes: Ints, ends: Ints, width: int, fitness: Floats, precision: Floats
 ) -> None:
     """Per window, the share of its relations that the regime knows, and of the regime's that it shows."""
-    seen, start, end, regime = np.zeros(hits.shape[1], np.int32), 0, 0, 0
-    model = _model(hits, edges, regimes[0], width)
+    regime, model = 0, _model(hits, edges, regimes[0], width)
     for window in range(len(ends)):
         # The old regime serves until the window is clear of the drift, so that a drift is a dip.
         while regime + 1 < len(regimes) and regimes[regime + 1, 0] + 2 * width < ends[window]:
             regime += 1
             model = _model(hits, edges, regimes[regime], width)
-        _add_blocks(hits, end, ends[window], 1, seen)
-        _add_blocks(hits, start, ends[window] - width, -1, seen)
-        start, end = ends[window] - width, ends[window]
+        seen = _totals(hits, ends[window] - width, ends[window])
         n_fitting, n_seen, covered, known = 0, 0, 0.0, 0.0
         for relation, share in enumerate(model):
             n_fitting, n_seen = n_fitting + seen[relation] * (share > 0), n_seen + seen[relation]
@@ -56,8 +53,7 @@ def _match(
 @kernel
 def _model(hits: Codes, edges: Ints, regime: Ints, width: int) -> Floats:
     """The shares of the relations that are part of a regime."""
-    totals, shares = np.zeros(hits.shape[1], np.int32), np.zeros(hits.shape[1])
-    _add_blocks(hits, regime[0], regime[1], 1, totals)
+    totals, shares = _totals(hits, regime[0], regime[1]), np.zeros(hits.shape[1])
     for relation, total in enumerate(totals):
         share = total / max(edges[regime[1]] - edges[regime[0]], 1)
         shares[relation] = share if share * width * edges[1] >= _KNOWN else 0.0
@@ -65,7 +61,9 @@ def _model(hits: Codes, edges: Ints, regime: Ints, width: int) -> Floats:
 
 
 @kernel
-def _add_blocks(hits: Codes, start: int, end: int, sign: int, totals: Codes) -> None:
+def _totals(hits: Codes, start: int, end: int) -> Codes:
+    totals = np.zeros(hits.shape[1], np.int32)
     for block in range(start, end):
         for relation in range(len(totals)):
-            totals[relation] += sign * hits[block, relation]
+            totals[relation] += hits[block, relation]
+    return totals

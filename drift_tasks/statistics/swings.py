@@ -200,11 +200,23 @@ def _with_usual(own: Swing, history: History, split: int, caution: Caution) -> S
             swing = _swing(hits[other], trials[other], strata, history.turn, history.reach, window, caution)
             if swing.n_pairs >= _FEWEST_PAIRS:
                 shown[0, n], shown[1, n], n = swing.correlation, swing.persistence, n + 1
-        for fact in range(2):
-            usual[fact] = np.sort(shown[fact, :n])[n // 2] if n else 0.0
+        usual[0], usual[1] = _middle(shown[0, :n]), _middle(shown[1, :n])
     trust = own.n_pairs / (own.n_pairs + caution.prior_periods)
     correlation = max(own.correlation, trust * own.correlation + (1 - trust) * usual[0])
     return Swing(correlation, max(own.persistence, (1 - trust) * usual[1]), own.n_pairs, own.z)
+
+
+@kernel
+def _middle(values: Floats) -> float:
+    """The upper median of a few, or zero. A sort would take longer to compile than this ever takes to run."""
+    middle = 0.0
+    for value in values:
+        n_lower = 0
+        for other in values:
+            n_lower += other < value
+        if n_lower <= len(values) // 2:
+            middle = max(middle, value)
+    return middle
 
 
 @kernel
@@ -267,7 +279,7 @@ def _sum_pairs(
 
 @kernel
 def _precedent(tally: Tally, measure: int, strata: Ints, window: Edges) -> float:
-    """How far the most extreme earlier stretch of the same length went, as a part of the change.
+    """How far the most extreme earlier stretch of the same length went, as a part of the change, if any.
 
     Monthly batches and rare jams are too few to show in a measure's variance.
     """
@@ -275,7 +287,7 @@ def _precedent(tally: Tally, measure: int, strata: Ints, window: Edges) -> float
     start, split, end = window
     length = end - split
     if 3 * length + 1 > split - start:
-        return 0.0
+        return -np.inf
     usual = np.zeros((2, strata[start:end].max() + 1))
     for period in range(start, split):
         usual[0, strata[period] * has_rhythm] += hits[period]
@@ -286,6 +298,12 @@ def _precedent(tally: Tally, measure: int, strata: Ints, window: Edges) -> float
         expected = n * usual[0, stratum] / usual[1, stratum] if usual[1, stratum] else hits[period]
         excess[period - start + 1] = excess[period - start] + hits[period] - expected
         seen[period - start + 1] = seen[period - start] + n
-    z = (excess[length:] - excess[:-length]) / np.sqrt(np.maximum(seen[length:] - seen[:-length], 1))
+    change, most = (
+        (excess[-1] - excess[split - start]) / math.sqrt(max(seen[-1] - seen[split - start], 1)),
+        -np.inf,
+    )
     # The periods just before the split may belong to the change.
-    return float((z[: split - start - length - 1] / z[-1]).max()) if z[-1] else 0.0
+    for first in range(split - start - length - 1 if change else 0):
+        z = (excess[first + length] - excess[first]) / math.sqrt(max(seen[first + length] - seen[first], 1))
+        most = max(most, z / change)
+    return most

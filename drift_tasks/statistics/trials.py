@@ -127,8 +127,8 @@ def _by_group(steps: Ints, groups: Ints, outcomes: Ints, fewest: int) -> tuple[C
             totals[seen[1, trial] - MISS] += 1
         for outcome in range(n_outcomes):
             if totals[outcome - MISS] >= fewest:
-                measures[n_measures] = group, outcome, totals[outcome - MISS]
-                n_measures += 1
+                measures[n_measures, 0], measures[n_measures, 1] = group, outcome
+                measures[n_measures, 2], n_measures = totals[outcome - MISS], n_measures + 1
     return seen, offsets, measures[:n_measures]
 
 
