@@ -73,7 +73,7 @@ class Move:
 
 
 def find_moves(series: Series, extra: float = 0.0) -> list[Move]:
-    """Nightly audits try every length of window. A long log that is known to change is given their odds."""
+    """`extra` is added to the bar. A long log that keeps changing is searched again at a lower one."""
     moves = _search(series, extra)
     splits = [move.window.split for move in moves if move.margin > 0]
     is_long = series.periods.n > 2 * tuning.USUAL_HISTORY and series.source.kind.perspective != "flow"

@@ -20,7 +20,7 @@ def quantiles(values: NDArray[Any], shares: Sequence[float]) -> list[float]:
     for share in shares:
         rank, part = divmod((len(values) - 1) * share, 1)
         low, high = ordered.item(int(rank)), ordered.item(int(rank) + (part > 0))
-        found.append(low + (high - low) * part if part < 0.5 else high - (high - low) * (1 - part))
+        found.append(float(low + (high - low) * part if part < 0.5 else high - (high - low) * (1 - part)))
     return found
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -55,20 +55,7 @@ class Steps:
         return cls(log, periods, coverage, case, event, activity, time, following, wait, counts)
 
     def only(self, wanted: Bools | Ints | slice) -> Steps:
-        columns = self.case, self.event, self.activity, self.time, self.following, self.wait
-        case, event, activity, time, following, wait = (column[wanted] for column in columns)
-        return Steps(
-            self.log,
-            self.periods,
-            self.coverage,
-            case,
-            event,
-            activity,
-            time,
-            following,
-            wait,
-            self.counts[wanted],
-        )
+        return replace(self, **{field.name: getattr(self, field.name)[wanted] for field in fields(self)[3:]})
 
     def name(self, activity: int) -> str | None:
         return None if activity == EDGE else self.log.activities[activity]

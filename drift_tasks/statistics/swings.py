@@ -174,19 +174,20 @@ def _with_kin(
 ) -> Swing:
     """Measures of one thing swing together, and the search would pick the one that happens to look calm."""
     (hits, trials, _), strata, turn = history.own, history.strata, history.turn
-    widest, total = np.array(own), np.zeros(len(own))
+    total = np.zeros(len(own))
     for other in history.kin[measure]:
-        is_own = other == measure
-        total += np.array(
-            own if is_own else _swing(hits[other], trials[other], strata, turn, reach, window, caution)
+        swing = (
+            own
+            if other == measure
+            else _swing(hits[other], trials[other], strata, turn, reach, window, caution)
         )
-    widest = np.maximum(widest, total / history.kin.shape[1])
+        total += np.array(swing)
+    widest = np.maximum(np.array(own), total / history.kin.shape[1])
     if history.is_segment:
         # A segment shares the queues of all cases, and is too small to show them.
         hits, trials, _ = history.whole
-        widest = np.maximum(
-            widest, np.array(_swing(hits[measure], trials[measure], strata, turn, reach, window, caution))
-        )
+        swing = _swing(hits[measure], trials[measure], strata, turn, reach, window, caution)
+        widest = np.maximum(widest, np.array(swing))
     return Swing(widest[0], widest[1], widest[2], widest[3])
 
 
