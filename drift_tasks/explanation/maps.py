@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from drift_tasks.explanation import MAX_MAP_ROWS
-from drift_tasks.log.arrays import Floats, Ints, factorize, masked, offsets_of, text_array, to_arrow
+from drift_tasks.log.arrays import Floats, Ints, factorize, offsets_of, text_array, to_arrow, with_nulls
 from drift_tasks.log.batch import StreamBatch, owners_of, ranks_among
 from drift_tasks.log.eventlog import Cases, Span, cases_holding
 from drift_tasks.measures.levels import quantiles_by
@@ -50,10 +50,10 @@ def relations_of_members(batch: StreamBatch, pending_since: Sequence[int | None]
     waits = _median_waits(batch, sources, targets)
     columns = {
         "subject": text_array(_SUBJECTS).take(to_arrow(subjects[rows])),
-        "a": names.take(masked(sources, sources >= 0)),
-        "b": names.take(masked(targets, targets >= 0)),
+        "a": names.take(with_nulls(sources, sources >= 0)),
+        "b": names.take(with_nulls(targets, targets >= 0)),
         "share": to_arrow(shares[rows]),
-        "wait_seconds": masked(waits, ~np.isnan(waits)),
+        "wait_seconds": with_nulls(waits, ~np.isnan(waits)),
     }
     return pa.Table.from_arrays(list(columns.values()), list(columns)), owners[rows]
 

@@ -29,7 +29,7 @@ def to_arrow(values: NDArray[Any]) -> pa.Array:
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, buffer])
 
 
-def masked(values: NDArray[Any], valid: Bools) -> pa.Array:
+def with_nulls(values: NDArray[Any], valid: Bools) -> pa.Array:
     """Numbers, with nulls where they are not valid."""
     buffers = [
         pa.py_buffer(np.packbits(valid, bitorder="little")),

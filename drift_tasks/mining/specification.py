@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from drift_tasks.errors import InputError
 from drift_tasks.location import Place
-from drift_tasks.log.arrays import Bools, Codes, masked, offsets_of, text_array, to_arrow
+from drift_tasks.log.arrays import Bools, Codes, offsets_of, text_array, to_arrow, with_nulls
 from drift_tasks.log.eventlog import Span
 from drift_tasks.mining.norms import Amendments, Norm
 from drift_tasks.mining.rules import TEMPLATE_CODES, TEMPLATE_NAMES, TEMPLATES, Rule, without_count
@@ -217,10 +217,10 @@ class Specification(Sequence[Rule]):
         rows, names = self.rows, text_array(self.names)
         columns = {
             "template": text_array(TEMPLATE_NAMES).take(to_arrow(rows["template"])),
-            "a": names.take(masked(rows["a"], self.takes("a"))),
-            "b": names.take(masked(rows["b"], self.takes("b"))),
-            "n": masked(rows["n"].astype(np.int64), self.takes("n")),
-        } | {metric: masked(rows[metric], ~np.isnan(rows[metric])) for metric in METRICS}
+            "a": names.take(with_nulls(rows["a"], self.takes("a"))),
+            "b": names.take(with_nulls(rows["b"], self.takes("b"))),
+            "n": with_nulls(rows["n"].astype(np.int64), self.takes("n")),
+        } | {metric: with_nulls(rows[metric], ~np.isnan(rows[metric])) for metric in METRICS}
         if self.streams:
             codes = np.repeat(np.arange(len(self.streams)), [span.size for span in self.streams.values()])
             columns = {"stream": text_array(list(self.streams)).take(to_arrow(codes))} | columns

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from drift_tasks.log.arrays import Bools, Codes, Ints, factorize, masked, offsets_of, text_array, to_arrow
+from drift_tasks.log.arrays import Bools, Codes, Ints, factorize, offsets_of, text_array, to_arrow, with_nulls
 from drift_tasks.log.eventlog import EventLog, Ragged
 from drift_tasks.mining.offences import Offences, first_offences
 from drift_tasks.mining.rules import TEMPLATE_CODES, without_count
@@ -142,17 +142,17 @@ def violations_table(
     def chunk(start: int) -> pa.Table:
         case, charge, event, _ = breaches.take(slice(start, start + _ROWS_A_CHUNK))
         has_event, times = event >= 0, log.event_times
-        codes = activities.take(masked(log.variants.offsets[log.case_variants[case]] + event, has_event))
+        codes = activities.take(with_nulls(log.variants.offsets[log.case_variants[case]] + event, has_event))
         columns = {
             "case_id": log.case_ids.take(to_arrow(case)).cast(pa.string()),
             "position": to_arrow(positions[case]),
             "rule": rules.take(to_arrow(charge)),
             "description": descriptions.take(to_arrow(charge)),
-            "event_index": masked(event.astype(np.int64), has_event),
+            "event_index": with_nulls(event.astype(np.int64), has_event),
             "event_activity": pa.DictionaryArray.from_arrays(codes, names),
             "event_time": pa.nulls(len(case), _TIME)
             if times is None
-            else to_arrow(times.values).take(masked(times.offsets[case] + event, has_event)).view(_TIME),
+            else to_arrow(times.values).take(with_nulls(times.offsets[case] + event, has_event)).view(_TIME),
         }
         return pa.Table.from_arrays(list(columns.values()), list(columns))
 

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from drift_tasks.errors import InputError
-from drift_tasks.log.arrays import Bools, Ints, masked, to_arrow, to_micros
+from drift_tasks.log.arrays import Bools, Ints, to_arrow, to_micros, with_nulls
 from drift_tasks.settings import ReadSettings
 from drift_tasks.sources import vectors
 from drift_tasks.sources.columns import Columns
@@ -96,7 +96,7 @@ class Interpretation:
             begins = self.begins.read(rows.columns[columns.begins.name])
             # Programs write 1970 or an earlier year for work that never started.
             is_known = begins.is_read & (begins.micros > 0) & (begins.micros <= times.micros)
-            events["begin"] = masked(begins.micros, is_known)
+            events["begin"] = with_nulls(begins.micros, is_known)
         elif self.pads_begins:
             events["begin"] = pa.nulls(len(rows), pa.int64())
         if columns.sequence:

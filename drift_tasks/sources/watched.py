@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from drift_tasks.errors import InputError
-from drift_tasks.log.arrays import Floats, masked
+from drift_tasks.log.arrays import Floats, with_nulls
 from drift_tasks.settings import ReadSettings
 from drift_tasks.sources.contents import are_relabelled, holds_times, present
 from drift_tasks.sources.headings import TRACE_PREFIX, find_column, key_of, named, usual
@@ -86,7 +86,7 @@ class WatchedColumn:
             return blanks_as_null(as_text(values))
         values = decoded(values)
         numbers = floats(values) if _is_numeric(values.type) else self._spelled_numbers(as_text(values))
-        return masked(numbers, np.isfinite(numbers))
+        return with_nulls(numbers, np.isfinite(numbers))
 
     def _spelled_numbers(self, texts: pa.Array) -> Floats:
         if self.decimal_mark == ".":

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from drift_tasks.log.arrays import masked, to_arrow, to_numpy
+from drift_tasks.log.arrays import to_arrow, to_numpy, with_nulls
 from drift_tasks.store.ledger import CARRIED, LEDGER, Viewpoint, with_columns
 
 JUDGED = pa.schema([("stream", pa.string()), ("case_id", pa.string()), ("is_due", pa.bool_())])
@@ -103,7 +103,7 @@ def _match(seen: pa.Table, known: pa.Table, streams: pa.Table, is_scored: bool) 
         rows = to_numpy(pairs["row"])
         matches[rows] = len(known)
         np.minimum.at(matches, rows, to_numpy(pairs["row_known"]))
-    return masked(matches, matches < len(known))
+    return with_nulls(matches, matches < len(known))
 
 
 def _pairs(ours: pa.Table, theirs: pa.Table, *key: str) -> pa.Table:
