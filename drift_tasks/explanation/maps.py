@@ -7,14 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from drift_tasks.explanation import MAX_MAP_ROWS
 from drift_tasks.log.arrays import Floats, Ints, factorize, offsets_of, text_array, to_arrow, with_nulls
 from drift_tasks.log.batch import StreamBatch, owners_of, ranks_among
 from drift_tasks.log.eventlog import Cases, Span, cases_holding
-from drift_tasks.measures.levels import quantiles_by
 from drift_tasks.measures.periods import SECOND
+from drift_tasks.measures.quantiles import quantiles_by
 from drift_tasks.measures.relations import EDGE, PRESENT, endpoints, relations_of
 
+MAX_MAP_ROWS = {"activity": 100, "relation": 400}
+"""What the `relations` table holds of one regime."""
 _MIN_SHARE = 0.002
 _SUBJECTS = ("activity", "relation")
 _TIMED_EVENTS, _STRETCHES = 200_000, 8

@@ -18,7 +18,8 @@ _GOLDEN = (5**0.5 - 1) / 2
 
 def scattered(positions: Ints) -> Floats:
     """A fraction per position. Steps of the golden ratio spread evenly, and fall in with no rhythm."""
-    return np.asarray(positions * _GOLDEN % 1)
+    steps: Floats = positions * _GOLDEN
+    return steps - np.floor(steps)
 
 
 def thinned(log: EventLog, share: float) -> EventLog:

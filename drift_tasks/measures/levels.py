@@ -10,7 +10,7 @@ from drift_tasks.log.arrays import Bools, Floats, Ints
 from drift_tasks.measures.formats import duration, percent, rounded
 from drift_tasks.measures.kinds import MISS, Key, Measures, Moved, Observations, Perspective, Reading
 from drift_tasks.measures.periods import SECOND
-from drift_tasks.measures.quantiles import quantiles_by as quantiles_by
+from drift_tasks.measures.quantiles import quantiles_by
 from drift_tasks.measures.steps import Steps
 from drift_tasks.measures.values import first_values, watched_columns
 

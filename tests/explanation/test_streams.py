@@ -12,8 +12,7 @@ from hypothesis import strategies as st
 
 import drift_tasks as dt
 from benchmarks.multiscale_logs import of_choices, timed
-from drift_tasks.explanation import MAX_MAP_ROWS
-from drift_tasks.explanation.maps import common_relations
+from drift_tasks.explanation.maps import MAX_MAP_ROWS, common_relations
 from drift_tasks.log.eventlog import EventLog, Span, View
 from tests.explanation.logs import HOUR, draw, explained, hourly, lines, stepwise
 
