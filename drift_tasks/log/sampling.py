@@ -18,8 +18,8 @@ _GOLDEN = (5**0.5 - 1) / 2
 
 def scattered(positions: Ints) -> Floats:
     """A fraction per position. Steps of the golden ratio spread evenly, and fall in with no rhythm."""
-    steps: Floats = positions * _GOLDEN
-    return steps - np.floor(steps)
+    steps = positions.astype(np.float64) * _GOLDEN
+    return np.asarray(steps - np.floor(steps))
 
 
 def thinned(log: EventLog, share: float) -> EventLog:

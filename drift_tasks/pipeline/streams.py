@@ -1,6 +1,6 @@
 """Runs a function on every staged stream: small ones packed into tasks, huge ones spread over the workers."""
 
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import TypeVar
@@ -44,10 +44,9 @@ def map_batches(
     runner: Runner,
     function: PerBatch[Result],
     pack: Callable[[list[tuple[list[Stream], Result]]], Packed],
-    alone: Container[str] = (),
 ) -> list[Packed]:
-    """As `map_streams`, for many streams at once. Those named in `alone` are each a batch of one."""
-    return _run(partitions, streams, runner, partial(_batch_by_batch, partitions, function, pack, alone))
+    """As `map_streams`, for many streams at once."""
+    return _run(partitions, streams, runner, partial(_batch_by_batch, partitions, function, pack))
 
 
 def collect(
@@ -115,22 +114,20 @@ def _batch_by_batch(
     partitions: Partitions,
     function: PerBatch[Result],
     pack: Callable[[list[tuple[list[Stream], Result]]], Packed],
-    alone: Container[str],
     streams: list[Stream],
     huge: Cases | None,
 ) -> Packed:
     if huge is not None:
         return pack([(streams, function(streams, StreamBatch.of_one(huge)))])
-    return pack([(own, function(own, _batch_of(partitions, own))) for own in _batched(streams, alone)])
+    return pack([(own, function(own, _batch_of(partitions, own))) for own in _batched(streams)])
 
 
-def _batched(streams: list[Stream], alone: Container[str]) -> Iterator[list[Stream]]:
+def _batched(streams: list[Stream]) -> Iterator[list[Stream]]:
     """Runs of neighbours. A stream whose repeats are dropped is not as it is stored, so it has none."""
     members: list[Stream] = []
     total = next_row = 0
     for stream in streams:
-        is_alone = stream.drops_repeats or stream.name in alone
-        size = MOST_BATCHED if is_alone else max(stream.n_events, stream.n_cases)
+        size = MOST_BATCHED if stream.drops_repeats else max(stream.n_events, stream.n_cases)
         if members and (total + size > MOST_BATCHED or stream.first_row != next_row):
             yield members
             members, total = [], 0

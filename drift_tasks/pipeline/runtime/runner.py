@@ -24,10 +24,11 @@ if TYPE_CHECKING:
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_CLUSTER_START_SECONDS = 4.0
+_CLUSTER_START_SECONDS = 5.0
 """With the imports and kernels that each new process loads."""
 _TINY_LOG_EVENTS = 100_000
 """Up to here, a second thread saves less time than importing Dask takes."""
+_SECONDS_AN_EVENT = 2e-7
 _MOST_ITEMS_A_TASK = 8
 
 
@@ -39,6 +40,7 @@ class Runner:
         self._progress = Progress("Working")
         self._threads: ThreadPoolExecutor | None = None
         self._n_threads = 1
+        self._is_locked = False
         self._remote: Remote | None = None
 
     @property
@@ -53,11 +55,12 @@ class Runner:
         """Get workers that suit a stage, unless an earlier one did.
 
         Work on events releases Python's lock. Work per stream holds it, for about `locked_seconds` in all,
-        and only processes can share that.
+        and only processes can share that. Where it prevails, threads would just contend, so one does it all.
         """
         settings = self._settings
         is_asked_for = settings.scheduler or settings.workers or settings.memory_limit
         is_tiny = n_events <= _TINY_LOG_EVENTS and locked_seconds < _CLUSTER_START_SECONDS
+        self._is_locked = locked_seconds > n_events * _SECONDS_AN_EVENT
         if self._remote or (is_tiny and not is_asked_for):
             return
         if self._threads is None:
@@ -107,7 +110,7 @@ class Runner:
         if self._remote:
             with suppress(BoundToProcessError):
                 return self._remote.compute(tasks, self._advance, homes)
-        if self._threads is None:
+        if self._threads is None or self._is_locked:
             return [self._run_here(task) for task in tasks.values()]
         import dask.threaded
 

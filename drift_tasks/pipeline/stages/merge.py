@@ -4,6 +4,7 @@ import json
 import logging
 import platform
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from importlib.metadata import version
 from time import perf_counter
@@ -175,7 +176,9 @@ def _replace_run(
 ) -> None:
     """A run that is listed in `runs` is whole: it is listed last, and unlisted while its tables change."""
     out = writer.home.out
-    contents = {names.table_path(name, run_id): to_parquet(table) for name, table in tables.items()}
+    with ThreadPoolExecutor(pa.cpu_count()) as threads:
+        paths = (names.table_path(name, run_id) for name in tables)
+        contents = dict(zip(paths, threads.map(to_parquet, tables.values()), strict=True))
     listing = names.table_path("runs", run_id)
     row = contents.pop(listing)
 

@@ -2,6 +2,7 @@
 
 import math
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -9,8 +10,8 @@ import pyarrow as pa
 from drift_tasks.explanation.maps import relations_of_members
 from drift_tasks.location import Location
 from drift_tasks.log.arrays import Ints, text_array, to_arrow
-from drift_tasks.log.batch import StreamBatch
-from drift_tasks.log.eventlog import Span
+from drift_tasks.log.batch import MOST_BATCHED, StreamBatch
+from drift_tasks.log.eventlog import EventLog, Span
 from drift_tasks.mining.bolt2 import mine_members
 from drift_tasks.mining.cohort import Cohort
 from drift_tasks.mining.pairs import MAX_PAIRED_ACTIVITIES
@@ -23,6 +24,13 @@ _ALWAYS_PAIRED = 300
 """Its square exceeds `MOST_BATCHED`, so the limit of a stream does not depend on its batch."""
 
 
+class _Regime(NamedTuple):
+    stream: Stream
+    number: int
+    span: Span
+    """Within its batch."""
+
+
 def mine_rules(staging: Location, settings: MineSettings, runner: Runner) -> None:
     """Without a detect stage before it, each stream is one regime."""
     settings, staged = settings.only(MineSettings), Staging(staging)
@@ -30,7 +38,7 @@ def mine_rules(staging: Location, settings: MineSettings, runner: Runner) -> Non
         runner.start(staging, staged.manifest.n_events)
         regimes = _regimes_of_drifted_streams(staged)
         tables, write = partial(_tables, settings.support, regimes), partial(_write, results)
-        map_batches(staged.partitions, staged.streams.values(), runner, tables, write, alone=regimes)
+        map_batches(staged.partitions, staged.streams.values(), runner, tables, write)
 
 
 def _regimes_of_drifted_streams(staged: Staging) -> dict[str, list[Span]]:
@@ -44,16 +52,30 @@ def _regimes_of_drifted_streams(staged: Staging) -> dict[str, list[Span]]:
 def _tables(
     support: float, regimes: dict[str, list[Span]], streams: list[Stream], batch: StreamBatch
 ) -> dict[str, pa.Table]:
-    """A drifted stream comes alone, and each of its regimes is a batch of one."""
-    drifted = [StreamBatch.of_one(batch.cases, span) for span in regimes.get(streams[0].name, ())]
-    return _joined([_of_regime(support, streams, *regime) for regime in enumerate(drifted or [batch])])
+    members = [
+        _Regime(stream, number, Span(first + start, first + end))
+        for stream, first in zip(streams, batch.bounds.tolist(), strict=False)
+        for number, (start, end) in enumerate(regimes.get(stream.name, [(0, stream.n_cases)]))
+        if end > start
+    ]
+    cases = batch.cases
+    if not isinstance(cases, EventLog) or max(len(cases), cases.n_events) > MOST_BATCHED:
+        return _joined(
+            [_of_regimes(support, [each], StreamBatch.of_one(cases, each.span)) for each in members]
+        )
+    if any(stream.name in regimes for stream in streams):
+        log = cases.take(np.concatenate([np.arange(*each.span) for each in members]))
+        batch = StreamBatch.of(log, [each.span.size for each in members])
+    return _of_regimes(support, members, batch)
 
 
-def _of_regime(support: float, streams: list[Stream], number: int, batch: StreamBatch) -> dict[str, pa.Table]:
-    names, pending_since = text_array([s.name for s in streams]), [s.pending_since for s in streams]
+def _of_regimes(support: float, members: list[_Regime], batch: StreamBatch) -> dict[str, pa.Table]:
+    names = text_array([each.stream.name for each in members])
+    numbers = np.array([each.number for each in members])
+    pending_since = [each.stream.pending_since for each in members]
 
     def labelled(rows: pa.Table, owners: Ints) -> pa.Table:
-        rows = rows.append_column("regime", to_arrow(np.full(len(rows), number)))
+        rows = rows.append_column("regime", to_arrow(numbers.take(owners)))
         return rows.append_column("stream", names.take(to_arrow(owners)))
 
     relations = labelled(*relations_of_members(batch, pending_since))
