@@ -72,11 +72,13 @@ def growth(bench):
 def streams(bench):
     """Many small streams"""
     yield "streams", "cases a stream", "audit", "partition / detect / mine", "the other version"
-    for n_streams, n_cases in ((10_000, 1), (10_000, 20), (100_000, 20)):
+    for n_streams, n_cases in ((10_000, 1), (10_000, 20), (100_000, 20), (1000, 180)):
         log = streams_file(bench.folder, n_streams // bench.shrink, n_cases)
-        measured, run = bench.audit(log, "--by", "tenant")
+        measured, run = bench.audit(log, "--by", "tenant", repeat=1 if n_streams == 100_000 else 2)
         other = (
-            bench.other and n_streams < 100_000 and bench.audit(log, "--by", "tenant", program=bench.other)[0]
+            bench.other
+            and n_streams < 100_000
+            and bench.audit(log, "--by", "tenant", repeat=2, program=bench.other)[0]
         )
         yield f"{run['n_streams']:,}", n_cases, measured, stages(run), other or ""
 

@@ -11,7 +11,7 @@ from drift_tasks import tuning
 from drift_tasks.detection.search import scales
 from drift_tasks.log.arrays import Ints
 from drift_tasks.log.compiled import kernel
-from drift_tasks.statistics.counts import Tally
+from drift_tasks.statistics.counts import PeriodCounts
 from drift_tasks.statistics.series import Series
 
 _SHORTEST_BEFORE = 2
@@ -59,7 +59,7 @@ def _lengths(n_periods: int) -> Ints:
 
 
 @kernel
-def _promising(tally: Tally, stretches: Ints, lengths: Ints, least: _Least) -> Ints:
+def _promising(tally: PeriodCounts, stretches: Ints, lengths: Ints, least: _Least) -> Ints:
     """Neighbouring stretches with the same ends share one list of windows."""
     n_periods = tally.hits.shape[1]
     rows: list[tuple[Any, ...]] = [(0, 0, 0, 0)]  # The first row only gives numba their type.

@@ -12,7 +12,7 @@ import numpy as np
 
 from drift_tasks.log.arrays import Bools, Codes, Floats, Ints
 from drift_tasks.log.compiled import kernel
-from drift_tasks.statistics.counts import Sums, Tally
+from drift_tasks.statistics.counts import PeriodCounts, Sums
 
 
 class Floor(NamedTuple):
@@ -116,7 +116,7 @@ def _compare(
 
 @kernel
 def compare_periods(
-    tally: Tally, strata: Ints, measures: Ints, windows: Ints, floor: tuple[float, float, float]
+    tally: PeriodCounts, strata: Ints, measures: Ints, windows: Ints, floor: tuple[float, float, float]
 ) -> Floats:
     """The fields of `Differences`, for a measure and a row of period edges at a time.
 

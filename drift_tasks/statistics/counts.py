@@ -25,7 +25,7 @@ class Counts:
         return Counts(self.keys[measures], self.hits.take(measures, axis=1), self.sizes)
 
 
-class Tally(NamedTuple):
+class PeriodCounts(NamedTuple):
     """Counts per period."""
 
     hits: Codes

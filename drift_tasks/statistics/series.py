@@ -13,8 +13,8 @@ from drift_tasks.log.arrays import Bools, Floats, Ints
 from drift_tasks.measures.periods import Periods, Window
 from drift_tasks.measures.steps import Steps
 from drift_tasks.statistics.comparison import NO_FLOOR, Floor, compare_periods
-from drift_tasks.statistics.counts import Tally
-from drift_tasks.statistics.swings import Caution, Claims, History, discounted
+from drift_tasks.statistics.counts import PeriodCounts
+from drift_tasks.statistics.swings import Caution, Claims, SwingBasis, discounted
 from drift_tasks.statistics.trials import Trials
 
 
@@ -41,7 +41,7 @@ class Series:
         return self.source.steps.periods
 
     @cached_property
-    def tally(self) -> Tally:
+    def tally(self) -> PeriodCounts:
         return self.source.whole if self.cases is None else self.source.among(self.cases)
 
     @cached_property
@@ -94,9 +94,9 @@ class Series:
         return compare_periods(self.tally, self.periods.strata, measures, windows, floor.plain)
 
     @cached_property
-    def _swings(self) -> tuple[History, Caution]:
+    def _swings(self) -> tuple[SwingBasis, Caution]:
         source, periods, demand = self.source, self.periods, self.source.kind.demand
-        history = History(
+        basis = SwingBasis(
             self.tally,
             source.whole,
             self.cases is not None,
@@ -118,4 +118,4 @@ class Series:
             tuning.SWING_Z,
             tuning.PRECEDENT,
         )
-        return history, Caution(*map(float, numbers))
+        return basis, Caution(*map(float, numbers))

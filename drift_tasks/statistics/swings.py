@@ -12,7 +12,7 @@ import numpy as np
 
 from drift_tasks.log.arrays import Codes, Floats, Ints
 from drift_tasks.log.compiled import kernel
-from drift_tasks.statistics.counts import Tally
+from drift_tasks.statistics.counts import PeriodCounts
 
 _PLAIN_STEP, _LEFT_OVER = 2.0, 0.1
 _OVERLAP = 2.0
@@ -35,11 +35,11 @@ class Swing(NamedTuple):
     """By how many standard deviations the periods differ more than independent trials would."""
 
 
-class History(NamedTuple):
+class SwingBasis(NamedTuple):
     """All that tells how the measures of a series swing."""
 
-    own: Tally
-    whole: Tally
+    own: PeriodCounts
+    whole: PeriodCounts
     """Of all cases, where `own` is of a segment."""
     is_segment: bool
     strata: Ints
@@ -84,31 +84,29 @@ class Claims(NamedTuple):
 
 
 @kernel
-def discounted(claims: Claims, history: History, caution: Caution, is_return: bool) -> Floats:
+def discounted(claims: Claims, basis: SwingBasis, caution: Caution, is_return: bool) -> Floats:
     """The evidence that is left of each claim, and its dispersion. No evidence for one that is not wanted.
 
     Each further witness can only widen a swing, so a claim is dropped as soon as it cannot win.
     """
     result, leads = np.zeros((2, len(claims.order))), np.zeros(claims.rivalry.max() + 1)
-    reach = 0 if is_return else history.reach
+    reach = 0 if is_return else basis.reach
     for row in claims.order:
         measure, plain, before = claims.measures[row], claims.evidence[row], claims.before[row]
         least = claims.needed[row] + max(leads[claims.rivalry[row]] - _ROUNDING, 0.0)
         if plain / caution.least_dispersion <= least:
             continue
         window = claims.windows[row, 0], claims.windows[row, 1], claims.windows[row, 2]
-        trials = history.own.trials[measure]
-        swing = _swing(
-            history.own.hits[measure], trials, history.strata, history.turn, reach, window, caution
-        )
+        trials = basis.own.trials[measure]
+        swing = _swing(basis.own.hits[measure], trials, basis.strata, basis.turn, reach, window, caution)
         if _left(plain, before, trials, window, swing, caution)[0] <= least:
             continue
-        if _precedent(history.own, measure, history.strata, window) >= caution.precedent:
+        if _precedent(basis.own, measure, basis.strata, window) >= caution.precedent:
             continue
-        swing = _with_kin(swing, history, measure, reach, window, caution)
+        swing = _with_kin(swing, basis, measure, reach, window, caution)
         if _left(plain, before, trials, window, swing, caution)[0] <= least:
             continue
-        swing = _with_usual(swing, history, window[1], caution)
+        swing = _with_usual(swing, basis, window[1], caution)
         most, feared = _left(plain, before, trials, window, swing, caution)
         flattened = _flattened(plain, trials, window, swing, caution) - caution.tails * math.log(feared)
         evidence = min(most, flattened)
@@ -170,35 +168,35 @@ def _dispersion(trials: Codes, window: Edges, correlation: float, persistence: f
 
 @kernel
 def _with_kin(
-    own: Swing, history: History, measure: int, reach: int, window: Edges, caution: Caution
+    own: Swing, basis: SwingBasis, measure: int, reach: int, window: Edges, caution: Caution
 ) -> Swing:
     """Measures of one thing swing together, and the search would pick the one that happens to look calm."""
-    (hits, trials, _), strata, turn = history.own, history.strata, history.turn
+    (hits, trials, _), strata, turn = basis.own, basis.strata, basis.turn
     total = np.zeros(len(own))
-    for other in history.kin[measure]:
+    for other in basis.kin[measure]:
         swing = (
             own
             if other == measure
             else _swing(hits[other], trials[other], strata, turn, reach, window, caution)
         )
         total += np.array(swing)
-    widest = np.maximum(np.array(own), total / history.kin.shape[1])
-    if history.is_segment:
+    widest = np.maximum(np.array(own), total / basis.kin.shape[1])
+    if basis.is_segment:
         # A segment shares the queues of all cases, and is too small to show them.
-        hits, trials, _ = history.whole
+        hits, trials, _ = basis.whole
         swing = _swing(hits[measure], trials[measure], strata, turn, reach, window, caution)
         widest = np.maximum(widest, np.array(swing))
     return Swing(widest[0], widest[1], widest[2], widest[3])
 
 
 @kernel
-def _with_usual(own: Swing, history: History, split: int, caution: Caution) -> Swing:
+def _with_usual(own: Swing, basis: SwingBasis, split: int, caution: Caution) -> Swing:
     """A measure that has been all or nothing so far cannot show its own swings."""
-    (hits, trials, _), strata, usual = history.own, history.strata, history.usual[split]
+    (hits, trials, _), strata, usual = basis.own, basis.strata, basis.usual[split]
     if math.isnan(usual[0]):
-        shown, n, window = np.zeros((2, len(history.witnesses))), 0, (split, split, split)
-        for other in history.witnesses:
-            swing = _swing(hits[other], trials[other], strata, history.turn, history.reach, window, caution)
+        shown, n, window = np.zeros((2, len(basis.witnesses))), 0, (split, split, split)
+        for other in basis.witnesses:
+            swing = _swing(hits[other], trials[other], strata, basis.turn, basis.reach, window, caution)
             if swing.n_pairs >= _FEWEST_PAIRS:
                 shown[0, n], shown[1, n], n = swing.correlation, swing.persistence, n + 1
         usual[0], usual[1] = _middle(shown[0, :n]), _middle(shown[1, :n])
@@ -279,7 +277,7 @@ def _sum_pairs(
 
 
 @kernel
-def _precedent(tally: Tally, measure: int, strata: Ints, window: Edges) -> float:
+def _precedent(tally: PeriodCounts, measure: int, strata: Ints, window: Edges) -> float:
     """How far the most extreme earlier stretch of the same length went, as a part of the change, if any.
 
     Monthly batches and rare jams are too few to show in a measure's variance.

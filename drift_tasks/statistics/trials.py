@@ -13,7 +13,7 @@ from drift_tasks.log.compiled import kernel
 from drift_tasks.measures.kinds import MISS, Key, Measures, Observations
 from drift_tasks.measures.steps import Steps
 from drift_tasks.statistics.comparison import Floor
-from drift_tasks.statistics.counts import Tally
+from drift_tasks.statistics.counts import PeriodCounts
 
 EXPOSURE = 1 << 26
 """A count is hits among so many trials that their number no longer matters, as in Poisson's limit."""
@@ -89,13 +89,13 @@ class Trials:
         return (-doubt).argsort(kind="stable")[:_MOST_WITNESSES]
 
     @cached_property
-    def whole(self) -> Tally:
+    def whole(self) -> PeriodCounts:
         return self.among(_ALL_CASES)
 
-    def among(self, cases: Bools) -> Tally:
+    def among(self, cases: Bools) -> PeriodCounts:
         steps, exposure, n_measures = self.steps, self.kind.exposure(), len(self.measures)
         hits, trials = np.zeros((2, n_measures, steps.periods.n), np.int32)
-        tally = Tally(hits, trials, np.ones(n_measures, np.bool_))
+        tally = PeriodCounts(hits, trials, np.ones(n_measures, np.bool_))
         # Hours of the day, and counts, are always held against their like.
         rhythm_f = tuning.RHYTHM_F if steps.periods.length >= DAY and exposure is None else 0.0
         of_steps = steps.period, steps.case, cases
@@ -140,7 +140,7 @@ def _count(
     of_steps: tuple[Ints, Ints, Bools],
     strata: Ints,
     rhythm_f: float,
-    tally: Tally,
+    tally: PeriodCounts,
 ) -> None:
     """Fill in the tally. `of_steps` holds each step's period and case, and the wanted cases if not all."""
     (periods, cases, wanted), (hits, trials, has_rhythm) = of_steps, tally

@@ -21,7 +21,7 @@ from drift_tasks.measures.waits import Waits
 from drift_tasks.simulation import Strike, office
 from drift_tasks.statistics import swings
 from drift_tasks.statistics.comparison import Floor, compare, compare_periods
-from drift_tasks.statistics.counts import Sums, Tally
+from drift_tasks.statistics.counts import PeriodCounts, Sums
 from drift_tasks.statistics.series import Series
 from drift_tasks.statistics.trials import Trials
 from tests.calendar import naive
@@ -37,7 +37,7 @@ def drawn(seed, swing=0.1):
     rng = np.random.default_rng(seed)
     trials = rng.integers(0, 40, (2, N)).astype(np.int32)
     shares = np.clip(0.3 + rng.normal(0, swing, N) + 0.3 * (np.arange(N) >= 45), 0, 1)
-    return Tally(rng.binomial(trials, shares).astype(np.int32), trials, np.array([True, False]))
+    return PeriodCounts(rng.binomial(trials, shares).astype(np.int32), trials, np.array([True, False]))
 
 
 def steps_of(log):
