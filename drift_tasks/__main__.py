@@ -1,3 +1,3 @@
 from drift_tasks.cli import run
 
-raise SystemExit(run())
+run()

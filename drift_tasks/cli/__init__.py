@@ -11,7 +11,7 @@ import os
 import sys
 import traceback
 from collections.abc import Sequence
-from functools import partial
+from typing import NoReturn
 
 from drift_tasks import __version__
 from drift_tasks.cli import auditing, detecting, heeding, process, published, rule_mining, screening, starters
@@ -26,15 +26,14 @@ _SOURCE = (
 )
 
 
-def run() -> int:
+def run() -> NoReturn:
     """The entry point of a process of our own."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # An ASCII locale must not fail a run that has succeeded.
     logger = logging.getLogger("drift_tasks")
     logger.handlers, logger.propagate = [logging.StreamHandler()], False
     logger.setLevel(logging.INFO)
-    arguments = _parser().parse_args()
-    return process.without_teardown(partial(_perform, arguments, owns_process=True))
+    process.leave(_perform(_parser().parse_args(), owns_process=True))
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -65,7 +65,7 @@ def _environment(folder: Path) -> dict[str, str]:
 
 def _show(run: Run, truth: list[Row]) -> None:
     """Each true change beside the finding that names its step, and then whatever else was found."""
-    findings = findings_of(Results(run.tables(), mask_case_ids=False))
+    findings = findings_of(Results(run.reported(), mask_case_ids=False))
     table = Table("What happened", "What the audit found", box=box.SIMPLE_HEAD, leading=1, show_edge=False)
     for change in truth:
         found = next((finding for finding in findings if _tells(finding, change)), None)

@@ -29,4 +29,4 @@ def show_run(run: Run, arguments: Namespace, tables: tuple[str, ...]) -> None:
     else:
         from drift_tasks.report import terminal
 
-        terminal.print_run(run.tables(), str(run.report), arguments.mask_case_ids)
+        terminal.print_run(run.reported(), str(run.report), arguments.mask_case_ids)

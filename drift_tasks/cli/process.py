@@ -3,9 +3,9 @@
 import atexit
 import os
 import sys
-from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
+from typing import NoReturn
 
 
 def skip_optional_imports() -> None:
@@ -22,19 +22,12 @@ def skip_optional_imports() -> None:
         sys.meta_path.remove(hiding)
 
 
-def without_teardown(main: Callable[[], int]) -> int:
-    """End the process once its threads and exit handlers are done, without freeing each object in turn."""
-    statuses: list[int] = []
-
-    @atexit.register  # Handlers run in reverse, so this one comes after those that `main` registers.
-    def end() -> None:
-        if statuses:
-            sys.stdout.flush()
-            sys.stderr.flush()
-            os._exit(statuses[0])
-
-    statuses.append(main())
-    return statuses[0]
+def leave(status: int) -> NoReturn:
+    """End the process without freeing each object in turn. Every command has closed what it opened."""
+    atexit._run_exitfuncs()
+    with suppress(OSError):  # A failure to write was reported before.
+        sys.stdout.flush()
+    os._exit(status)
 
 
 class _Hiding:

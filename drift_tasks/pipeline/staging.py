@@ -23,7 +23,7 @@ from drift_tasks.log.duplicates import Duplication, without_repeats
 from drift_tasks.log.eventlog import Attribute, EventLog, Ragged, Span, View
 from drift_tasks.log.reused_ids import Reuse
 from drift_tasks.pipeline.shuffle.case_table import to_log
-from drift_tasks.pipeline.shuffle.rowfile import read_rows, read_tables, write_tables
+from drift_tasks.pipeline.shuffle.rowfile import read_batches, read_rows, read_tables, write_tables
 from drift_tasks.pipeline.shuffle.stream_logs import to_logs
 from drift_tasks.settings import PartitionSettings, Settings
 from drift_tasks.tables import TABLES
@@ -220,6 +220,13 @@ class Staging:
             holders = [f for f in files if name in _tables_in(f) and (is_wanted or SET_ASIDE in f.name)]
             parts = [self._bundle(file)[_tables_in(file).index(name)] for file in holders] + parts
         return pa.concat_tables(parts) if parts else TABLES[name].schema.empty_table()
+
+    def batches(self, name: str) -> Iterator[pa.RecordBatch]:
+        """A table that may be huge, and that was therefore written to files of its own."""
+        for files in self._files.values():
+            for file in files:
+                if _tables_in(file) == [name]:
+                    yield from read_batches(file)
 
     def _bundle(self, file: Location) -> list[pa.Table]:
         if file.path not in self._bundles:

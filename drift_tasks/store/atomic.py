@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import TypeVar
 
@@ -36,9 +37,12 @@ def parsed(file: Location, parse: Callable[[bytes], _Content], remedy: str = "")
         raise DamagedFileError(message.rstrip()) from None
 
 
-def to_parquet(table: pa.Table) -> bytes:
+def to_parquet(table: pa.Table, more: Iterable[pa.Table] = ()) -> bytes:
+    """The `more` rows that follow need not be in memory together."""
     sink = pa.BufferOutputStream()
-    pq.write_table(table, sink, compression="zstd")
+    with pq.ParquetWriter(sink, table.schema, compression="zstd") as writer:
+        for part in chain([table], more):
+            writer.write_table(part)
     return bytes(sink.getvalue())
 
 

@@ -62,6 +62,11 @@ class Run:
     def tables(self) -> dict[str, pa.Table]:
         return dict(zip(TABLES, for_each(self.out, self.table, TABLES), strict=True))
 
+    def reported(self) -> dict[str, pa.Table]:
+        """The tables that a report draws on. `rules` is not among them, and may have millions of rows."""
+        names = [name for name in TABLES if name != "rules"]
+        return dict(zip(names, for_each(self.out, self.table, names), strict=True))
+
     def shown(self, *names: str) -> dict[str, pa.Table]:
         """Some tables as a person may see them: masked, if the run is."""
         tables = {name: self.table(name) for name in {*names, "streams"}}

@@ -158,7 +158,7 @@ def test_a_bad_setting_is_refused_before_anything_is_read(cli):
     [
         (["--version"], "numpy pyarrow"),
         (["detect", "drifting.csv"], "airflow distributed great_expectations pm4py"),
-        (["audit", "drifting.csv", "--out", "out"], "airflow pm4py"),
+        (["audit", "drifting.csv", "--out", "out"], "airflow pandas pm4py"),
     ],
 )
 def test_a_command_loads_only_what_it_needs(logs, command, unwanted):
@@ -166,7 +166,19 @@ def test_a_command_loads_only_what_it_needs(logs, command, unwanted):
     done = subprocess.run(
         [sys.executable, "-c", code, *command], cwd=logs, capture_output=True, text=True, check=True
     )
-    assert not set(unwanted.split()) & set(done.stdout.splitlines()[-1].split())
+    modules = set(done.stdout.splitlines()[-1].split())
+    assert "drift_tasks.cli" in modules
+    assert not set(unwanted.split()) & modules
+
+
+def test_a_command_still_gets_pandas_where_it_needs_it(logs, tmp_path):
+    def command(*arguments):
+        return subprocess.run([sys.executable, "-m", "drift_tasks", *arguments], cwd=logs).returncode
+
+    assert command("suite", "drifting.csv", "--out", suite := tmp_path / "suite.json") == 0
+    assert command("audit", "drifting.csv", "--suite", suite, "--out", tmp_path, "--fail-on-drift") == 1
+    quality = pd.read_parquet(tmp_path / "quality")
+    assert quality["success"].all() and quality["expectation"].str.contains("expect_").any()
 
 
 def test_helpdesk_fills_every_table(cli, public_data, tmp_path):

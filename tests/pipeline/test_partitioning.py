@@ -8,6 +8,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import drift_tasks as dt
+from drift_tasks.location import Location
+from drift_tasks.log.eventlog import Span
 from drift_tasks.pipeline import jobs
 from drift_tasks.pipeline.runtime import runner as cluster
 from drift_tasks.pipeline.shuffle import buckets
@@ -46,6 +48,24 @@ def test_any_number_of_workers_and_buckets(streams_file, tmp_path, monkeypatch):
     for workers in (1, 2):
         run = dt.audit(streams_file, tmp_path / str(workers), by="tenant", workers=workers, partitions=5)
         assert results(run) == on_threads
+
+
+def test_waves_of_buckets_over_chunks_whose_codes_grow_wider(tmp_path, monkeypatch):
+    rows = np.arange(30_000)
+    cases, steps = np.random.default_rng(0).integers(2000, size=len(rows)), rows // 100
+    events = pa.table({"case": cases.astype(str), "activity": steps.astype(str)})
+    pq.write_table(events, source := tmp_path / "log.parquet", row_group_size=3000)
+    traces = {}
+    for case, step in zip(cases.tolist(), steps.tolist(), strict=True):
+        traces.setdefault(case, []).append(str(step))
+    expected = list(map(tuple, traces.values()))
+
+    for name, value in (("_BUCKET_EVENTS", 1000), ("_BATCH_BYTES", 1000), ("_SMALL_PARCEL_BYTES", 1000)):
+        monkeypatch.setattr(buckets, name, value)
+    assert buckets.Spill.of(Location.of(tmp_path), len(rows), 1).n_waves > 1
+    with jobs.staged(source, StagingSettings(partitions=3)) as (staging, _):
+        assert Staging(staging).regime_log("all", Span(0, len(expected))).traces() == expected
+    assert dt.read_log(source).traces() == expected
 
 
 @pytest.mark.parametrize("options", [{}, {"method": "c2d2", "window": 100}], ids=str)

@@ -11,6 +11,7 @@ import drift_tasks as dt
 from drift_tasks import store
 from drift_tasks.errors import DriftTasksError, InputError
 from drift_tasks.location import Location
+from drift_tasks.pipeline.stages import merge as merging
 from drift_tasks.pipeline.stages.merge import redraw_report
 from drift_tasks.store import leftovers, locking
 from drift_tasks.store.atomic import list_files
@@ -54,6 +55,19 @@ def test_a_retry_after_success_returns_the_run(out):
     assert merge(staging, out) == run
     with pytest.raises(DriftTasksError, match="no staged log"):
         merge(out / "_staging/never", out)
+
+
+def test_a_try_whose_staged_files_another_has_published_returns_the_run(out, monkeypatch):
+    rules = [{"stream": "all", "regime": 0, "template": "Init", "a": "order"}]
+    staging, migrate, others = stage(out, 10, rules=rules), merging.migrate, []
+
+    def overtaken(folder):
+        monkeypatch.setattr(merging, "migrate", migrate)
+        others.append(merge(staging, folder))
+
+    monkeypatch.setattr(merging, "migrate", overtaken)
+    assert [merge(staging, out)] == others
+    assert column(others[0], "rules", "a") == ["order"]
 
 
 def test_the_latest_run_is_the_one_with_the_latest_as_of(tmp_path):

@@ -9,6 +9,7 @@ from drift_tasks.location import Location
 from drift_tasks.pipeline.shuffle.copies import content_of
 
 _BATCH_ROWS = 100_000
+_READ_BYTES = 32 << 20
 
 
 def write_rows(location: Location, table: pa.Table, is_read_often: bool = False) -> None:
@@ -43,6 +44,12 @@ def read_tables(location: Location) -> list[pa.Table]:
     while source.tell() < source.size():
         tables.append(pa.ipc.open_stream(source).read_all())
     return tables
+
+
+def read_batches(location: Location) -> Iterator[pa.RecordBatch]:
+    """Of a file with one table, which need not fit in memory."""
+    with location.filesystem.open_input_stream(location.path, None, _READ_BYTES) as stream:
+        yield from pa.ipc.open_stream(stream)
 
 
 def _append(sink: pa.NativeFile, table: pa.Table, batch_rows: int | None = None) -> None:

@@ -38,12 +38,17 @@ class DisplayedRun(Run):
     """A run that shows itself in a notebook."""
 
     def _repr_html_(self) -> str:
-        return run_html(self.tables())
+        return run_html(self.reported())
 
 
 def merge_results(staging: Location, out: Location, settings: MergeSettings) -> Run:
     """Publish what the stages left, and remove it. Safe to repeat, also after it has succeeded."""
-    run_id = _published_as(staging, out) or _publish(Staging(staging), out, settings)
+    try:
+        run_id = _published_as(staging, out) or _publish(Staging(staging), out, settings)
+    except FileNotFoundError:  # Another try may have published the run, and removed its staged files.
+        if (published := _published_as(staging, out)) is None:
+            raise
+        run_id = published
     leftovers.discard(staging)
     leftovers.sweep(out)
     try:
@@ -57,7 +62,7 @@ def merge_results(staging: Location, out: Location, settings: MergeSettings) -> 
 def redraw_report(run: Run, mask_case_ids: bool = False) -> None:
     """Draw the report again from the tables. Case ids that the run masked stay masked."""
     with run.home.locked() as writer:
-        page = report.render(run.tables(), mask_case_ids)
+        page = report.render(run.reported(), mask_case_ids)
         writer.commit({names.report_path(run.run_id): page.encode()})
 
 
@@ -71,7 +76,7 @@ def _published_as(staging: Location, out: Location) -> str | None:
 def _publish(staged: Staging, out: Location, settings: MergeSettings) -> str:
     started, manifest = perf_counter(), staged.manifest
     job = Job(manifest.audit, manifest.for_check, manifest.as_of, manifest.content_hash, manifest.settings)
-    tables = {name: staged.table(name) for name in TABLES if name != "runs"}
+    tables = {name: staged.table(name) for name in TABLES if name not in ("runs", "rules")}
     judged = _judged(staged)
     models = _models(staged, tables["regimes"]) if settings.export_models else {}
     if not leftovers.is_whole(staged.location):
@@ -102,7 +107,7 @@ def _publish(staged: Staging, out: Location, settings: MergeSettings) -> str:
             **standing_file(home, standing),
             **{f"{names.models_path(run_id)}/{name}": data for name, data in models.items()},
         }
-        _replace_run(writer, run_id, tables, others)
+        _replace_run(writer, run_id, _as_files(tables, staged, history.audit, run_id), others)
     return run_id
 
 
@@ -171,14 +176,20 @@ def _runs_row(
     return pa.Table.from_pylist([row], TABLES["runs"].schema)
 
 
-def _replace_run(
-    writer: Writer, run_id: str, tables: Mapping[str, pa.Table], others: dict[str, bytes]
-) -> None:
+def _as_files(tables: Mapping[str, pa.Table], staged: Staging, audit: str, run_id: str) -> dict[str, bytes]:
+    """There may be many millions of rules, so they go from the staged files to Parquet batch by batch."""
+    rules = (with_columns(pa.table(batch), audit=audit, run_id=run_id) for batch in staged.batches("rules"))
+    with ThreadPoolExecutor(pa.cpu_count()) as threads:
+        files = {
+            "rules": threads.submit(to_parquet, next(rules, TABLES["rules"].schema.empty_table()), rules)
+        }
+        files |= {name: threads.submit(to_parquet, table) for name, table in tables.items()}
+    return {names.table_path(name, run_id): file.result() for name, file in files.items()}
+
+
+def _replace_run(writer: Writer, run_id: str, contents: dict[str, bytes], others: dict[str, bytes]) -> None:
     """A run that is listed in `runs` is whole: it is listed last, and unlisted while its tables change."""
     out = writer.home.out
-    with ThreadPoolExecutor(pa.cpu_count()) as threads:
-        paths = (names.table_path(name, run_id) for name in tables)
-        contents = dict(zip(paths, threads.map(to_parquet, tables.values()), strict=True))
     listing = names.table_path("runs", run_id)
     row = contents.pop(listing)
 

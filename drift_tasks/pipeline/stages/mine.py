@@ -91,4 +91,5 @@ def _joined(parts: list[dict[str, pa.Table]]) -> dict[str, pa.Table]:
 
 def _write(results: StageOutput, found: list[tuple[list[Stream], dict[str, pa.Table]]]) -> None:
     streams, _ = found[0]
-    results.write_all(_joined([tables for _, tables in found]), streams[0].first_row)
+    for name, rows in _joined([tables for _, tables in found]).items():
+        results.write(name, rows, streams[0].first_row)
