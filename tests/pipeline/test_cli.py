@@ -178,7 +178,7 @@ def test_a_command_still_gets_pandas_where_it_needs_it(logs, tmp_path):
     assert command("suite", "drifting.csv", "--out", suite := tmp_path / "suite.json") == 0
     assert command("audit", "drifting.csv", "--suite", suite, "--out", tmp_path, "--fail-on-drift") == 1
     quality = pd.read_parquet(tmp_path / "quality")
-    assert quality["success"].all() and quality["expectation"].str.contains("expect_").any()
+    assert quality["success"].all() and quality["expectation"].str.contains("known activities").any()
 
 
 def test_helpdesk_fills_every_table(cli, public_data, tmp_path):

@@ -10,12 +10,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from drift_tasks.location import Location
 from drift_tasks.log import hashing
 from drift_tasks.log.eventlog import Attribute, Ragged, View
 from drift_tasks.log.hashing import factorize_texts, hash_texts
 from drift_tasks.pipeline.shuffle.case_table import stream_spans
 from drift_tasks.pipeline.shuffle.dealing import deal
 from drift_tasks.pipeline.shuffle.grouping import Grouping
+from drift_tasks.pipeline.shuffle.parcels import Parcel
 from drift_tasks.pipeline.shuffle.stream_logs import to_logs
 from drift_tasks.settings import ReadSettings
 
@@ -123,6 +125,13 @@ def test_dealing_keeps_each_bucket_in_order(texts, n_buckets, batch_rows):
     chosen = (hash_texts(table["case"]) >> 31) * n_buckets >> 32
     dealt = deal(pa.Table.from_batches(table.to_batches(batch_rows)), n_buckets)
     assert list(map(pa.table, dealt)) == [table.filter(chosen == bucket) for bucket in range(n_buckets)]
+
+
+def test_empty_buckets_add_little_to_a_parcel(tmp_path):
+    events = pa.table({"case": ["one"] * 100_000, "row": np.arange(100_000)})
+    parcel = Parcel.write(Location.of(tmp_path / "parcel"), deal(events, 50))
+    assert parcel.read() == events
+    assert (tmp_path / "parcel").stat().st_size < 1.02 * events.nbytes
 
 
 @pytest.mark.parametrize("collide", [False, True])

@@ -38,11 +38,13 @@ class Parcel:
         if file is not None:
             file.parent.make_folder()
         schema = batches[0].schema
+        # For an empty slice of texts, Arrow would write the offsets of the whole array.
+        empty = pa.RecordBatch.from_arrays([pa.nulls(0, field.type) for field in schema], schema=schema)
         sink = pa.BufferOutputStream() if file is None else file.filesystem.open_output_stream(file.path)
         with sink, pa.ipc.new_stream(sink, schema) as writer:
             ends = []
-            for batch in (batches[0].slice(0, 0), *batches):  # The first brings out the schema.
-                writer.write_batch(batch)
+            for batch in (empty, *batches):  # The first brings out the schema.
+                writer.write_batch(batch if len(batch) else empty)
                 ends.append(sink.tell())
         store = sink.getvalue() if file is None else file
         return cls(store, schema, np.array(ends), offsets_of(np.array(list(map(len, batches)))))
