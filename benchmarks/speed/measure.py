@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,6 +33,12 @@ def measure(*command: object, repeat: int = 1, env: dict[str, str] | None = None
     return min(
         (_once([str(part) for part in command], env or {}) for _ in range(repeat)), key=lambda m: m.seconds
     )
+
+
+def in_turns(*jobs: Callable[[], Measured], rounds: int) -> list[Measured]:
+    """The fastest run of each. They take turns, so that a slow spell of the machine hits all alike."""
+    runs = [[job() for job in jobs] for _ in range(rounds)]
+    return [min(own, key=lambda m: m.seconds) for own in zip(*runs, strict=True)]
 
 
 def python(code: str, *arguments: object, repeat: int = 1) -> Measured:

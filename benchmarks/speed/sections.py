@@ -1,10 +1,11 @@
 """The benchmark's tables. Each yields its header and then its rows."""
 
 import sys
+from functools import partial
 
 from benchmarks.speed import peers
 from benchmarks.speed.bench import SMALL, ratio, stages
-from benchmarks.speed.measure import DRIFT_TASKS, measure, python
+from benchmarks.speed.measure import DRIFT_TASKS, in_turns, measure, python
 from benchmarks.speed.shapes import SHAPES, copy_to_postgres, split_by, streams_file
 from tests.services import postgres_server
 
@@ -12,23 +13,21 @@ from tests.services import postgres_server
 def against_peers(bench):
     """A whole audit beside its peers"""
     yield "events", "job", "cost", "its time over the audit's"
-    for n_events, repeat, others in (
-        (
-            bench.large,
-            3,
-            {
-                "Polars, only grouping the cases": peers.POLARS_GROUPING,
-                "DuckDB, only counting the directly-follows pairs": peers.DUCKDB_PAIRS,
-                "Arrow, only reading the file": peers.ARROW_READING,
-            },
-        ),
-        (bench.large // 20, 1, {"pandas and pm4py: Bose's detector, Declare": peers.PM4PY_AUDIT}),
-    ):
-        ours, _ = bench.audit(bench.log(n_events), repeat=3)
-        yield f"{n_events:,}", "The audit", ours, ""
-        for name, code in others.items():
-            peer = python(code, bench.log(n_events), repeat=repeat)
-            yield "", name, peer, ratio(peer, ours)
+    log = bench.log(bench.large)
+    jobs = {
+        "The audit": lambda: bench.audit(log)[0],
+        "Polars, only grouping the cases": partial(python, peers.POLARS_GROUPING, log),
+        "DuckDB, only counting the directly-follows pairs": partial(python, peers.DUCKDB_PAIRS, log),
+        "Arrow, only reading the file": partial(python, peers.ARROW_READING, log),
+    }
+    ours, *others = in_turns(*jobs.values(), rounds=5)
+    yield f"{bench.large:,}", "The audit", ours, ""
+    for name, peer in zip(list(jobs)[1:], others, strict=True):
+        yield "", name, peer, ratio(peer, ours)
+    log = bench.log(n_events := bench.large // 20)
+    ours, peer = bench.audit(log, repeat=3)[0], python(peers.PM4PY_AUDIT, log)
+    yield f"{n_events:,}", "The audit", ours, ""
+    yield "", "pandas and pm4py: Bose's detector, Declare", peer, ratio(peer, ours)
 
 
 def small(bench):
@@ -64,7 +63,7 @@ def growth(bench):
         (5 * bench.large, 1),
     ):
         options = ["--workers", workers, "--memory-limit", "2GB"] if workers else []
-        measured, run = bench.audit(bench.log(n_events), *options)
+        measured, run = bench.audit(bench.log(n_events), *options, repeat=1 if workers else 3)
         first = first or measured
         yield f"{n_events:,}", workers or "threads", measured, stages(run), ratio(measured, first)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import logging
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
@@ -12,6 +13,7 @@ from typing import Any
 import pyarrow as pa
 
 from drift_tasks.errors import InputError
+from drift_tasks.lazy import LazyMapping
 from drift_tasks.location import Location, Place
 from drift_tasks.store import names
 from drift_tasks.store.atomic import DamagedFileError, for_each, list_files, read_parquet
@@ -62,10 +64,9 @@ class Run:
     def tables(self) -> dict[str, pa.Table]:
         return dict(zip(TABLES, for_each(self.out, self.table, TABLES), strict=True))
 
-    def reported(self) -> dict[str, pa.Table]:
-        """The tables that a report draws on. `rules` is not among them, and may have millions of rows."""
-        names = [name for name in TABLES if name != "rules"]
-        return dict(zip(names, for_each(self.out, self.table, names), strict=True))
+    def reported(self) -> Mapping[str, pa.Table]:
+        """The tables that a report draws on, each read when it is needed. Some have millions of rows."""
+        return LazyMapping([name for name in TABLES if name != "rules"], self.table)
 
     def shown(self, *names: str) -> dict[str, pa.Table]:
         """Some tables as a person may see them: masked, if the run is."""

@@ -5,7 +5,7 @@ further lists with a value per event: `event_times`, `event_begins`, `event_rank
 In a partition, `trace` is a dictionary of variants, so that no later pass has to find them again.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
 
@@ -13,6 +13,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from drift_tasks.lazy import LazyMapping
 from drift_tasks.log.arrays import Codes, Ints, factorize, to_arrow, to_numpy
 from drift_tasks.log.eventlog import Attribute, EventLog, Ragged, Span, View
 from drift_tasks.pipeline.shuffle.event_order import order_by
@@ -92,40 +93,17 @@ class _RowsOnDemand(Ragged):
         return Ragged, (self.values, self.offsets)
 
 
-class _AttributesOnDemand(Mapping[str, Attribute]):
-    """Most passes over a stream read no attribute, and decoding one costs as much as the rest of the log."""
-
-    def __init__(
-        self, columns: Mapping[str, pa.ChunkedArray], decode: Callable[[str, pa.ChunkedArray], Attribute]
-    ) -> None:
-        self._columns, self._decode, self._decoded = columns, decode, dict[str, Attribute]()
-
-    def __getitem__(self, name: str) -> Attribute:
-        if name not in self._decoded:
-            self._decoded[name] = self._decode(name, self._columns[name])
-        return self._decoded[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._columns)
-
-    def __len__(self) -> int:
-        return len(self._columns)
-
-    def __reduce__(self) -> tuple[type, tuple[dict[str, Attribute]]]:
-        return dict, (dict(self),)
-
-
 def to_log(
     cases: pa.Table, activities: tuple[str, ...], view: View, of_texts: Callable[[str, Ragged], Attribute]
 ) -> EventLog:
     """The ordered cases of one stream, whose traces hold indices into `activities`."""
-    names, ids = cases.column_names, cases["case_id"]
+    names, ids, watched = cases.column_names, cases["case_id"], attribute_columns(cases)
 
     def per_event(name: str) -> Ragged | None:
         return _RowsOnDemand(cases[name]) if name in names else None
 
-    def attribute(name: str, column: pa.ChunkedArray) -> Attribute:
-        values = Ragged.from_arrow(column)
+    def attribute(name: str) -> Attribute:
+        values = Ragged.from_arrow(watched[name])
         return of_texts(name, values) if values.values.dtype == np.int64 else Attribute(values)
 
     return EventLog(
@@ -137,6 +115,8 @@ def to_log(
         per_event("event_times"),
         view=view,
         event_begins=per_event("event_begins"),
-        attributes=_AttributesOnDemand(attribute_columns(cases), attribute),
+        attributes=LazyMapping(
+            watched, attribute
+        ),  # Most passes read none.
         event_ranks=per_event("event_ranks"),
     )
