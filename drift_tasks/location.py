@@ -88,8 +88,9 @@ class Location:
         return [self / name for name in sorted(names) if name]
 
     def read_bytes(self) -> bytes:
-        with self.filesystem.open_input_stream(self.path, compression=None) as stream:
-            return bytes(stream.read())
+        """With one request. A stream of unknown length would take one for each 256 KB."""
+        with self.filesystem.open_input_file(self.path) as file:
+            return bytes(file.read())
 
     def write_bytes(self, data: bytes) -> None:
         self.parent.make_folder()

@@ -51,3 +51,10 @@ def test_one_machine_spills_to_its_own_disk(s3, tmp_path, monkeypatch):
     found, requests = audited(s3, "one-machine", log, partitions=3)
     assert found == results(dt.audit(log, tmp_path / "out"))
     assert not [r for r in requests if "spill" in r.target or (r.method == "GET" and ".arrow" in r.target)]
+
+
+def test_a_whole_file_comes_with_one_request(s3):
+    s3.location("large").write_bytes(data := bytes(3_000_000))
+    with metered(s3) as (store, requests):
+        assert store.location("large").read_bytes() == data
+    assert [request.method for request in requests].count("GET") == 1
