@@ -4,6 +4,7 @@ from dataclasses import replace
 from importlib import import_module
 
 from drift_tasks.detection import multiscale
+from drift_tasks.detection.power import is_too_small
 from drift_tasks.detection.result import Detection
 from drift_tasks.detection.survey import Survey
 from drift_tasks.log.eventlog import Cases, Span
@@ -12,7 +13,7 @@ from drift_tasks.settings import DetectSettings
 
 def detect(cases: Cases, settings: DetectSettings, pending_since: int | None = None) -> Detection:
     """Search the order of cases. Those that started at or after `pending_since` may be unfinished."""
-    if not len(cases):
+    if not len(cases) or is_too_small(cases, settings):
         return Detection((), enough_cases=False)
     survey = Survey.of(cases, settings, pending_since)
     if settings.method == "multiscale":

@@ -5,7 +5,7 @@ import math
 from drift_tasks import tuning
 from drift_tasks.detection.survey import Survey
 from drift_tasks.log.arrays import MICROSECOND
-from drift_tasks.log.eventlog import Cases
+from drift_tasks.log.eventlog import Cases, Span
 from drift_tasks.measures.formats import count, duration
 from drift_tasks.measures.periods import SECOND
 from drift_tasks.settings import DetectSettings
@@ -25,18 +25,23 @@ def detectable_share(survey: Survey) -> float:
     )
 
 
-def reason_against(cases: Cases, survey: Survey, settings: DetectSettings) -> str:
-    has, timeline = f"It has {count(len(cases), 'case')}", survey.timeline
-    (_, as_of, since), lasting, wait = cases.view, timeline.min_duration, "Give it more history"
-    if timeline.times is not None and since and as_of and timeline.times[0] <= since + (as_of - since) / 4:
-        wait = f"Set a lookback longer than {duration((as_of - since) / SECOND)}"
+def is_too_small(cases: Cases, settings: DetectSettings) -> bool:
+    """Whether a stream can have no verdict whatever it holds. There may be thousands, so none is searched."""
+    is_default = settings.method == "multiscale" and not settings.min_duration
+    return is_default and cases.has_times and cases.view.order != "file" and len(cases) < tuning.FEWEST_JUDGED
+
+
+def reason_against(cases: Cases, survey: Survey | None, settings: DetectSettings) -> str:
+    """A stream that `is_too_small`, or empty, has no survey."""
+    if not len(cases):
+        return "It has no cases."
+    has, wait = f"It has {count(len(cases), 'case')}", _more_cases(cases)
     if settings.method != "multiscale":
         return f"{has}, too few finished ones for two windows. {wait}, or set a smaller window."
+    if survey is None or (survey.timeline.follows_time and len(cases) < tuning.FEWEST_JUDGED):
+        return f"{has}, and a verdict needs {tuning.FEWEST_JUDGED}. {wait}, or split it into fewer streams."
+    timeline, lasting = survey.timeline, survey.timeline.min_duration
     if timeline.follows_time:
-        if len(cases) < tuning.FEWEST_JUDGED:
-            return (
-                f"{has}, and a verdict needs {tuning.FEWEST_JUDGED}. {wait}, or split it into fewer streams."
-            )
         return f"Its cases all began within {duration(timeline.elapsed(0, len(cases)) / SECOND)}. {wait}."
     needed = (
         count(2 * lasting, "case")
@@ -44,3 +49,13 @@ def reason_against(cases: Cases, survey: Survey, settings: DetectSettings) -> st
         else duration(2 * (lasting // MICROSECOND) / SECOND)
     )
     return f"{has} in no order of time, and a verdict needs {needed}. {wait}, or set a smaller min_duration."
+
+
+def _more_cases(cases: Cases) -> str:
+    """A longer lookback helps only if the stream reaches back to the start of this one."""
+    _, as_of, since = cases.view
+    if since and as_of:
+        starts = cases.slice(cases.split(Span(0, len(cases)))[0]).start_times
+        if starts is not None and starts[0] <= since + (as_of - since) / 4:
+            return f"Set a lookback longer than {duration((as_of - since) / SECOND)}"
+    return "Give it more history"

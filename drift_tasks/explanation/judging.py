@@ -24,7 +24,7 @@ def explain(cases: Cases, detection: Detection, settings: DetectSettings) -> Fin
     """The thesis's detectors report what they find. The default one reports only what can be named."""
     survey, is_default = detection.survey, settings.method == "multiscale"
     if survey is None:
-        return Findings.unjudged(0, "It has no cases.")
+        return Findings.unjudged(len(cases), reason_against(cases, None, settings))
     steps, timeline = survey.steps, survey.timeline
     watch = Watch.of(steps, survey.evidence.batching) if steps and survey.can_watch else None
     has_calendar = watch is not None and timeline.follows_time

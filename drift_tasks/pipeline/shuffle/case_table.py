@@ -115,8 +115,6 @@ def to_log(
         per_event("event_times"),
         view=view,
         event_begins=per_event("event_begins"),
-        attributes=LazyMapping(
-            watched, attribute
-        ),  # Most passes read none.
+        attributes=LazyMapping(watched, attribute),  # Most passes read none.
         event_ranks=per_event("event_ranks"),
     )
