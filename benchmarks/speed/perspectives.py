@@ -1,9 +1,11 @@
 """What the measures beside the flow add to an audit."""
 
+from functools import partial
+
 import duckdb
 
 from benchmarks.speed.bench import ratio
-from benchmarks.speed.measure import python
+from benchmarks.speed.measure import in_turns, python
 
 _AUDIT = "import sys, drift_tasks as dt\ndt.audit(sys.argv[1], sys.argv[2], attributes=sys.argv[3] or None)"
 _FLOW_ALONE = (
@@ -27,16 +29,17 @@ def perspectives(bench):
     if not (log := plain.with_suffix(".attributes.parquet")).exists():
         added = ", ".join(f"{value} AS {name}" for name, value in _COLUMNS.items())
         duckdb.read_parquet(str(plain)).project(f"*, {added}").write_parquet(str(log))
-    default = None
-    for name, code, attributes in (
-        ("Flow, time and volume, as by default", _AUDIT, ""),
-        ("Flow alone", _FLOW_ALONE + _AUDIT, ""),
-        ("Five attributes too", _AUDIT, "region,channel,product,clerk,amount"),
-        ("One attribute of a hundred values", _AUDIT, "product"),
-        ("One of a million values", _AUDIT, "customer"),
-    ):
-        measured = min(
-            (python(code, log, bench.fresh_out(), attributes) for _ in range(2)), key=lambda m: m.seconds
-        )
-        default = default or measured
-        yield name, measured, ratio(measured, default)
+    variants = {
+        "Flow, time and volume, as by default": (_AUDIT, ""),
+        "Flow alone": (_FLOW_ALONE + _AUDIT, ""),
+        "Five attributes too": (_AUDIT, "region,channel,product,clerk,amount"),
+        "One attribute of a hundred values": (_AUDIT, "product"),
+        "One of a million values": (_AUDIT, "customer"),
+    }
+
+    def audit(code, attributes):
+        return python(code, log, bench.fresh_out(), attributes)
+
+    costs = in_turns(*(partial(audit, *variant) for variant in variants.values()), rounds=3)
+    for name, measured in zip(variants, costs, strict=True):
+        yield name, measured, ratio(measured, costs[0])
