@@ -144,7 +144,9 @@ class DaskOperator(DriftTasksOperator):
         from drift_tasks.pipeline.runtime.runner import open_runner
 
         connection = DaskHook(self.dask_conn_id).cluster_options() if self.dask_conn_id else {}
-        with open_runner(parse_rendered(ClusterSettings, self.settings | connection)) as runner:
+        settings = parse_rendered(ClusterSettings, self.settings | connection)
+        # A task's log is read after a failure, so it names even the steps that were quick.
+        with open_runner(settings, quiet_seconds=0) as runner:
             self._runner = runner
             try:
                 if self._killed:

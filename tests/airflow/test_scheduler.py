@@ -73,7 +73,14 @@ def test_the_night_is_published_and_its_staging_removed(published):
 def test_the_cluster_computed_and_the_log_shows_progress(stack, nightly):
     n_executed = stack.dask.run(lambda dask_worker: dask_worker.state.executed_count)
     assert len(n_executed) == 2 and sum(n_executed.values()) > 0
-    assert "Reading events" in nightly.logs()
+    steps = (
+        "Waiting for a Dask worker",
+        "Reading events",
+        "Ordering cases",
+        "Detecting drifts",
+        "Mining rules",
+    )
+    assert not [step for step in steps if f"{step}: 0 of" not in nightly.logs()]
 
 
 def test_the_warehouse_holds_the_run(published, database):

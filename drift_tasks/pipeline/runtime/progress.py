@@ -8,17 +8,17 @@ from typing import Any
 
 logger = logging.getLogger("drift_tasks")
 
-_QUIET_SECONDS = 2.0
+QUIET_SECONDS = 2.0
 _SECONDS_BETWEEN_LINES = 10.0
 
 
 class Progress:
-    """Counts the tasks of one step. Work that ends within two seconds shows nothing."""
+    """Counts the tasks of one step. Work that ends within `quiet_seconds` shows nothing."""
 
-    def __init__(self, label: str) -> None:
+    def __init__(self, label: str, quiet_seconds: float = QUIET_SECONDS) -> None:
         self.label = label
         self._done = self._total = 0
-        self._next_line = monotonic() + _QUIET_SECONDS
+        self._next_line = monotonic() + quiet_seconds
         self._bar: Any = None
         self._lock = Lock()
 

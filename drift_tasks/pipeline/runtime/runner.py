@@ -15,7 +15,7 @@ import pyarrow as pa
 from drift_tasks.errors import BoundToProcessError, DriftTasksError
 from drift_tasks.location import Location
 from drift_tasks.pipeline.runtime.capacity import count_cores, count_workers
-from drift_tasks.pipeline.runtime.progress import Progress
+from drift_tasks.pipeline.runtime.progress import QUIET_SECONDS, Progress
 from drift_tasks.settings import ClusterSettings
 
 if TYPE_CHECKING:
@@ -33,11 +33,12 @@ _MOST_ITEMS_A_TASK = 8
 
 
 class Runner:
-    def __init__(self, settings: ClusterSettings, resources: ExitStack) -> None:
+    def __init__(self, settings: ClusterSettings, resources: ExitStack, quiet_seconds: float) -> None:
         self._settings = settings
         self._resources = resources
         self._cancelled = Event()
-        self._progress = Progress("Working")
+        self._quiet_seconds = quiet_seconds
+        self._progress = Progress("Working", quiet_seconds)
         self._threads: ThreadPoolExecutor | None = None
         self._n_threads = 1
         self._is_locked = False
@@ -73,13 +74,19 @@ class Runner:
 
             client = self._resources.enter_context(open_client(settings))
             self._remote = Remote(client, staging if settings.scheduler else None)
-            self._remote.await_workers(lambda _: self._advance())
+            with self.step("Waiting for a Dask worker"):
+                self._advance(added=1)
+                self._remote.await_workers(self._advance)
 
     @contextmanager
     def step(self, label: str) -> Iterator[None]:
         """Name the tasks run within, on Dask's dashboard and in the display of progress."""
-        with closing(Progress(label)) as self._progress:
-            yield
+        outer = self._progress
+        try:
+            with closing(Progress(label, self._quiet_seconds)) as self._progress:
+                yield
+        finally:
+            self._progress = outer
 
     def map(
         self,
@@ -138,6 +145,6 @@ def _each(function: Callable[[Item], Result], items: list[Item]) -> list[Result]
 
 
 @contextmanager
-def open_runner(settings: ClusterSettings) -> Iterator[Runner]:
+def open_runner(settings: ClusterSettings, quiet_seconds: float = QUIET_SECONDS) -> Iterator[Runner]:
     with ExitStack() as resources:
-        yield Runner(settings, resources)
+        yield Runner(settings, resources, quiet_seconds)
