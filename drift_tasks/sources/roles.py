@@ -24,13 +24,16 @@ from drift_tasks.sources.headings import (
     is_first_choice,
     key_of,
     listed,
+    named,
+    names_in,
     usual,
 )
-from drift_tasks.sources.lifecycle import find_lifecycle, holds_transitions
+from drift_tasks.sources.lifecycle import find_lifecycle, holds_transitions, may_name_lifecycle
 from drift_tasks.sources.milestones import MILESTONE, MILESTONE_RANK, MILESTONE_TIME
 from drift_tasks.sources.rows import Rows
-from drift_tasks.sources.time_columns import TimeColumns, is_clock, with_partner
+from drift_tasks.sources.time_columns import TimeColumns, is_clock, may_name_part, with_partner
 from drift_tasks.sources.vectors import as_text
+from drift_tasks.sources.watched import AUTO
 
 _TIME_IN_NAME = re.compile(r"(?i)time(?!out|zone)|stamp|(?<![a-z])(date|datum|zeit|ts|when)|(?<=_)at$")
 _ID_IN_NAME = re.compile(r"(?i:(?<![a-z])(id|key|no|nr|number|ref))$|[a-z](I[Dd]|Key|No|Number)$")
@@ -38,6 +41,41 @@ _ACTIVITY_IN_NAME = re.compile(r"activity(id|code|type|key|desc\w*|text)")
 _BUSINESS_OBJECT = re.compile(
     r"(order|ticket|claim|incident|invoice|application|issue|loan|shipment|workflow)(id|key|no|nr|number|ref)?"
 )
+_OTHER_RIVAL = re.compile(r"(?i)time|date|stamp|status|lifecycle|registration|sorting")
+_ROLES = ("case", "activity", "timestamp", "start_timestamp")
+_OTHER_ROLES = ("sequence", "lifecycle_column", "resource", "message")
+
+
+def deciding_columns(names: list[str], settings: ReadSettings, by: str | None) -> list[str]:
+    """Those that `Roles` may choose, or name as rivals, for a source where each column is paid for."""
+    are_named = all(getattr(settings, role) or usual(role, names) for role in ("activity", "timestamp"))
+    # Without a usual name, the values must tell the roles, or the error must list all columns.
+    if settings.suite or AUTO in settings.attributes or not (are_named or settings.milestones):
+        return names
+    given = [getattr(settings, role) for role in (*_ROLES, *_OTHER_ROLES)]
+    given += [by, *settings.session_keys, *settings.attributes, *settings.milestones, *dict(settings.keep)]
+    wanted = [name for text in given if text for name in names_in(text)]
+
+    def is_open(role: str) -> bool:
+        return not (getattr(settings, role) or any(is_first_choice(role, n) for n in usual(role, names)))
+
+    is_case_open, is_activity_open = is_open("case") and not settings.session_keys, is_open("activity")
+    return [
+        name
+        for name in names
+        if any(usual(role, [name]) for role in _ROLES)
+        or any(named(one, [name]) for one in wanted)
+        or _OTHER_RIVAL.search(name)
+        or _TIME_IN_NAME.search(name)
+        or may_name_part(name)
+        or may_name_lifecycle(name)
+        or (is_case_open and _may_name_id(name))
+        or (is_activity_open and _ACTIVITY_IN_NAME.fullmatch(key_of(name)))
+    ]
+
+
+def _may_name_id(name: str) -> bool:
+    return bool(_ID_IN_NAME.search(name) or _BUSINESS_OBJECT.fullmatch(key_of(name)))
 
 
 @dataclass(frozen=True)
@@ -118,11 +156,7 @@ class Roles:
         """In a table of milestones, the one id that never repeats."""
         if self.settings.case:
             return self._find(self.settings.case)
-        ids = [
-            name
-            for name in self.names
-            if _ID_IN_NAME.search(name) or _BUSINESS_OBJECT.fullmatch(key_of(name))
-        ]
+        ids = list(filter(_may_name_id, self.names))
         found = usual("case", self.names)
         if found and is_first_choice("case", found[0]):
             return self._only("case", found)

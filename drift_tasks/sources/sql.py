@@ -18,18 +18,13 @@ from drift_tasks.settings import ReadSettings
 from drift_tasks.sources import postgres, sql_dialects
 from drift_tasks.sources.bounds import Bounds
 from drift_tasks.sources.columns import Columns
-from drift_tasks.sources.headings import named, names_in, usual
-from drift_tasks.sources.lifecycle import may_name_lifecycle
+from drift_tasks.sources.roles import deciding_columns
 from drift_tasks.sources.rows import SAMPLE_ROWS, Rows, Select, UnreachableError, rows_by_value
-from drift_tasks.sources.watched import AUTO
 
 _FETCH_ROWS = 50_000
 _UNCOUNTED_ROWS = 50_000_000  # Spreads a billed table over enough buckets for ten times as many.
 _SECRET_OPTIONS = ("pass", "pwd", "secret", "token", "key", "odbc_connect")
-_ROLES = ("case", "activity", "timestamp", "start_timestamp")
-_OTHER_ROLES = ("sequence", "lifecycle_column", "resource", "message")
 _NO_SUBQUERY = re.compile(r"(?i)\bWITH\s+\S+\s*(\([^)]*\)\s*)?AS\b|\bORDER\s+BY\b")
-_RIVAL_NAME = re.compile(r"(?i)time|date|stamp|_at$|status|lifecycle|registration|sorting")
 
 
 @dataclass(frozen=True)
@@ -103,7 +98,8 @@ class SqlReader:
             statement: Any = sa.select(sa.text("*")).select_from(self._relation("events"))
             if self.is_billed:
                 names = list(connection.execute(statement.limit(0)).keys())
-                statement = statement.with_only_columns(*map(sa.column, self._candidates(names)))
+                wanted = deciding_columns(names, self.settings, self.by)
+                statement = statement.with_only_columns(*map(sa.column, wanted))
             if connection.dialect.name == "bigquery" and self.settings.table:
                 # BigQuery bills a LIMIT as a whole scan. It samples no view, and may draw no block.
                 blocks = self._table().tablesample(sa.func.system(sa.text("1 PERCENT")), name="events")
@@ -113,26 +109,6 @@ class SqlReader:
                     if any(map(len, columns.values())):
                         return columns
             return next(sql_dialects.fetch(connection, statement.limit(SAMPLE_ROWS), SAMPLE_ROWS))
-
-    def _candidates(self, names: list[str]) -> list[str]:
-        """The columns that a setting names, that have a usual name, or that may be the rival of one."""
-        settings = self.settings
-        are_named = all(getattr(settings, role) or usual(role, names) for role in ("activity", "timestamp"))
-        # Without a usual name, the values must tell the roles, or the error must list all columns.
-        if settings.suite or AUTO in settings.attributes or not (are_named or settings.milestones):
-            return names
-        given = [getattr(settings, role) for role in (*_ROLES, *_OTHER_ROLES)]
-        given += [self.by, *settings.session_keys, *settings.attributes, *settings.milestones]
-        given += dict(settings.keep)
-        wanted = [name for text in given if text for name in names_in(text)]
-        return [
-            name
-            for name in names
-            if _RIVAL_NAME.search(name)
-            or may_name_lifecycle(name)
-            or any(usual(role, [name]) for role in _ROLES)
-            or any(named(one, [name]) for one in wanted)
-        ]
 
     def within_bounds(self, columns: Columns) -> Self:
         """Have the database apply `as_of` and `lookback`, if its times are of a type that it can compare."""

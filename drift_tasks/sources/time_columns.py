@@ -112,6 +112,11 @@ def with_partner(name: str, sample: Mapping[str, pa.Array], is_given: bool, wher
     return (name,)
 
 
+def may_name_part(name: str) -> bool:
+    """Whether a column is named like a date or a time of day."""
+    return bool(_DATE_WORD.search(key_of(name)) or _CLOCK_WORD.search(key_of(name)))
+
+
 def _are_paired(date: str, clock: str) -> bool:
     date_stem, n_dates = _DATE_WORD.subn("", key_of(date))
     clock_stem, n_clocks = _CLOCK_WORD.subn("", key_of(clock))

@@ -118,6 +118,33 @@ def test_a_billed_table_is_scanned_once_for_the_columns_that_matter(database, mo
     assert counts == [9 if engine.name == "sqlite" else 6] * 2  # SQLite's times are text.
 
 
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"id": "1122", "activity": "abab", "order_no": "7778", "time": ["2024-01-01"] * 4},
+        {"session": "1122", "activity": "abab", "ticket": "7778", "time": ["2024-01-01"] * 4},
+        {"case": "1122", "step": "abab", "activity_code": "xxyz", "time": ["2024-01-01"] * 4},
+        {"case": "1122", "activity": "abab", "date": ["2024-01-01"] * 4, "uhrzeit": ["10:00", "09:00"] * 2},
+    ],
+    ids=" ".join,
+)
+def test_a_billed_table_is_understood_as_any_other(tmp_path, monkeypatch, columns):
+    def outcome():
+        try:
+            return cases(url, table="events")
+        except dt.InputError as error:
+            return str(error)
+
+    store(
+        url := f"sqlite:///{tmp_path}/log.db",
+        "events",
+        pd.DataFrame({k: list(v) for k, v in columns.items()}),
+    )
+    plain = outcome()
+    monkeypatch.setattr(sql_dialects, "BILLING", ["sqlite"])
+    assert outcome() == plain
+
+
 def test_a_query_that_cannot_be_a_subquery_runs_as_it_is(postgres_url, monkeypatch):
     store(postgres_url, "ordered", EVENTS)
     monkeypatch.setattr(sql_dialects, "PLAIN_SUBQUERIES_ONLY", ["postgresql"])
