@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from keyword import iskeyword
 from typing import Any
 
 import pandas as pd
@@ -22,6 +23,8 @@ from drift_tasks.sources.vectors import as_text, blanks_as_null, decoded
 _COLUMN_OPTIONS = ("column", "column_A", "column_B", "column_list")
 _VALUE_OPTIONS = ("min_value", "max_value", "value_set")
 _ROLES = ("$case", "$activity")
+_CONDITION_WORD = re.compile(r"""'[^']*'|"[^"]*"|`([^`]+)`|(?<![\w.@])([^\W\d]\w*)\b(?!\s*(?:\(|=[^=]))""")
+"""A text, a column in backticks, or a word that names no method, function or argument."""
 
 
 def run_suite(path: str, readers: Sequence[Reader], columns: Columns) -> list[CheckResult]:
@@ -29,7 +32,7 @@ def run_suite(path: str, readers: Sequence[Reader], columns: Columns) -> list[Ch
     suite = _load(path)
     tallies = [_Tally(expectation) for expectation in suite]
     whole = [tally for tally in tallies if not is_row_wise(tally.expectation)]
-    named = [name for expectation in suite for name in _names(expectation)]
+    named = [name for expectation in suite for name in _mentioned(expectation)]
     held, names = [], list(first_sample(readers)[1].columns)
     for batch in (batch for reader in readers for batch in reader.read(partial(_select, suite, columns))):
         rows = kept(batch, columns.keep)
@@ -42,7 +45,7 @@ def run_suite(path: str, readers: Sequence[Reader], columns: Columns) -> list[Ch
                 tally.add(frame, rows, path)
         held.append(frame[_needed([tally.expectation for tally in whole], list(frame))])
     # Only now is it known which columns no batch had. Their expectations must fail for that reason.
-    lacking = [tally for tally in tallies if set(_names(tally.expectation)).difference(names, _ROLES)]
+    lacking = [tally for tally in tallies if _mentioned(tally.expectation).difference(names, _ROLES)]
     if held and (whole or lacking):
         frame = pd.concat(held, ignore_index=True)
         for tally in dict.fromkeys(whole + lacking):
@@ -125,7 +128,15 @@ def _select(suite: Sequence[Any], columns: Columns, names: Sequence[str]) -> dic
 
 
 def _needed(suite: Sequence[Any], names: Sequence[str]) -> list[str]:
-    return [name for name in names if any(name in _names(e) or name in condition_of(e) for e in suite)]
+    mentioned = set().union(*map(_mentioned, suite))
+    return [name for name in names if name in mentioned]
+
+
+def _mentioned(expectation: Any) -> set[str]:
+    """The columns that it judges, and those that its condition reads."""
+    words = _CONDITION_WORD.findall(condition_of(expectation))
+    read = {quoted or bare for quoted, bare in words if quoted or (bare and not iskeyword(bare))}
+    return read.union(_names(expectation))
 
 
 def _roles(columns: Columns, names: Sequence[str]) -> dict[str, str]:

@@ -189,6 +189,30 @@ def test_a_suite_finds_a_column_that_the_first_file_lacks(tmp_path, first):
     assert not absent.success and "cannot run" in absent.examples[0]
 
 
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@pytest.mark.parametrize(
+    ("condition", "runs"),
+    [
+        ('kind=="late one"', True),
+        ("`net amount` > 5 and kind.notnull()", True),
+        (comparison("net amount", ">", 5), True),
+        ('absent=="late one"', False),
+    ],
+)
+def test_a_condition_finds_a_column_that_the_first_file_lacks(tmp_path, condition, runs):
+    write(tmp_path, "log/1.jsonl", '{"case": 1, "activity": "a"}\n')
+    write(tmp_path, "log/2.jsonl", '{"case": 1, "activity": "b", "kind": "late one", "net amount": 7}\n')
+    parser = {"condition_parser": "pandas"} if isinstance(condition, str) else {}
+    only_c = expect(
+        "column_values_to_be_in_set", column="activity", value_set=["c"], row_condition=condition, **parser
+    )
+    (found,) = verdicts(tmp_path / "log", suite(tmp_path, only_c))
+    assert not found.success
+    assert (
+        found.examples == [f"{tmp_path}/log/2.jsonl, line 1"] if runs else "cannot run" in found.examples[0]
+    )
+
+
 @pytest.mark.parametrize("empty", [("1.jsonl", "\n"), ("1.csv", "case,activity,amount\n")])
 def test_a_draft_passes_over_a_file_without_rows(tmp_path, empty):
     write(tmp_path, *empty)
