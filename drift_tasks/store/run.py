@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from drift_tasks.errors import InputError
 from drift_tasks.lazy import LazyMapping
@@ -20,7 +21,9 @@ from drift_tasks.store.atomic import DamagedFileError, for_each, list_files, rea
 from drift_tasks.store.history import precedence, require_known_format
 from drift_tasks.store.ledger import LEDGER, is_in
 from drift_tasks.store.masking import masked
+from drift_tasks.store.mutes import is_heeded
 from drift_tasks.store.publishing import Home
+from drift_tasks.store.recalling import read_ledger, read_mutes
 from drift_tasks.store.statuses import TABLE_OF, count_new
 from drift_tasks.tables import TABLES
 
@@ -95,24 +98,22 @@ class Run:
             rows = rows.filter(rows["is_new"])
         if not len(rows):
             return 0
-        if kind not in ("silence", "violation"):
-            return len(set(rows[f"{kind}_id"].to_pylist()) - self._heeded_ids())
-        findings = [row for row in self.table("findings").to_pylist() if row["kind"] == kind]
-        heeded = [row for row in findings if row["status"] in ("muted", "acknowledged")]
-        if kind == "violation":  # `findings` counts these by rule.
-            left = [row for row in findings if row["status"] == "open" and (row["is_new"] or not only_new)]
-            return min(len(rows), sum(row["n_cases"] for row in left)) if heeded else len(rows)
-        return len(set(rows["stream"].to_pylist()) - {row["stream"] for row in heeded})
-
-    def _heeded_ids(self) -> set[str]:
-        """From the ledger, since `findings` does not say that a finding which has ended was acknowledged."""
-        from drift_tasks.store.mutes import is_heeded
-        from drift_tasks.store.recalling import read_ledger, read_mutes
-
+        if kind == "silence":
+            findings = self.table("findings")
+            heeded = findings.filter(is_in(findings["status"], "muted", "acknowledged"))
+            silences = heeded.filter(is_in(heeded["kind"], kind))
+            return len(set(rows["stream"].to_pylist()) - set(silences["stream"].to_pylist()))
+        # From the ledger, since only the latest run's `findings` follows what users say later.
         ledger = LEDGER.conform(read_ledger(self.home))
-        return set(
-            ledger["finding_id"].filter(is_heeded(ledger, read_mutes(self.home))).drop_null().to_pylist()
-        )
+        heeded = is_heeded(ledger, read_mutes(self.home))
+        if kind != "violation":
+            return len(
+                set(rows[f"{kind}_id"].to_pylist()) - set(ledger["finding_id"].filter(heeded).to_pylist())
+            )
+        is_own = is_in(ledger["first_run" if only_new else "last_run"], self.run_id)
+        heeded = heeded.filter(pc.and_(is_own, is_in(ledger["kind"], kind)))
+        n_heeded = pc.sum(heeded, min_count=0).as_py()
+        return min(len(rows), len(heeded) - n_heeded) if n_heeded else len(rows)
 
     def summary(self) -> dict[str, Any]:
         """A few facts that fit JSON, whatever the run's size."""

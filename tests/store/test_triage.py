@@ -69,6 +69,16 @@ def test_acknowledging_a_rule_covers_its_violations_so_far_and_no_later_ones(tmp
     assert (run.n_unheeded("violation"), news_of(run)) == (1, {"violation": 1})
 
 
+@pytest.mark.parametrize("is_seen_again", [False, True])
+def test_an_acknowledged_violation_trips_no_gate_of_an_earlier_night(tmp_path, is_seen_again):
+    found = [violation("a", 9), violation("b", 9)]
+    first = publish(tmp_path, 10, check=True, violations=found)
+    publish(tmp_path, 11, check=True, violations=[*found * is_seen_again, violation("c", 10.5)])
+    assert first.n_unheeded("violation", only_new=True) == 2
+    dt.acknowledge(tmp_path, *column(first, "findings", "finding_id"))
+    assert first.n_unheeded("violation", only_new=True) == 0
+
+
 @pytest.mark.parametrize(
     ("options", "muted"),
     [
