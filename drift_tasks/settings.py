@@ -267,7 +267,7 @@ class MuteSettings(Settings):
         return self
 
 
-class ReplaySettings(DetectSettings, PendingSettings, ReadSettings):
+class ReplaySettings(MaskSettings, DetectSettings, PendingSettings, ReadSettings):
     """What an audit takes, but for where and how it runs. `as_of` is that of the last run."""
 
     by: ColumnText | None = None

@@ -18,7 +18,8 @@ from drift_tasks.pipeline.stream_tables import finding_rows
 from drift_tasks.settings import DetectSettings, PartitionSettings, ReadSettings, ReplaySettings
 from drift_tasks.store.entering import Entered, Memory, enter_run
 from drift_tasks.store.ledger import Viewpoint
-from drift_tasks.tables import Column, Contract
+from drift_tasks.store.masking import masked_errors, masked_finding, stream_aliases
+from drift_tasks.tables import Column, Contract, Row
 
 _MOST_RUNS = 100_000
 ALERTS = Contract(
@@ -42,10 +43,20 @@ ALERTS = Contract(
 
 def replay(source: object, settings: ReplaySettings) -> pa.Table:
     whole = settings.only(ReadSettings).model_copy(update={"lookback": None})
+    with masked_errors(dict(settings)):
+        history = read_streams(source, whole, settings.by)
+    aliases = stream_aliases(history, dict(settings))
+
+    def shown(finding: Row) -> Row:
+        if not settings.mask_case_ids:
+            return finding
+        return masked_finding(finding) | {"stream": aliases[finding["stream"]]}
+
     alerts, memory = [], Memory()
-    for as_of, entered in nights(read_streams(source, whole, settings.by), settings):
+    for as_of, entered in nights(history, settings):
         alerts += [
-            due | {"as_of": as_of, "effects": [e["summary"] for e in due["effects"]]} for due in entered.due
+            shown(due) | {"as_of": as_of, "effects": [shown(effect)["summary"] for effect in due["effects"]]}
+            for due in entered.due
         ]
         memory = entered.memory
     statuses = {

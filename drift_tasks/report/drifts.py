@@ -16,7 +16,7 @@ from drift_tasks.report.finding import CHANGES, MAX_LISTED, Finding, findings_li
 from drift_tasks.report.listing import Listing, to_html
 from drift_tasks.report.overview import Verdict, sensitivity_note, tallied
 from drift_tasks.report.series_chart import SeriesChart, series_chart
-from drift_tasks.store.masking import masked_record, streams_identify
+from drift_tasks.store.masking import masked_record, stream_aliases
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -135,11 +135,7 @@ def masked_streams(streams: Mapping[str, Drifts], settings: Mapping[str, Any]) -
         }
         return Drifts(replace(found, **records, curves={}))
 
-    has_aliases = streams_identify(settings)
-    return {
-        f"Stream {number}" if has_aliases else name: hide(drifts._found)
-        for number, (name, drifts) in enumerate(streams.items(), 1)
-    }
+    return {alias: hide(streams[name]._found) for name, alias in stream_aliases(streams, settings).items()}
 
 
 def verdict_of(streams: Mapping[str, Drifts]) -> Verdict:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -61,6 +61,17 @@ def masked_record(record: _Record, finding: Row | None = None) -> _Record:
             summary = summary.replace(shift.summary, hidden.summary)
         row |= {"shifts": shifts, "summary": _sentence(summary, whole)}
     return replace(record, **row)
+
+
+def masked_finding(finding: Row) -> Row:
+    """The same for the segment and the sentences of one entry of the ledger."""
+    return _row_without_values(finding, finding)
+
+
+def stream_aliases(streams: Iterable[str], settings: Mapping[str, Any]) -> dict[str, str]:
+    """What each stream is shown as."""
+    has_aliases = streams_identify(settings)
+    return {name: f"Stream {number}" if has_aliases else name for number, name in enumerate(streams, 1)}
 
 
 def streams_identify(settings: Mapping[str, Any]) -> bool:

@@ -103,6 +103,8 @@ def secret_office(tmp_path_factory):
     [
         ["detect", "--attributes", "auto"],
         ["detect", "--attributes", "resource,channel", "--by", "channel"],
+        ["replay", "--attributes", "auto", "--every", "10d", "--start", "2025-02-05"],
+        ["replay", "--by", "channel", "--attributes", "channel", "--every", "10d", "--start", "2025-02-05"],
         ["compare", "--attributes", "auto", "--at", "2025-02-07"],
         ["compare", "--by", "region", "--values", "SECRET south,SECRET north"],
     ],
@@ -150,7 +152,13 @@ def test_check_in_a_terminal(events, tmp_path, capsys, monkeypatch, extra):
 
 @pytest.mark.parametrize(
     "command",
-    [["audit", "--out", "out"], ["check", "--spec", "rules.json"], ["detect"], ["compare", "log.csv"]],
+    [
+        ["audit", "--out", "out"],
+        ["check", "--spec", "rules.json"],
+        ["detect"],
+        ["replay"],
+        ["compare", "log.csv"],
+    ],
     ids=str,
 )
 @pytest.mark.parametrize(
