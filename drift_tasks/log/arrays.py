@@ -95,6 +95,21 @@ def offsets_of(lengths: NDArray[Any]) -> Ints:
     return offsets
 
 
+def to_rows(table: pa.Table) -> list[dict[str, Any]]:
+    """As `to_pylist`, which spends microseconds on each time. Times must be in microseconds and in UTC."""
+    names = table.column_names
+    return [dict(zip(names, row, strict=True)) for row in zip(*map(_values, table.columns), strict=True)]
+
+
+def _values(column: pa.ChunkedArray) -> list[Any]:
+    if not pa.types.is_timestamp(column.type):
+        return list(column.to_pylist())
+    return [
+        micros if micros is None else _EPOCH + micros * MICROSECOND
+        for micros in column.cast(pa.int64()).to_pylist()
+    ]
+
+
 def to_micros(moment: datetime) -> int:
     """Times are held as microseconds since 1970 in UTC."""
     return (moment - _EPOCH) // MICROSECOND

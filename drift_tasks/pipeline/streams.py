@@ -27,7 +27,7 @@ def map_streams(
     streams: Iterable[Stream],
     runner: Runner,
     function: PerStream[Result],
-    pack: Callable[[list[tuple[Stream, Result]]], Packed],
+    pack: Callable[[Iterable[tuple[Stream, Result]]], Packed],
     spread: bool = True,
 ) -> list[Packed]:
     """`pack` gets the results of consecutive streams where they were computed, so they need not travel.
@@ -102,12 +102,12 @@ def _of_small(task: _Task[Packed], streams: list[Stream]) -> Packed:
 def _stream_by_stream(
     partitions: Partitions,
     function: PerStream[Result],
-    pack: Callable[[list[tuple[Stream, Result]]], Packed],
+    pack: Callable[[Iterable[tuple[Stream, Result]]], Packed],
     streams: list[Stream],
     huge: Cases | None,
 ) -> Packed:
     logs = partitions.logs(streams) if huge is None else [huge]
-    return pack([(stream, function(stream, log)) for stream, log in zip(streams, logs, strict=True)])
+    return pack((stream, function(stream, log)) for stream, log in zip(streams, logs, strict=True))
 
 
 def _batch_by_batch(

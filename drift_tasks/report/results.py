@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from drift_tasks.log.arrays import to_arrow, to_numpy
+from drift_tasks.log.arrays import to_arrow, to_numpy, to_rows
 from drift_tasks.store.masking import masked
 from drift_tasks.tables import Row
 
@@ -25,8 +25,7 @@ class Results:
         return self._tables[name]
 
     def rows(self, name: str) -> list[Row]:
-        rows: list[Row] = self.table(name).drop_columns(["audit", "run_id"]).to_pylist()
-        return rows
+        return to_rows(self.table(name).drop_columns(["audit", "run_id"]))
 
     @cached_property
     def streams(self) -> dict[str, Row]:
@@ -48,6 +47,6 @@ class Results:
         encoded = table["stream"].combine_chunks().dictionary_encode()
         wanted = np.array([stream in streams for stream in encoded.dictionary.to_pylist()], np.bool_)
         grouped = defaultdict(list)
-        for row in table.take(to_arrow(np.flatnonzero(wanted[to_numpy(encoded.indices)]))).to_pylist():
+        for row in to_rows(table.take(to_arrow(np.flatnonzero(wanted[to_numpy(encoded.indices)])))):
             grouped[row["stream"]].append(row)
         return grouped

@@ -12,6 +12,7 @@ from functools import cached_property
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from drift_tasks.log.arrays import to_rows
 from drift_tasks.store import sightings
 from drift_tasks.store.ledger import LEDGER, Viewpoint, is_in, with_columns
 from drift_tasks.store.mutes import Mute
@@ -79,14 +80,14 @@ def enter_run(
     """
     entered = dict(tables) | {name: _complete(name, tables.get(name)) for name in _ENTERED}
     entered["streams"] = judge_silence(_with_shifted(entered), memory.streams, view.as_of)
-    streams = entered["streams"].to_pylist()
+    streams = to_rows(entered["streams"])
     n_unjudged = memory.n_unjudged + 1 if _is_unjudged(streams) and not view.is_check else 0
 
     def known(*kinds: str) -> pa.Table:
         wanted = is_in(memory.ledger["kind"], *kinds)
         return memory.ledger if pc.all(wanted).as_py() else memory.ledger.filter(wanted)  # It may be huge.
 
-    register, spells = Register(known(*_CHANGES), view), Spells(known(*SPELLS).to_pylist(), view)
+    register, spells = Register(known(*_CHANGES), view), Spells(to_rows(known(*SPELLS)), view)
     entered |= _enter_changes(entered, streams, register, view, memory.shifts_since)
     entered |= _enter_spells(entered, streams, spells, view, n_unjudged)
     entered, violations = enter_check(entered, known("violation"), view, judged)
@@ -127,17 +128,18 @@ def _enter_changes(
     shifts_since: datetime | None,
 ) -> dict[str, pa.Table]:
     changes: dict[_Key, list[Row]] = defaultdict(list)
-    for change in tables["changes"].drop_columns(["audit", "run_id"]).to_pylist():
+    for change in to_rows(tables["changes"].drop_columns(["audit", "run_id"])):
         changes[change["stream"], change["drift_id"]].append(change)
     entries: dict[_Key, Row] = {}
     entered = {}
     for kind in _CHANGES:
         table, id_column = tables[f"{kind}s"], f"{kind}_id"
         rows: dict[str, list[Row]] = defaultdict(list)
-        for row in table.to_pylist():
+        for row in to_rows(table):
             rows[row["stream"]].append(row)
         found: dict[_Key, Row] = {}
-        for stream in streams:
+        concerned = rows.keys() | register.streams_with(kind)
+        for stream in (row for row in streams if row["stream"] in concerned):
             own = {(row["stream"], row[id_column]): row for row in rows[stream["stream"]]}
             seen = [
                 sightings.of_shift(row) if kind == "shift" else sightings.of_change(row, changes[key])

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from drift_tasks.errors import DriftTasksError
+from drift_tasks.log.arrays import to_rows
 from drift_tasks.store.ledger import with_columns
 from drift_tasks.tables import Row
 
@@ -114,7 +115,7 @@ def _without_values(table: pa.Table, findings: Mapping[tuple[str, str], Row], pa
     """A part of a finding, such as a change, is masked by what is known of that finding."""
     rows = [
         _row_without_values(row, findings.get((row["stream"], row[parent]), {}) if parent else row)
-        for row in table.to_pylist()
+        for row in to_rows(table)
     ]
     return pa.Table.from_pylist(rows, table.schema)
 

@@ -8,6 +8,7 @@ from typing import Self
 
 import pyarrow as pa
 
+from drift_tasks.log.arrays import to_rows
 from drift_tasks.store.ledger import LEDGER, Viewpoint
 from drift_tasks.tables import Row
 
@@ -58,11 +59,14 @@ class Register:
     def __init__(self, entries: pa.Table, view: Viewpoint) -> None:
         self._view = view
         self._entries: dict[tuple[str, str], list[Row]] = defaultdict(list)
-        for entry in entries.to_pylist():
+        for entry in to_rows(entries):
             self._entries[entry["kind"], entry["stream"]].append(entry)
 
     def to_arrow(self) -> pa.Table:
         return pa.Table.from_pylist([row for rows in self._entries.values() for row in rows], LEDGER.schema)
+
+    def streams_with(self, kind: str) -> set[str]:
+        return {stream for own_kind, stream in self._entries if own_kind == kind}
 
     def recognise(self, kind: str, stream: Row, sightings: list[Row]) -> list[Row]:
         """The entry of each of one stream's sightings. Known findings that are missing are withdrawn."""

@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 
 import pyarrow as pa
 
+from drift_tasks.log.arrays import to_rows
 from drift_tasks.tables import TABLES, WHOLE_LOG, Row
 
 RETIRED_AFTER = timedelta(days=90)
@@ -23,9 +24,9 @@ def judge_silence(streams: pa.Table, previous: pa.Table, as_of: datetime | None)
     `is_new` is false where a silence goes on from that run, and otherwise left to the ledger. `lags`
     holds how far behind each of the latest loads left the stream, by which `silent_after` is put off.
     """
-    rows = {row["stream"]: row for row in streams.to_pylist() if row["n_cases"]}
-    empty: Row = next(iter(streams.to_pylist()), {}) if not rows else {}
-    befores = {row["stream"]: row for row in previous.to_pylist()}
+    rows = {row["stream"]: row for row in to_rows(streams) if row["n_cases"]}
+    empty: Row = next(iter(to_rows(streams)), {}) if not rows else {}
+    befores = {row["stream"]: row for row in to_rows(previous)}
     for name, before in befores.items():
         if name not in rows and _is_missed(before, as_of):
             rows[name] = _without_cases(name, before["last_time"], empty.get("reason"))

@@ -7,6 +7,7 @@ from datetime import datetime
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from drift_tasks.log.arrays import to_rows
 from drift_tasks.store.ledger import is_in, with_columns
 from drift_tasks.store.mutes import Mute, is_muted
 from drift_tasks.store.names import digest, key_of
@@ -53,7 +54,7 @@ def findings_table(ledger: pa.Table, mutes: Sequence[Mute], run_id: str, as_of: 
     entries = with_columns(entries, changed_at=pc.coalesce(ledger["changed_at"], ledger["start_time"]))
     entries = entries.append_column("status", status).append_column("is_new", is_new)
     is_listed = pc.or_(lasts, pc.or_(closes, is_first))
-    rows = entries.filter(pc.and_not(is_listed, is_violation)).to_pylist()
+    rows = to_rows(entries.filter(pc.and_not(is_listed, is_violation)))
     rows += _by_rule(entries.filter(pc.and_(is_listed, is_violation)), key_of(run_id))
     rows.sort(key=lambda row: (STATUSES.index(row["status"]), *rank(row)))
     return pa.Table.from_pylist(rows, TABLES["findings"].schema)

@@ -36,6 +36,8 @@ def with_names(
     runner: Runner,
 ) -> list[Stream]:
     """`tallies` are by stream and part."""
+    if not any(parts[0] for parts in tallies):
+        return streams
     chosen = [
         {
             name: _commonest([part[name] for part in parts], name, partitions, stream, runner)

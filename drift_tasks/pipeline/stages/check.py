@@ -1,6 +1,7 @@
 """The screening stage: check each stream against a specification."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import partial
@@ -78,7 +79,8 @@ def judged_cases(staged: Staging) -> pa.Table | None:
     return pa.concat_tables([JUDGED.empty_table(), *map(read_all, parts)])
 
 
-def _write(results: StageOutput, found: list[tuple[Stream, tuple[StreamRows, pa.Table]]]) -> None:
+def _write(results: StageOutput, checked: Iterable[tuple[Stream, tuple[StreamRows, pa.Table]]]) -> None:
+    found = list(checked)
     write_parts(results, [(stream, rows) for stream, (rows, _) in found])
     if judged := pa.concat_tables(cases for _, (_, cases) in found):
         write_rows(results.folder / "judged" / f"{found[0][0].first_row:015}.arrow", judged)

@@ -173,4 +173,7 @@ def _write_tables(
     )
     quality = pa.concat_tables([quality, pa.Table.from_pylist(checks, quality.schema)])
     results.write_all({"quality": quality, "rejected": profile.rejected_table()})
-    write_parts(results, [(stream, feed_rows(stream)) for stream in streams] or [empty_window_rows(census)])
+    write_parts(
+        results,
+        zip(streams, map(feed_rows, streams), strict=True) if streams else [empty_window_rows(census)],
+    )

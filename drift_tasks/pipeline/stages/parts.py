@@ -1,5 +1,6 @@
 """Gathers the rows that a stage finds per stream into parts of the result tables."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 from typing import Any, TypeAlias
@@ -27,30 +28,45 @@ def stream_row(stream: Stream, verdict: str | None) -> Rows:
     return {"verdict": [verdict]} | {name: [getattr(stream, name)] for name in facts}
 
 
-def write_parts(results: StageOutput, found: list[tuple[Stream, StreamRows]]) -> None:
-    results.write_all(tables_of(found), found[0][0].first_row)
+def write_parts(results: StageOutput, found: Iterable[tuple[Stream, StreamRows]]) -> None:
+    found = iter(found)
+    first = next(found)
+    results.write_all(tables_of(chain([first], found)), first[0].first_row)
 
 
-def tables_of(found: list[tuple[Stream, StreamRows]]) -> dict[str, pa.Table]:
-    """Those that have any rows."""
-    names, tables = pa.array([stream.name for stream, _ in found], pa.string()), {}
-    for table in found[0][1] if found else ():
-        parts = [rows[table] for _, rows in found]
-        sizes = [_size(part) for part in parts]
-        if any(sizes):
-            rows = _concatenate(table, [part for part, size in zip(parts, sizes, strict=True) if size])
-            streams = names.take(to_arrow(np.repeat(np.arange(len(sizes)), sizes)))
-            tables[table] = rows.append_column("stream", streams)
-    return tables
+def tables_of(found: Iterable[tuple[Stream, StreamRows]]) -> dict[str, pa.Table]:
+    """Those that have any rows.
+
+    No stream's rows are kept, since thousands of small lists would keep the garbage collector busy.
+    """
+    tables: dict[str, _Gathered] = defaultdict(_Gathered)
+    for stream, own in found:
+        for table, rows in own.items():
+            if size := len(rows) if isinstance(rows, pa.Table) else len(next(iter(rows.values()), ())):
+                tables[table].add(stream.name, rows, size)
+    return {table: gathered.to_arrow(TABLES[table].schema) for table, gathered in tables.items()}
 
 
-def _size(rows: Rows) -> int:
-    return len(rows) if isinstance(rows, pa.Table) else len(next(iter(rows.values()), ()))
+class _Gathered:
+    """One table's rows, which come either all as Arrow or all as lists."""
 
+    def __init__(self) -> None:
+        self._streams: list[str] = []
+        self._sizes: list[int] = []
+        self._parts: list[pa.Table] = []
+        self._columns: dict[str, list[Any]] = defaultdict(list)
 
-def _concatenate(table: str, parts: list[Rows]) -> pa.Table:
-    if isinstance(parts[0], pa.Table):
-        return pa.concat_tables(parts)
-    schema = TABLES[table].schema
-    values = {name: list(chain.from_iterable(part[name] for part in parts)) for name in parts[0]}
-    return pa.table({name: pa.array(column, schema.field(name).type) for name, column in values.items()})
+    def add(self, stream: str, rows: Rows, size: int) -> None:
+        self._streams.append(stream)
+        self._sizes.append(size)
+        if isinstance(rows, pa.Table):
+            self._parts.append(rows)
+        else:
+            for name, values in rows.items():
+                self._columns[name].extend(values)
+
+    def to_arrow(self, schema: pa.Schema) -> pa.Table:
+        arrays = {name: pa.array(values, schema.field(name).type) for name, values in self._columns.items()}
+        rows = pa.concat_tables(self._parts) if self._parts else pa.table(arrays)
+        owners = np.repeat(np.arange(len(self._sizes)), self._sizes)
+        return rows.append_column("stream", pa.array(self._streams, pa.string()).take(to_arrow(owners)))
