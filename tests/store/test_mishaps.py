@@ -15,14 +15,17 @@ from tests.store.staged import day, drift, ledger, news_of, publish, violation
 from tests.store.test_failures import is_child_killed
 
 RUN = "orders_20240111T000000Z.parquet"
+# It waits in short naps, since Python may put off a signal's handler until a blocking call has returned.
 STAGES_AND_WAITS = """
+import time
 import pyarrow as pa
 from drift_tasks.pipeline import jobs
 from drift_tasks.settings import StagingSettings
 
 with jobs.staged(pa.table({"case": ["a"], "activity": ["b"]}), StagingSettings()):
     print(flush=True)
-    input()
+    for _ in range(1200):
+        time.sleep(0.05)
 """
 
 
@@ -101,7 +104,6 @@ def test_no_copy_of_the_log_outlives_a_terminated_command_or_the_next_after_a_ki
         with subprocess.Popen(
             [sys.executable, "-c", STAGES_AND_WAITS],
             env=os.environ | {"TMPDIR": str(tmp_path)},
-            stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
         ) as process:
             process.stdout.readline()
