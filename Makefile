@@ -1,7 +1,5 @@
-# The first of these that runs. A version manager may offer a name that does not.
-PYTHON ?= $(shell for python in python3.11 python3.12 python3.13 python3; do \
-	$$python -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 14))' 2>/dev/null \
-	&& echo $$python && break; done)
+# Airflow and Great Expectations do not install on Python 3.15 yet.
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
@@ -9,8 +7,9 @@ INSTALLED := .venv/.installed
 
 install: $(INSTALLED)
 
-$(INSTALLED): pyproject.toml constraints.txt
-	$(or $(PYTHON),$(error Install Python 3.11, 3.12 or 3.13, or name it with PYTHON=...)) -m venv .venv
+$(INSTALLED): pyproject.toml constraints.txt .python-version
+	@$(PYTHON) -c '' || { echo 'Install $(PYTHON), or name it with PYTHON=...' >&2; exit 1; }
+	$(PYTHON) -m venv --clear .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt uv
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --constraint constraints.txt --editable '.[dev]'
 	touch $@
@@ -26,6 +25,7 @@ test: install
 	$(BIN)/pytest --numprocesses 2 --dist loadscope $(addprefix --ignore=,$(PLATFORM_TESTS))
 
 # Airflow 3.2.1 and every floor of pyproject.toml, with what else was newest on the day of that release.
+# Great Expectations came to Python 3.14 later.
 test-lowest: .venv/lowest/.installed
 	.venv/lowest/bin/pytest tests/airflow $(addprefix --ignore=,$(PLATFORM_TESTS))
 
@@ -35,11 +35,12 @@ FLOORS := import re, tomllib; project = tomllib.load(open('pyproject.toml', 'rb'
 .venv/lowest/.installed: $(INSTALLED)
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
 	$(BIN)/uv pip install --quiet --python $(@D) --compile-bytecode --exclude-newer 2026-04-23 \
+		--exclude-newer-package great-expectations=2027-01-01 \
 		--editable '.[postgres,s3]' $$($(BIN)/python -c "$(FLOORS)") \
 		apache-airflow-providers-openlineage duckdb hypothesis pytest
 	touch $@
 
-# Celery, GCS, Azure and the cloud warehouses, beside their newest providers. It needs npm, Redis,
+# Celery, GCS, Azure and the cloud warehouses, beside their newest providers. It needs Node.js 26, Redis,
 # PostgreSQL and MariaDB.
 test-platforms: .venv/platforms/.installed .venv/azurite/node_modules/.bin/azurite-blob
 	.venv/platforms/bin/pytest $(PLATFORM_TESTS)
@@ -53,7 +54,7 @@ test-platforms: .venv/platforms/.installed .venv/azurite/node_modules/.bin/azuri
 	touch $@
 
 .venv/azurite/node_modules/.bin/azurite-blob:
-	npm install --silent --prefix .venv/azurite azurite@3.37.0
+	npm install --silent --prefix .venv/azurite azurite@3.38.0
 
 lint: install
 	$(BIN)/ruff check .

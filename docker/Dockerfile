@@ -1,11 +1,11 @@
 # One image for Airflow and Dask, so that the client and the workers have the same versions.
 # Build it from the project's root: docker build -f docker/Dockerfile .
-FROM python:3.11-slim-bookworm AS build
+FROM python:3.14-slim-bookworm AS build
 RUN python -m venv /opt/venv
 COPY . /src
 RUN /opt/venv/bin/pip install --no-cache-dir --constraint /src/constraints.txt "/src[postgres,s3]"
 
-FROM python:3.11-slim-bookworm
+FROM python:3.14-slim-bookworm
 RUN useradd --uid 50000 --create-home airflow \
     && install -d -o airflow -g airflow /opt/airflow /opt/airflow/dags /opt/airflow/logs /data
 COPY --from=build /opt/venv /opt/venv

@@ -2,12 +2,9 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from importlib import import_module
-from typing import TypeVar
-
-Value = TypeVar("Value")
 
 
-class LazyMapping(Mapping[str, Value]):
+class LazyMapping[Value](Mapping[str, Value]):
     def __init__(self, keys: Collection[str], make: Callable[[str], Value]) -> None:
         self._keys, self._make, self._made = keys, make, dict[str, Value]()
 

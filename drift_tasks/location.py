@@ -1,7 +1,5 @@
 """A file or folder, on disk or in an object store."""
 
-from __future__ import annotations
-
 import os
 import shutil
 from collections.abc import Callable
@@ -139,4 +137,4 @@ class Location:
             self.filesystem.move(self.path, target.path)
 
 
-Place = str | os.PathLike[str] | Location
+type Place = str | os.PathLike[str] | Location

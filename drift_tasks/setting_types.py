@@ -41,7 +41,7 @@ def _in_utc(moment: datetime) -> datetime:
 def _known_zone(name: str) -> str:
     try:
         return ZoneInfo(name).key
-    except (ZoneInfoNotFoundError, ValueError, OSError):
+    except ZoneInfoNotFoundError, ValueError, OSError:
         raise ValueError("give an IANA name, such as Europe/Rome") from None
 
 

@@ -4,7 +4,7 @@ Each stage takes its own group. This module is imported when a DAG is parsed, so
 """
 
 from datetime import timedelta
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     BaseModel,
@@ -32,8 +32,6 @@ from drift_tasks.setting_types import (
     Zone,
 )
 
-Group = TypeVar("Group", bound="Settings")
-
 
 class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, use_attribute_docstrings=True)
@@ -57,7 +55,7 @@ class Settings(BaseModel):
                 cause = f"Cannot use {problem['loc'][0]}={problem['input']!r}: {cause[0].lower()}{cause[1:]}"
             raise InputError(f"{cause}.") from None
 
-    def only(self, group: type[Group]) -> Group:
+    def only[Group: Settings](self, group: type[Group]) -> Group:
         """The part of these settings that belongs to one group."""
         return group.model_construct(**{name: getattr(self, name) for name in group.model_fields})
 

@@ -12,7 +12,7 @@ import pyarrow as pa
 WHOLE_LOG = "all"
 """The name of the only stream of a log that is not split."""
 
-Row = dict[str, Any]
+type Row = dict[str, Any]
 
 _ARROW_TYPES = {
     "text": pa.string(),

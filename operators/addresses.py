@@ -29,7 +29,7 @@ class Concealed:
         return without_credentials(self.url)
 
 
-Address = str | os.PathLike[str] | XComArg | Concealed
+type Address = str | os.PathLike[str] | XComArg | Concealed
 
 
 def conceal(address: Any) -> Any:

@@ -20,7 +20,7 @@ from .report_link import ReportLink, offer_report, report_url
 if TYPE_CHECKING:
     from drift_tasks.store.alerts import Alert
 
-Notifier = Callable[[Context], object]
+type Notifier = Callable[[Context], object]
 
 
 class AlertOperator(PublishedRunOperator):

@@ -24,7 +24,7 @@ _CONNECTION_TYPES = {
     **dict.fromkeys(("gs", "gcs"), ("google_cloud_platform",)),
     **dict.fromkeys(("abfs", "abfss"), ("wasb", "adls")),
 }
-Opener = Callable[[], fs.FileSystem]
+type Opener = Callable[[], fs.FileSystem]
 
 
 def _is_in_a_store(address: str) -> bool:

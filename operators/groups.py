@@ -1,6 +1,6 @@
 """Task groups that wire the operators into whole jobs."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 import attrs
 from airflow.sdk import Asset, TaskGroup, chain
@@ -14,7 +14,6 @@ from .options import is_template
 from .outputs import LoadWarehouseOperator, MergeResultsOperator
 from .stages import DetectDriftOperator, MineRulesOperator, PartitionLogOperator
 
-_Step = TypeVar("_Step", bound=DriftTasksOperator)
 _TASK_GROUP_KEYWORDS = {field.alias for field in attrs.fields(TaskGroup) if field.init}
 
 
@@ -27,7 +26,7 @@ class JobGroup(TaskGroup):
         self._known: set[str] = set()
         self.partition = self.add_step(PartitionLogOperator, "partition", **wiring)
 
-    def add_step(self, operator: type[_Step], task_id: str, **wiring: Any) -> _Step:
+    def add_step[Step: DriftTasksOperator](self, operator: type[Step], task_id: str, **wiring: Any) -> Step:
         names = [*operator.group_keywords, *operator.setting_names()]
         self._known.update(names)
         # An address or connection that is None here can still come from `default_args`.

@@ -8,7 +8,7 @@ from typing import Any
 from airflow.sdk.types import DagRunProtocol
 from pydantic import ValidationError
 
-from drift_tasks.settings import Group, Settings
+from drift_tasks.settings import Settings
 
 
 def _options_of(group: type[Settings], options: Mapping[str, Any]) -> dict[str, Any]:
@@ -27,7 +27,7 @@ def check_early(group: type[Settings], options: Mapping[str, Any]) -> None:
             group.parse(**known)  # Raises the same problem in the user's terms.
 
 
-def parse_rendered(group: type[Group], options: Mapping[str, Any], **defaults: Any) -> Group:
+def parse_rendered[Group: Settings](group: type[Group], options: Mapping[str, Any], **defaults: Any) -> Group:
     """Jinja spells an unset parameter as "None" or as nothing, and both stand for the default."""
     given = {k: v for k, v in _options_of(group, options).items() if v not in (None, "", "None")}
     return group.parse(**defaults | given)

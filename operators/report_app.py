@@ -90,7 +90,7 @@ def show_index(request: Request, user: GetUserDep) -> HTMLResponse:
     return HTMLResponse(render_index(list(audits.values()), link=str), headers=_HEADERS)
 
 
-def _permitted_audits(out: "Location", tasks: list[tuple[TaskInstanceKey, str]]) -> Iterator[dict[str, Any]]:
+def _permitted_audits(out: Location, tasks: list[tuple[TaskInstanceKey, str]]) -> Iterator[dict[str, Any]]:
     """Each night has its link in place of its id. One that Airflow has forgotten leads nowhere."""
     from drift_tasks.store.standing import standings
 
@@ -114,7 +114,7 @@ def _publications(**which: str | int) -> Iterator[tuple[TaskInstanceKey, _Publis
             yield TaskInstanceKey(dag_id, task_id, run_id, map_index=map_index), published
 
 
-def _locate(out: str, conn_id: str | None) -> "Location":
+def _locate(out: str, conn_id: str | None) -> Location:
     from .connections import locate
 
     return locate(without_credentials(out), conn_id)

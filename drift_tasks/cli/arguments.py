@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from typing import Literal, get_args, get_origin
 
-from drift_tasks.settings import Group, Settings
+from drift_tasks.settings import Settings
 
 OUT_HELP = "the folder of the results, or its s3://, gs:// or abfs:// URI"
 
@@ -28,5 +28,5 @@ def add_gates(parser: ArgumentParser) -> None:
         parser.add_argument(f"--fail-on-{kind}", action="store_true", help=f"exit with status 1 on {meaning}")
 
 
-def settings_of(group: type[Group], arguments: Namespace) -> Group:
+def settings_of[Group: Settings](group: type[Group], arguments: Namespace) -> Group:
     return group.parse(**{name: getattr(arguments, name) for name in group.model_fields})

@@ -19,7 +19,7 @@ _SPLITS_A_SIDE = 8
 _SCREEN = 0.7
 """Strata can add to the evidence, so a window is compared if its plain totals reach this part of the bar."""
 
-_Indices = NDArray[np.uint32]
+type _Indices = NDArray[np.uint32]
 """Unsigned, so that the hot loop need not allow for counting from the end."""
 
 

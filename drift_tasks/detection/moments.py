@@ -1,7 +1,5 @@
 """The search in calendar time: the periods at which some measure moves, and perhaps moves back."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 

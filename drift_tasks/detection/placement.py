@@ -48,7 +48,7 @@ class Placer:
         """Cases near a switch of the calendar form a stratum of their own."""
         blocks = np.arange(marks.first, marks.first + len(marks.grades)) // self.timeline.block
         strata = self.evidence.strata
-        kinds: Ints = strata[blocks] % (strata.max() + 2) * N_GRADES + marks.grades
+        kinds: Ints = strata[blocks] % (int(strata.max()) + 2) * N_GRADES + marks.grades
         return kinds
 
     def _step(self, guess: Span, marker: Marker, marks: Marks) -> int:

@@ -1,7 +1,5 @@
 """The attribute values to which a change is confined."""
 
-from __future__ import annotations
-
 import json
 from dataclasses import dataclass
 from typing import NamedTuple

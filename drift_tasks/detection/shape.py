@@ -49,13 +49,13 @@ class Odds:
     def learned(cls, kinds: Ints, transition: Span, dispersion: float) -> Self:
         """From the cases on either side of a transition."""
         n_kinds = (int(kinds.max()) // N_GRADES + 1) * N_GRADES
-        old, new = (
+        sides = (
             np.bincount(side, minlength=n_kinds).reshape(-1, N_GRADES)
             for side in (kinds[: transition.start], kinds[transition.end :])
         )
         seen = np.bincount(kinds, minlength=n_kinds).reshape(-1, N_GRADES)
         both = np.sqrt(seen + 1e-9) / np.sqrt(seen + 1e-9).sum(axis=1, keepdims=True)
-        old, new = ((side + both) / (side.sum(axis=1, keepdims=True) + 1) for side in (old, new))
+        old, new = ((side + both) / (side.sum(axis=1, keepdims=True) + 1) for side in sides)
         all_old = (np.bincount(kinds, minlength=n_kinds) * np.log(old.ravel())).sum() / dispersion
         return cls(kinds, (new / old).ravel(), dispersion, float(all_old))
 

@@ -1,7 +1,5 @@
 """A stream in calendar time: every kind of measure counted per period and searched, also within segments."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import dataclass

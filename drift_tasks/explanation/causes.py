@@ -1,7 +1,5 @@
 """Which shifts follow from another finding, so that one cause makes one alert."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """What differs between two logs. They are laid end to end, and the seam is explained as a drift would be."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, replace
 from typing import Any
 

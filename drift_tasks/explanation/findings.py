@@ -110,7 +110,7 @@ class Findings:
     curves: Mapping[str, Curve] = field(default_factory=dict)
 
     @classmethod
-    def unjudged(cls, n_cases: int, reason: str) -> "Findings":
+    def unjudged(cls, n_cases: int, reason: str) -> Findings:
         return cls((), (), [Span(0, n_cases)], [None], NO_CONFORMANCE, n_cases, reason)
 
     @property

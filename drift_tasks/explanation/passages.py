@@ -1,7 +1,5 @@
 """The cases that came to a step, against those that had reached the place before it in good time."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import Literal, NamedTuple

@@ -1,7 +1,5 @@
 """Changes of flow that calendar time shows, each told once and by the step that it concerns."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Moves in time, volume, resources and data as shifts, each told once and with its cause."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """The cases on the two sides of a change, to be compared as the detector compared them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -72,7 +70,7 @@ class Sides:
     def settled_shares(self, count: Callable[[Ints], Ints]) -> tuple[Floats, Floats]:
         """The shares before and after, without the cases that lie close to a change."""
         before, after = (self.weights(_core(cases)) for cases in (~self.is_after, self.is_after))
-        return count(before) / max(before.sum(), 1), count(after) / max(after.sum(), 1)
+        return count(before) / max(int(before.sum()), 1), count(after) / max(int(after.sum()), 1)
 
     def examples(self, variants: Bools) -> tuple[str, ...]:
         """The ids of the first few cases of these variants after the change."""

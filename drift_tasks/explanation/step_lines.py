@@ -1,7 +1,5 @@
 """What happened at one place in the flow: a step came, went, is skipped, or a branch moved."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

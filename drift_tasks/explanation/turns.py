@@ -1,7 +1,5 @@
 """A drift or an episode as the order of cases shows it, or as calendar time does."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime

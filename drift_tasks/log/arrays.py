@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-Bools = NDArray[np.bool_]
-Codes = NDArray[np.int32]
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int64]
+type Bools = NDArray[np.bool_]
+type Codes = NDArray[np.int32]
+type Floats = NDArray[np.float64]
+type Ints = NDArray[np.int64]
 
 _DTYPES = {
     pa.type_for_alias(name).id: np.dtype(name)

@@ -1,7 +1,5 @@
 """A watched column's value at each event."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Many small streams as one log, since a call to NumPy or Arrow costs more than a small stream's data."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from drift_tasks.log.arrays import Bools, Codes, Ints, factorize, offsets_of
-from drift_tasks.log.eventlog import Cases, EventLog, Ragged, Result, Span
+from drift_tasks.log.eventlog import Cases, EventLog, Ragged, Span
 
 MOST_BATCHED = 50_000
 """Events, and cases, in a batch of several members. No sample is smaller, so such a batch is never cut."""
@@ -97,7 +95,7 @@ class StreamBatch:
     def pieces(self) -> list[Span]:
         return self.cases.split(self.span) or [self.span]
 
-    def map(
+    def map[Result](
         self, function: Callable[[StreamBatch], Result], spans: Sequence[Span] | None = None
     ) -> list[Result]:
         """As `Cases.map`, by default over all pieces. Each comes as a batch in memory."""
@@ -132,7 +130,7 @@ def count_within(chosen: Bools, bounds: Ints) -> Ints:
     return np.diff(np.searchsorted(np.flatnonzero(chosen), bounds))
 
 
-def _of_piece(
+def _of_piece[Result](
     function: Callable[[StreamBatch], Result], cuts: Ints, activity_bounds: Ints, log: EventLog
 ) -> Result:
     return function(StreamBatch(log, np.concatenate([[0], cuts, [len(log)]]), activity_bounds))

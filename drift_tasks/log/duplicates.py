@@ -4,8 +4,6 @@ A repeat is an event with the case, activity and time of an earlier one. Where t
 have many, of certain activities and at a steady rate. A loader repeats rows whatever their activity.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple

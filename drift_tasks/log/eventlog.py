@@ -1,12 +1,10 @@
 """Cases in order, as variants of integer activities."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain, pairwise
-from typing import NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -15,8 +13,6 @@ from drift_tasks.errors import InputError
 from drift_tasks.log.arrays import Bools, Codes, Ints, factorize, offsets_of, to_arrow
 from drift_tasks.log.attributes import Attribute as Attribute
 from drift_tasks.log.ragged import Ragged as Ragged
-
-Result = TypeVar("Result")
 
 
 class Span(NamedTuple):
@@ -76,10 +72,10 @@ class Cases(Protocol):
     def split(self, span: Span) -> list[Span]:
         """Cut a span into pieces that each fit a worker. The cuts vary, so use it for work that adds up."""
 
-    def map(self, function: Callable[[EventLog], Result], spans: Sequence[Span]) -> list[Result]:
+    def map[Result](self, function: Callable[[EventLog], Result], spans: Sequence[Span]) -> list[Result]:
         """Apply a picklable function to the slice of each span, on the workers if there are any."""
 
-    def reduce(
+    def reduce[Result](
         self,
         chunk: Callable[[EventLog], Result],
         combine: Callable[[Result, Result], Result],
@@ -278,10 +274,10 @@ class EventLog:
     def split(self, span: Span) -> list[Span]:
         return [span]
 
-    def map(self, function: Callable[[EventLog], Result], spans: Sequence[Span]) -> list[Result]:
+    def map[Result](self, function: Callable[[EventLog], Result], spans: Sequence[Span]) -> list[Result]:
         return [function(self.slice(span)) for span in spans]
 
-    def reduce(
+    def reduce[Result](
         self,
         chunk: Callable[[EventLog], Result],
         combine: Callable[[Result, Result], Result],

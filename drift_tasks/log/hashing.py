@@ -10,8 +10,8 @@ from drift_tasks.log.arrays import Codes, Ints, chunks_of, to_arrow, to_numpy
 from drift_tasks.log.compiled import kernel
 from drift_tasks.log.ragged import Ragged
 
-Octets = NDArray[np.uint8]
-Words = NDArray[np.uint64]
+type Octets = NDArray[np.uint8]
+type Words = NDArray[np.uint64]
 
 
 class ByteRows(NamedTuple):

@@ -3,8 +3,6 @@
 Only the commonest of a stream get their names back.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property

@@ -1,7 +1,5 @@
 """Rows of unequal length, the form of everything that a case has per event."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any

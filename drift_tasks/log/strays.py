@@ -1,7 +1,5 @@
 """Finds where a log really ends, so that a few wrong times do not set its `as_of`."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Sequence
 from typing import NamedTuple

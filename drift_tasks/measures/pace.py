@@ -43,7 +43,7 @@ class Timed(NamedTuple):
     is_waiting: Bools
     """Those that are neither went elsewhere."""
 
-    def only(self, wanted: Bools) -> "Timed":
+    def only(self, wanted: Bools) -> Timed:
         return Timed(self.wait[wanted], self.is_hit[wanted], self.is_waiting[wanted])
 
     def binned(self) -> Floats:

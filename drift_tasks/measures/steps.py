@@ -1,7 +1,5 @@
 """A log's events side by side, each with what came next. A running case is as good as a finished one."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any

@@ -92,7 +92,7 @@ class WeekendArrivals(Arrivals):
 
     def describe(self, moved: Moved) -> Reading | None:
         start, split, end = moved.steps.periods.index(np.array(moved.window))
-        days = self.whole[start:split].sum(), self.whole[split:end].sum()
+        days = float(self.whole[start:split].sum()), float(self.whole[split:end].sum())
         before, after = (
             len(side.case) / side.coverage / max(n, 1) for side, n in zip(moved.sides(), days, strict=True)
         )

@@ -1,7 +1,5 @@
 """Counts per activity. They add up over partitions, so mining is exact."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import Any, NamedTuple
 

@@ -19,7 +19,7 @@ from drift_tasks.mining.pairs import count_pairs
 from drift_tasks.mining.rules import CONJUNCTIONS, TEMPLATES
 from drift_tasks.mining.specification import Rows, Specification
 
-Clauses = dict[str, Bools]
+type Clauses = dict[str, Bools]
 """Per template, the pairs for which it is chosen."""
 
 _PAIRS_AT_ONCE = 2**17

@@ -1,19 +1,14 @@
 """The cases that rules are learned from, and sums over their partitions."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
 from itertools import chain
-from typing import TypeVar
 
 import numpy as np
 
 from drift_tasks.log.batch import StreamBatch
 from drift_tasks.log.eventlog import Cases, EventLog, Span
-
-Counts = TypeVar("Counts")
 
 _BYTES_IN_FLIGHT = 2**28
 
@@ -40,7 +35,7 @@ class Cohort:
     def cases(self) -> Cases:
         return self.batch.cases
 
-    def total(
+    def total[Counts](
         self, count: Callable[[StreamBatch], Counts], add: Callable[[Counts, Counts], Counts], size: int = 0
     ) -> Counts:
         """Count each partition and add up in order, holding only a few large results of `size` bytes."""
@@ -60,7 +55,7 @@ def _finished(pending_since: Sequence[int | None], batch: StreamBatch) -> Stream
     return StreamBatch(traces.take(kept), np.searchsorted(kept, batch.bounds), batch.activity_bounds)
 
 
-def _count_finished(
+def _count_finished[Counts](
     count: Callable[[StreamBatch], Counts], pending_since: Sequence[int | None], batch: StreamBatch
 ) -> Counts:
     return count(_finished(pending_since, batch))

@@ -87,7 +87,7 @@ def _from_json(text: str) -> Specification:
         norms = {name: Norm.model_validate(norm) for name, norm in document.get("norms", {}).items()}
         amendments = Amendments.model_validate(document.get("amendments", {}))
         templates = TypeAdapter(tuple[str, ...]).validate_python(document.get("templates", ()))
-    except (ValidationError, AttributeError):
+    except ValidationError, AttributeError:
         raise InputError(
             "What it holds beside its rules is damaged. Restore it, or delete it and learn again."
         ) from None
@@ -118,7 +118,7 @@ def _rule(number: int, entry: Any) -> Rule:
         return Rule(**entry | metrics | known)
     except InputError as error:
         raise InputError(f"Rule {number}: {error}") from None
-    except (TypeError, ValueError, AttributeError):
+    except TypeError, ValueError, AttributeError:
         raise InputError(
             f'Rule {number} is malformed. Write it like {{"template": "Exists", "a": "pay", "n": 1}}.'
         ) from None

@@ -1,13 +1,11 @@
 """What a baseline's file holds beside its rules. `screening` learns and applies it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Annotated, Self
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, model_validator
 
-Tail = tuple[tuple[int, PositiveInt], ...]
+type Tail = tuple[tuple[int, PositiveInt], ...]
 """The values that a measure took, rising, each with the number of held-out cases that reached it."""
 
 

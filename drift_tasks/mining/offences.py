@@ -12,8 +12,8 @@ from drift_tasks.mining.clauses import clauses_of
 from drift_tasks.mining.rules import TEMPLATE_CODES, Rule
 from drift_tasks.mining.specification import Specification
 
-Range = tuple[Any, Any]
-Extremes = tuple[int, int, int]
+type Range = tuple[Any, Any]
+type Extremes = tuple[int, int, int]
 """How often an activity occurs, and its first and last index: `_HOLDS` and -1 if it does not."""
 
 _HOLDS, _SEARCH = 2**31 - 1, -2

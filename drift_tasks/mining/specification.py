@@ -1,7 +1,5 @@
 """A sequence of rules, held as columns since thousands of activities give millions of rules."""
 
-from __future__ import annotations
-
 import html
 import math
 import re
@@ -28,14 +26,14 @@ ROW = np.dtype(
     + [(metric, np.float64) for metric in METRICS]
 )
 """`a` and `b` index the names, and the `n` of `OnlyKnown` the vocabularies. Unused fields are 0, or NaN."""
-Rows = NDArray[np.void]
+type Rows = NDArray[np.void]
 ONLY_KNOWN = TEMPLATE_CODES["OnlyKnown"]
 
 _TAKES = {name: np.array([name in t.arguments for t in TEMPLATES.values()]) for name in ("a", "b", "n")}
 _SHOWN = 50
 _UNUSUAL = re.compile(r"Unusual(Excess|Lack|Step|Start|End|Burst)\(.*\)", re.DOTALL)
 """The reasons that a baseline gives beside its rules."""
-Names = str | Iterable[str]
+type Names = str | Iterable[str]
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -7,7 +7,7 @@ from functools import cached_property, partial
 from itertools import groupby, pairwise, starmap
 from operator import itemgetter
 
-from drift_tasks.log.eventlog import EventLog, Result, Span, View
+from drift_tasks.log.eventlog import EventLog, Span, View
 from drift_tasks.pipeline.runtime.runner import Runner
 from drift_tasks.pipeline.staging import Partitions, Stream
 
@@ -59,13 +59,13 @@ class StagedCases:
         cuts = [span.start, *(cut for cut in positions if span.start < cut < span.end), span.end]
         return [Span(start, end) for start, end in pairwise(cuts)]
 
-    def map(self, function: Callable[[EventLog], Result], spans: Sequence[Span]) -> list[Result]:
+    def map[Result](self, function: Callable[[EventLog], Result], spans: Sequence[Span]) -> list[Result]:
         if self.runner is None:
             return [function(self.slice(span)) for span in spans]
         task = partial(_of_slice, function, replace(self, runner=None))
         return self.runner.map(task, spans, quick=True, homes=self._homes(spans))
 
-    def reduce(
+    def reduce[Result](
         self,
         chunk: Callable[[EventLog], Result],
         combine: Callable[[Result, Result], Result],
@@ -86,5 +86,5 @@ class StagedCases:
         return self.partitions.homes_of(map(self.partitions.index_of, rows))
 
 
-def _of_slice(function: Callable[[EventLog], Result], cases: StagedCases, span: Span) -> Result:
+def _of_slice[Result](function: Callable[[EventLog], Result], cases: StagedCases, span: Span) -> Result:
     return function(cases.slice(span))

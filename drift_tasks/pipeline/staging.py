@@ -1,7 +1,5 @@
 """The staging area: all that the stages of one run hand to each other."""
 
-from __future__ import annotations
-
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import TypeVar
 
 from drift_tasks.log.batch import MOST_BATCHED, StreamBatch
 from drift_tasks.log.eventlog import Cases, Span
@@ -12,17 +11,15 @@ from drift_tasks.pipeline.shuffle.stream_logs import to_batch
 from drift_tasks.pipeline.staged_cases import StagedCases
 from drift_tasks.pipeline.staging import Partitions, Stream
 
-Result = TypeVar("Result")
-Packed = TypeVar("Packed")
-PerStream = Callable[[Stream, Cases], Result]
-PerBatch = Callable[[list[Stream], StreamBatch], Result]
-_Task = Callable[[list[Stream], Cases | None], Packed]
+type PerStream[Result] = Callable[[Stream, Cases], Result]
+type PerBatch[Result] = Callable[[list[Stream], StreamBatch], Result]
+type _Task[Packed] = Callable[[list[Stream], Cases | None], Packed]
 """Gets the small streams of a partition, or a huge stream with its cases."""
 
 _HUGE_STREAMS_AT_ONCE = 4
 
 
-def map_streams(
+def map_streams[Result, Packed](
     partitions: Partitions,
     streams: Iterable[Stream],
     runner: Runner,
@@ -38,7 +35,7 @@ def map_streams(
     return _run(partitions, streams, runner, task, spread)
 
 
-def map_batches(
+def map_batches[Result, Packed](
     partitions: Partitions,
     streams: Iterable[Stream],
     runner: Runner,
@@ -49,7 +46,7 @@ def map_batches(
     return _run(partitions, streams, runner, partial(_batch_by_batch, partitions, function, pack))
 
 
-def collect(
+def collect[Result](
     partitions: Partitions,
     streams: Iterable[Stream],
     runner: Runner,
@@ -61,7 +58,7 @@ def collect(
     return {stream.name: result for pack in packs for stream, result in pack}
 
 
-def _run(
+def _run[Packed](
     partitions: Partitions,
     streams: Iterable[Stream],
     runner: Runner,
@@ -95,11 +92,11 @@ def _run(
     return [by_row[row] for row in sorted(by_row)]
 
 
-def _of_small(task: _Task[Packed], streams: list[Stream]) -> Packed:
+def _of_small[Packed](task: _Task[Packed], streams: list[Stream]) -> Packed:
     return task(streams, None)
 
 
-def _stream_by_stream(
+def _stream_by_stream[Result, Packed](
     partitions: Partitions,
     function: PerStream[Result],
     pack: Callable[[Iterable[tuple[Stream, Result]]], Packed],
@@ -110,7 +107,7 @@ def _stream_by_stream(
     return pack((stream, function(stream, log)) for stream, log in zip(streams, logs, strict=True))
 
 
-def _batch_by_batch(
+def _batch_by_batch[Result, Packed](
     partitions: Partitions,
     function: PerBatch[Result],
     pack: Callable[[list[tuple[list[Stream], Result]]], Packed],

@@ -8,8 +8,8 @@ from datetime import datetime
 from math import isfinite
 from typing import Any, NamedTuple
 
-Figure = dict[str, Any]
-Stretch = tuple[float, float]
+type Figure = dict[str, Any]
+type Stretch = tuple[float, float]
 
 ALERT = "#c2410c"
 _EPISODE, _SHIFT = "#6d28d9", "#a16207"

@@ -12,10 +12,10 @@ _MAX_STEPS = 34
 _MAX_MARKED = 12
 _COMMON = 0.05
 
-Step = tuple[str | None, str | None]
+type Step = tuple[str | None, str | None]
 """`None` is the start of a case as a source, and its end as a target."""
 
-Waits = tuple[float | None, float | None]
+type Waits = tuple[float | None, float | None]
 """A step's median seconds, before and after."""
 
 

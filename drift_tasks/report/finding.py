@@ -30,7 +30,7 @@ class Finding:
     """From its stream's first event to its last."""
     number: int = 0
     """Among the changes of its stream, by date, from 1. An effect has none."""
-    effects: list["Finding"] = field(default_factory=list)
+    effects: list[Finding] = field(default_factory=list)
     """The shifts that follow from it."""
 
     @property

@@ -69,7 +69,7 @@ class Violations:
         n_cases, n_new = np.bincount(self._rules), np.bincount(self._rules, self._new).astype(np.int64)
         top = np.lexsort((-n_cases, -n_new))[:limit]
         examples = self._rows(_firsts(self._rules)[top])
-        return list(map(BrokenRule, examples, n_cases[top].tolist(), n_new[top].tolist()))
+        return list(map(BrokenRule, examples, n_cases[top].tolist(), n_new[top].tolist(), strict=True))
 
     def offenders(self, limit: int, most_rules: int = _RULES_PER_CASE) -> list[Offender]:
         """The new first, and of those the ones with the highest score or the most broken rules."""

@@ -10,7 +10,7 @@ _SPACING = 14
 _MARGIN = 12
 _SWEEPS = 6
 
-Point = tuple[float, float]
+type Point = tuple[float, float]
 
 
 class Arc(NamedTuple):

@@ -55,7 +55,7 @@ def index_page(audits: Sequence[AuditState], link: Callable[[str], str]) -> str:
     return _fitted(lambda limits: template.render(parts, limits=limits))
 
 
-def comparison_page(comparison: "DisplayedComparison") -> str:
+def comparison_page(comparison: DisplayedComparison) -> str:
     lines, (before, after) = [vars(change) for change in comparison.changes], comparison.relations
     return (
         _environment()

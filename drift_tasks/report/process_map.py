@@ -14,7 +14,7 @@ _LABEL_HEIGHT = 17
 _LOOP_ROOM = 22
 _ARROW = 7
 
-_Rectangle = tuple[float, float, float, float]
+type _Rectangle = tuple[float, float, float, float]
 """Its centre, width and height."""
 
 
@@ -50,7 +50,9 @@ class ProcessMap(NamedTuple):
 
 
 def process_map(found: Excerpt) -> ProcessMap:
-    activities = map(_box, found.activities, box_labels(list(found.activities)), found.activities.values())
+    activities = map(
+        _box, found.activities, box_labels(list(found.activities)), found.activities.values(), strict=True
+    )
     boxes = [_box("Start", ["Start"], None), *activities, _box("End", ["End"], None)]
     node_of: dict[str | None, int] = {name: node for node, name in enumerate(found.activities, 1)}
     steps = {(node_of.get(a, 0), node_of.get(b, len(boxes) - 1)): s for (a, b), s in found.steps.items()}
@@ -62,7 +64,7 @@ def process_map(found: Excerpt) -> ProcessMap:
         [Arc(*step, shares.high, shares.named * (TAG_WIDTH - 8)) for step, shares in flows.items()],
     )
     boxes = [box._replace(x=x, y=y) for box, (x, y) in zip(boxes, layout.centres, strict=True)]
-    lines = dict(zip(flows, map(_flow, layout.routes, flows.values()), strict=True))
+    lines = dict(zip(flows, map(_flow, layout.routes, flows.values(), strict=True), strict=True))
     lines |= {(node, node): _loop(boxes[node], shares) for node, shares in loops.items()}
     labelled = _labelled(lines, [(box.x, box.y, box.width, NODE_HEIGHT) for box in boxes], layout.width)
     used = {node for step in steps for node in step}

@@ -1,7 +1,5 @@
 """Which cases break which rules."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 

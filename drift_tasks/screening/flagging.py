@@ -1,7 +1,5 @@
 """What a specification finds in a log: its broken rules, or the cases that a baseline flags, with reasons."""
 
-from __future__ import annotations
-
 from collections import Counter
 from dataclasses import replace
 from typing import NamedTuple

@@ -4,8 +4,6 @@ The distance is weighted Jaccard on `log(1 + count) * (1 + idf)`, in units of `1
 sixteenths, so their sums are exact in any order.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -21,7 +19,7 @@ from drift_tasks.log.eventlog import Ragged
 from drift_tasks.mining.norms import Prototype
 
 FAR = 10_000
-Terms = NDArray[np.float32]
+type Terms = NDArray[np.float32]
 
 
 class Bags(NamedTuple):

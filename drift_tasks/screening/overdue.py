@@ -1,7 +1,5 @@
 """How long a case may keep a check waiting, judged from how long the awaited step usually takes."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from datetime import timedelta

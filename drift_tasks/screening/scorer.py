@@ -1,7 +1,5 @@
 """Scoring cases against a norm."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -102,7 +100,7 @@ class Scorer:
     @cached_property
     def _log_codes(self) -> Codes:
         """The inverse of `_codes`."""
-        codes = np.zeros(max(len(self.norm.activities), self._codes.max(initial=0) + 1), np.int32)
+        codes = np.zeros(max(len(self.norm.activities), int(self._codes.max(initial=0)) + 1), np.int32)
         codes[self._codes] = np.arange(len(self.activities))
         return codes
 

@@ -47,7 +47,7 @@ class Player:
                 for child in tree.children:
                     ticks = self.play(child, cases, ticks)
             case Operator.PARALLEL:
-                ticks = np.max([self.play(child, cases, ticks) for child in tree.children], axis=0)
+                ticks = np.stack([self.play(child, cases, ticks) for child in tree.children]).max(axis=0)
             case Operator.CHOICE:
                 ticks, taken = ticks.copy(), self._rng.integers(len(tree.children), size=len(cases))
                 for index, child in enumerate(tree.children):

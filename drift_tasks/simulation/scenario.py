@@ -1,7 +1,5 @@
 """The plan of a log: its two processes, and which of them each case follows."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from math import log
 from statistics import NormalDist

@@ -1,7 +1,5 @@
 """Process trees: the loan application process, and random ones."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -25,7 +23,7 @@ class Block:
     """For a loop: its body, and the way back to the body's start."""
 
 
-Tree = Block | str
+type Tree = Block | str
 """A leaf is the name of an activity."""
 
 SKIP = Block(Operator.SEQUENCE, ())

@@ -14,7 +14,7 @@ from drift_tasks.sources.rows import Rows
 from drift_tasks.sources.time_columns import TimeColumns
 from drift_tasks.sources.vectors import as_text, is_blank, to_mask
 
-Conditions = tuple[tuple[str, tuple[str, ...] | None], ...]
+type Conditions = tuple[tuple[str, tuple[str, ...] | None], ...]
 LIFECYCLE = "(lifecycle)"
 """Stands for a column of a usual name, which only later files or traces may have."""
 

@@ -80,9 +80,7 @@ class DelimitedReader(TextReader):
         if unfinished:
             raise self._stray_quote(line)
 
-    def _blocks(
-        self, stretch: Stretch, block_bytes: int, skip_lines: int = 0
-    ) -> Generator[bytes, None, None]:
+    def _blocks(self, stretch: Stretch, block_bytes: int, skip_lines: int = 0) -> Generator[bytes]:
         return stretch.blocks(self.settings.encoding, block_bytes, skip_lines=skip_lines)
 
     def _find_header(self) -> _Header:

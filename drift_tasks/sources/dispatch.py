@@ -99,7 +99,7 @@ def readers_of(file: File, settings: ReadSettings) -> tuple[str, Sequence[Reader
         return name, _READERS.get(name, LineReader.cut)(file, settings)
 
 
-def table_reader(source: Any, settings: ReadSettings, by: str | None) -> "SqlReader | LakeReader | None":
+def table_reader(source: Any, settings: ReadSettings, by: str | None) -> SqlReader | LakeReader | None:
     """None unless the source is the table of a database or a lake."""
     is_url = isinstance(source, str) and _DATABASE_URL.match(source)
     if not is_url and type(source).__module__.partition(".")[0] != "sqlalchemy":

@@ -49,7 +49,7 @@ class Origin(NamedTuple):
     actor: dict[str, str]
 
 
-Origins = Callable[[int], Origin]
+type Origins = Callable[[int], Origin]
 
 
 @dataclass(frozen=True)
@@ -114,7 +114,7 @@ class Interpretation:
             require_few_activities(len(usable["activity"].indices.unique()), where)
         return usable, partial(self._origin, batch)
 
-    def _activities(self, batch: "_Batch") -> pa.DictionaryArray:
+    def _activities(self, batch: _Batch) -> pa.DictionaryArray:
         values = batch.rows.columns
         parts = [as_names(values[name]) for name in self.columns.activity]
         parts = parts and [joined_names(parts, " ")]
@@ -128,7 +128,7 @@ class Interpretation:
             parts.append(as_names(values[message]) if is_shaped else shapes_of(as_text(values[message])))
         return joined_names(parts, AFTER_ACTIVITY)
 
-    def _origin(self, batch: "_Batch", index: int) -> Origin:
+    def _origin(self, batch: _Batch, index: int) -> Origin:
         row = int(batch.used_rows[index])
         return Origin(batch.rows.place(row), actor_of(batch.rows, self.columns.key_choices, row))
 

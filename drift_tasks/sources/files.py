@@ -51,7 +51,7 @@ class File:
     """The name of the file within a zip archive."""
 
     @classmethod
-    def of(cls, location: Location, info: fs.FileInfo, relative_path: str = "") -> "File":
+    def of(cls, location: Location, info: fs.FileInfo, relative_path: str = "") -> File:
         file = cls(location, info.size, relative_path, info.mtime_ns and info.mtime_ns / 1e9)
         if is_hidden(relative_path):
             return file

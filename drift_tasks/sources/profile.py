@@ -1,7 +1,5 @@
 """What reading counted, for the gate to judge."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field

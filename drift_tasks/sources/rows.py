@@ -46,7 +46,7 @@ class Rows:
     n_left_out: int = 0
     """How many more rows were read, and dropped on purpose."""
 
-    def take(self, indices: Ints) -> "Rows":
+    def take(self, indices: Ints) -> Rows:
         taken = to_arrow(indices)
         return replace(
             self,
@@ -59,7 +59,7 @@ class Rows:
         return len(next(iter(self.columns.values()), ()))
 
 
-Select = Callable[[Sequence[str]], dict[str, bool]]
+type Select = Callable[[Sequence[str]], dict[str, bool]]
 """Given a source's column names: those to read, each with whether it has few distinct values."""
 
 

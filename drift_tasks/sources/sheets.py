@@ -52,9 +52,7 @@ class SheetReader(DelimitedReader):
     def estimated_rows(self) -> int:
         return len(self.lines)
 
-    def _blocks(
-        self, stretch: Stretch, block_bytes: int, skip_lines: int = 0
-    ) -> Generator[bytes, None, None]:
+    def _blocks(self, stretch: Stretch, block_bytes: int, skip_lines: int = 0) -> Generator[bytes]:
         n_lines = max(block_bytes // 128, MAX_TITLE_LINES)
         for start in range(skip_lines, max(len(self.lines), skip_lines + 1), n_lines):
             yield b"".join(self.lines[start : start + n_lines])

@@ -5,9 +5,9 @@ from typing import Any, Protocol
 
 import pyarrow as pa
 
-Term = tuple[str, str, Any]
+type Term = tuple[str, str, Any]
 """A column; `<`, `<=`, `>=` or `IS NULL`; and a value."""
-RowFilter = Sequence[Sequence[Term]]
+type RowFilter = Sequence[Sequence[Term]]
 """A row passes if it meets a term of each group."""
 
 

@@ -87,7 +87,7 @@ class Source:
     """Whether a quiet period has no rows, as where a database applies the time bounds."""
     has_contiguous_cases: bool = False
     """Whether each case's events follow one another within one piece, as in XES and `.tab` files."""
-    parts: tuple["Source", ...] = ()
+    parts: tuple[Source, ...] = ()
     """Of a list of sources: each with its own interpretation."""
 
     def __str__(self) -> str:

@@ -236,7 +236,7 @@ def _is_plain(kind: pa.DataType) -> bool:
 def parse_url(address: str) -> sa.URL:
     try:
         url = sa.make_url(address)
-    except (sa.exc.ArgumentError, ValueError):
+    except sa.exc.ArgumentError, ValueError:
         url = None
     # An unescaped @ would move the rest of the password into the host's name, and so into messages.
     if url is None or "@" in f"{url.host}{url.database if url.host else ''}":

@@ -18,7 +18,7 @@ _FEW_STRETCHES = 32
 _LINE_BREAK = re.compile(rb"\r\n?|\n")
 _HAS_PLAIN_LINE_BREAKS = re.compile(r"utf-8|ascii|cp125|iso8859")
 
-FindStart = Callable[[bytes], int | None]
+type FindStart = Callable[[bytes], int | None]
 """Where a row surely begins in text from the middle of a file."""
 
 
@@ -35,7 +35,7 @@ class Stretch:
 
     def blocks(
         self, encoding: str, block_bytes: int, separators: bytes = b"\n", skip_lines: int = 0
-    ) -> Generator[bytes, None, None]:
+    ) -> Generator[bytes]:
         """UTF-8 without a byte-order mark, in blocks that end at a line break or another separator."""
         with self.file.open_utf8(encoding, self.start, self.end) as stream:
             rest = stream.read(len(codecs.BOM_UTF8)).removeprefix(codecs.BOM_UTF8)

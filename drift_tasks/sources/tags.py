@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from drift_tasks.log.arrays import Bools, Codes, Ints, text_array, to_arrow, to_numpy
 from drift_tasks.log.compiled import kernel
 
-Bytes = NDArray[np.uint8]
+type Bytes = NDArray[np.uint8]
 
 _OPEN, _CLOSE, _SLASH, _BANG, _QUESTION, _DASH, _BRACKET, _END_BRACKET = b"<>/!?-[]"
 _QUOTE, _APOSTROPHE, _EQUALS, _COLON, _SPACE = b"\"'=: "

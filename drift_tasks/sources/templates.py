@@ -28,7 +28,7 @@ _OUTCOME = re.compile(
 )
 _KEY_OF_OUTCOME = re.compile(r"(?i)status|state|result|res|outcome|action|command|method")
 
-Words = tuple[str, ...]
+type Words = tuple[str, ...]
 
 
 class Naming(NamedTuple):
@@ -45,7 +45,8 @@ class _Frame(NamedTuple):
     separators: Words
 
     def spelled(self, words: Words) -> str:
-        return self.activity + "".join(map(add, words, (*self.separators, ""))).replace(MARK, MASK)
+        text = "".join(map(add, words, (*self.separators, ""), strict=True))
+        return self.activity + text.replace(MARK, MASK)
 
     def before(self, position: int) -> str:
         return self.separators[position - 1] if position else ""

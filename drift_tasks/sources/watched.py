@@ -56,7 +56,7 @@ _OUTCOME = re.compile(
 _ID = re.compile(r"(?i:(?<![a-z])(id|key|no|nr|number|ref|uuid))$|[a-z](I[Dd]|Key|No|Number)$")
 _FEW_IDS, _FEW_TEXTS = 20, 100
 
-Lookahead = Callable[[Sequence[str]], Mapping[str, pa.Array]]
+type Lookahead = Callable[[Sequence[str]], Mapping[str, pa.Array]]
 """Given names of columns that the sample leaves blank: values from further on."""
 
 
@@ -192,7 +192,7 @@ def _is_free_text(texts: pa.Array) -> bool:
     """Several words, in wordings that are too many to be a list of choices."""
     distinct = texts.unique()
     is_varied = len(distinct) > max(20, len(texts) // 10)
-    return is_varied and 2 * matches(distinct, r"(\S+\s+){3}\S").sum() > len(distinct)
+    return is_varied and 2 * int(matches(distinct, r"(\S+\s+){3}\S").sum()) > len(distinct)
 
 
 def _never_repeats(values: pa.Array) -> bool:

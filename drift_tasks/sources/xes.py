@@ -57,7 +57,7 @@ class XesReader(TextReader):
             selected = list(select(list(dict.fromkeys([*selected, *traces.attributes]))))
             yield tabulator.rows(traces, selected)
 
-    def _blocks(self, block_bytes: int) -> Iterator["_Traces"]:
+    def _blocks(self, block_bytes: int) -> Iterator[_Traces]:
         checker = _Checker(self.file)
         text, resumes = b"", False
         with self.file.open_utf8(self._encoding()) as stream:

@@ -21,7 +21,7 @@ class Counts:
     def __len__(self) -> int:
         return len(self.hits)
 
-    def only(self, measures: Ints) -> "Counts":
+    def only(self, measures: Ints) -> Counts:
         return Counts(self.keys[measures], self.hits.take(measures, axis=1), self.sizes)
 
 
@@ -48,7 +48,7 @@ class Sums(NamedTuple):
         return float(self.trials.sum(axis=0).max())
 
     @property
-    def pooled(self) -> "Sums":
+    def pooled(self) -> Sums:
         """As one stratum."""
         return Sums(self.hits.sum(axis=0, keepdims=True), self.trials.sum(axis=0, keepdims=True))
 

@@ -1,6 +1,7 @@
 """Batches: where like cases arrive in runs, many cases are worth only one independent case."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from drift_tasks import tuning
 from drift_tasks.log.arrays import Floats, Ints
@@ -41,7 +42,7 @@ def _splits(stretches: list[Span], width: int) -> Ints:
     return splits[:: -(-len(splits) // _MOST_PAIRS) or 1]
 
 
-def _contrasts(evidence: Evidence, splits: Ints, width: int) -> tuple[Floats, Floats]:
+def _contrasts(evidence: Evidence, splits: Ints, width: int) -> tuple[NDArray[np.floating], ...]:
     """Pairs by relations: the squared difference between the windows, and its hypergeometric variance."""
     first, cases = evidence.hits[:, splits - width], evidence.trials[..., None]
     before = (evidence.hits[:, splits] - first).astype(np.float32)

@@ -30,7 +30,7 @@ class Evidence:
 
     @classmethod
     def of(cls, counts: Counts, strata: Ints, floor: Floor) -> Self:
-        members, sizes = strata == np.arange(max(strata.max(), 0) + 1)[:, None], counts.sizes
+        members, sizes = strata == np.arange(max(int(strata.max()), 0) + 1)[:, None], counts.sizes
         hits = np.stack([_running_totals(counts.hits, included) for included in members])
         trials = np.array([offsets_of(sizes * included) for included in members], float)
         n_measures = len(counts.keys)

@@ -1,7 +1,5 @@
 """One kind of measures counted per period, ready for any window to be compared."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple

@@ -21,7 +21,7 @@ _FEWEST_PAIRS = 8
 _CLEAR_SWINGS = 5.0
 _ROUNDING = 1e-9
 
-Edges = tuple[int, int, int]
+type Edges = tuple[int, int, int]
 """Of a window, in periods: its start, split and end."""
 
 

@@ -1,7 +1,5 @@
 """One kind's observations, arranged so that those of any set of cases are quickly counted per period."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -76,7 +74,7 @@ class Trials:
         subjects, selves = self.subjects, np.arange(len(self.measures))[:, None]
         order = np.lexsort((-self.measures[:, 2], subjects))
         firsts, ends = (subjects[order].searchsorted(subjects, side) for side in ("left", "right"))
-        places = firsts[:, None] + np.arange(min((ends - firsts).max(), _MOST_KIN))
+        places = firsts[:, None] + np.arange(min(int((ends - firsts).max()), _MOST_KIN))
         kin: Ints = np.where(places < ends[:, None], order.take(places, mode="clip"), selves)
         kin[:, -1] = np.where((kin == selves).any(axis=1), kin[:, -1], selves[:, 0])
         return kin
@@ -144,7 +142,7 @@ def _count(
 ) -> None:
     """Fill in the tally. `of_steps` holds each step's period and case, and the wanted cases if not all."""
     (periods, cases, wanted), (hits, trials, has_rhythm) = of_steps, tally
-    first, n_strata = 0, strata.max() + 1
+    first, n_strata = 0, int(strata.max()) + 1
     while first < len(measures):
         group, end = measures[first, 0], first
         while end < len(measures) and measures[end, 0] == group:

@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
-from typing import TypeVar
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -16,8 +15,6 @@ from drift_tasks.errors import InputError
 from drift_tasks.location import Location
 from drift_tasks.log.arrays import reader_of
 
-_Item = TypeVar("_Item")
-_Content = TypeVar("_Content")
 _REQUESTS_AT_ONCE = 16
 
 
@@ -25,14 +22,14 @@ class DamagedFileError(InputError):
     """A file in the output folder is not as it was written."""
 
 
-def parsed(file: Location, parse: Callable[[bytes], _Content], remedy: str = "") -> _Content:
+def parsed[Content](file: Location, parse: Callable[[bytes], Content], remedy: str = "") -> Content:
     """`remedy` says what deleting a damaged file would cost."""
     data = file.read_bytes()  # One request, so that a file replaced meanwhile is never half old and half new.
     try:
         return parse(data)
     except InputError:
         raise
-    except (ValueError, OSError):
+    except ValueError, OSError:
         message = f"{file} is damaged. Restore it from a backup, or delete it. {remedy}"
         raise DamagedFileError(message.rstrip()) from None
 
@@ -57,7 +54,9 @@ def write_durably(file: Location, data: bytes) -> None:
             os.fsync(written.fileno())
 
 
-def for_each(place: Location, step: Callable[[_Item], _Content], items: Iterable[_Item]) -> list[_Content]:
+def for_each[Item, Content](
+    place: Location, step: Callable[[Item], Content], items: Iterable[Item]
+) -> list[Content]:
     """Side by side in an object store, where each request waits for its answer."""
     if place.is_local:
         return list(map(step, items))

@@ -31,7 +31,7 @@ _CHANGES = ("drift", "episode", "shift")
 _REFERENCES = {"changes": "drift_id", "series": "finding_id", "shifts": "cause_id"}
 _ENTERED = ("streams", "drifts", "episodes", "faults", "violations", "scores", *_REFERENCES)
 
-_Key = tuple[str, str]
+type _Key = tuple[str, str]
 """A stream and a provisional id, which is unique only within it."""
 
 

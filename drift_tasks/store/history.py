@@ -1,7 +1,5 @@
 """Which source an audit reads and which runs it has published, and what may be written beside them."""
 
-from __future__ import annotations
-
 import json
 import logging
 from collections import Counter

@@ -17,7 +17,7 @@ from drift_tasks.store.atomic import list_files, remove
 LEASE_SECONDS = 60.0
 """In an object store, a claim that was not renewed for this long belongs to a dead process."""
 
-Confirm = Callable[[], None]
+type Confirm = Callable[[], None]
 """Raises if the lock has been lost."""
 
 _logger = logging.getLogger("drift_tasks")

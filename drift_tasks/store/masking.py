@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -17,7 +17,6 @@ from drift_tasks.tables import Row
 
 HIDDEN = "hidden"
 
-_Record = TypeVar("_Record", bound=Any)
 _IDENTIFYING = {"case_id", "start_case_id", "example_case_ids", "examples", "place", "text", "cause", "value"}
 _SENTENCES = ("summary", "description", "label", "details")
 _FINDING_IDS = {"drifts": "drift_id", "episodes": "episode_id", "shifts": "shift_id"}
@@ -50,7 +49,7 @@ def masked(tables: Mapping[str, pa.Table], settings: Mapping[str, Any]) -> dict[
     return result
 
 
-def masked_record(record: _Record, finding: Row | None = None) -> _Record:
+def masked_record[Record: Any](record: Record, finding: Row | None = None) -> Record:
     """The same for a drift, episode, shift or comparison in memory. A change needs its `finding`."""
     whole = vars(record)
     row = _row_without_values(whole, finding or whole) | dict.fromkeys(_IDENTIFYING & whole.keys())

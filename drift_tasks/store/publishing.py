@@ -33,7 +33,7 @@ class Home:
     key: str
 
     @staticmethod
-    def all_in(out: Location) -> list["Home"]:
+    def all_in(out: Location) -> list[Home]:
         return [Home(out, folder.name) for folder in (out / "_ledger").children() if folder.name[0] != "."]
 
     @property
@@ -51,7 +51,7 @@ class Home:
         return self.file("commit.json").exists()
 
     @contextmanager
-    def locked(self) -> Iterator["Writer"]:
+    def locked(self) -> Iterator[Writer]:
         with exclusively(self.folder) as confirm:
             writer = Writer(self, confirm)
             writer.finish()

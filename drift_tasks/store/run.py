@@ -1,7 +1,5 @@
 """Reading a published run."""
 
-from __future__ import annotations
-
 import json
 import logging
 from collections.abc import Mapping

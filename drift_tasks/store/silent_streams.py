@@ -27,9 +27,9 @@ def judge_silence(streams: pa.Table, previous: pa.Table, as_of: datetime | None)
     rows = {row["stream"]: row for row in to_rows(streams) if row["n_cases"]}
     empty: Row = next(iter(to_rows(streams)), {}) if not rows else {}
     befores = {row["stream"]: row for row in to_rows(previous)}
-    for name, before in befores.items():
-        if name not in rows and _is_missed(before, as_of):
-            rows[name] = _without_cases(name, before["last_time"], empty.get("reason"))
+    for name, last in befores.items():
+        if name not in rows and _is_missed(last, as_of):
+            rows[name] = _without_cases(name, last["last_time"], empty.get("reason"))
     rows = rows or {WHOLE_LOG: _without_cases(WHOLE_LOG, empty.get("last_time"), empty.get("reason"))}
     for name, row in rows.items():
         before = befores.get(name)

@@ -61,7 +61,7 @@ def _standing(home: Home, history: History) -> Row:
     latest, mutes = history.in_order()[-1], read_mutes(home)
     try:
         findings = TABLES["findings"].conform(read_parquet(home.file(STANDING_FILE)))
-    except (FileNotFoundError, DamagedFileError):
+    except FileNotFoundError, DamagedFileError:
         findings = standing_findings(history, current_ledger(home, history), mutes)
     if history.format_version < FORMAT_VERSION:
         history.runs[latest].describe(lambda name: read_table(home.out, name, latest))

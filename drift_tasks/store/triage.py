@@ -19,7 +19,7 @@ from drift_tasks.store.recalling import LEDGER_FILE, MUTES_FILE, read_ledger, re
 from drift_tasks.store.standing import standing_file, standing_findings
 from drift_tasks.store.statuses import finding_ids
 
-_Amendment = Callable[[Home, pa.Table, tuple[Mute, ...]], tuple[pa.Table, Sequence[Mute]]]
+type _Amendment = Callable[[Home, pa.Table, tuple[Mute, ...]], tuple[pa.Table, Sequence[Mute]]]
 
 
 def acknowledge(out: Location, ids: Collection[str], audit: str | None, undo: bool) -> None:

@@ -108,7 +108,7 @@ def snowflake():
 
 def test_reading_emulated_snowflake(snowflake):
     kinds = [sa.Text(), sa.Text(), sa.TIMESTAMP(timezone=True), sa.Text()]
-    table = sa.Table("events", sa.MetaData(), *map(sa.Column, EVENTS.column_names, kinds))
+    table = sa.Table("events", sa.MetaData(), *map(sa.Column, EVENTS.column_names, kinds, strict=True))
     with snowflake.begin() as connection:
         connection.execute(sa.schema.CreateTable(table))
         connection.execute(table.insert(), EVENTS.to_pylist())

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 from drift_tasks.detection.thesis.budget import Budget, too_unstructured
 from drift_tasks.detection.thesis.nets import Path
 
-Trace = tuple[int, ...]
+type Trace = tuple[int, ...]
 
 _DEAD, _START = 0, 1
 _MAX_STATES = 200_000

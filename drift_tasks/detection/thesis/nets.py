@@ -9,8 +9,8 @@ from pm4py.objects.petri_net.obj import Marking, PetriNet
 from drift_tasks.detection.thesis.budget import Budget
 from drift_tasks.measures.relations import EDGE
 
-Path = tuple[int, int]
-Tokens = tuple[str, ...]
+type Path = tuple[int, int]
+type Tokens = tuple[str, ...]
 """The places that hold a token, sorted."""
 
 _STEPS_PER_MARKING = 15

@@ -4,8 +4,6 @@ A state is what remains to be done: an Antimirov derivative. Unlike the markings
 these do not multiply with each optional branch of a parallel block.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -21,9 +19,9 @@ class _Subtree:
     is_optional: bool
 
 
-Rest = tuple["_Subtree | Branches", ...]
+type Rest = tuple[_Subtree | Branches, ...]
 """Steps to take in order."""
-Branches = tuple[Rest, ...]
+type Branches = tuple[Rest, ...]
 """A parallel block that has begun."""
 
 

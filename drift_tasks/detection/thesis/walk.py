@@ -14,9 +14,9 @@ from drift_tasks.detection.thesis.window import minimum_window, reference_from
 from drift_tasks.log.arrays import Bools, Ints
 from drift_tasks.log.eventlog import Span
 
-Confirm = Callable[[int, Ints], Bools]
+type Confirm = Callable[[int, Ints], Bools]
 """Given the window size and a metric's values: at which windows a drift is confirmed."""
-Classify = Callable[[list[Sublog]], Iterable[Span]]
+type Classify = Callable[[list[Sublog]], Iterable[Span]]
 
 _TESTS_PER_WINDOW = 4
 _OPEN_WINDOWS = 2

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from threading import Event
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
 import pyarrow as pa
@@ -21,8 +21,6 @@ from drift_tasks.settings import ClusterSettings
 if TYPE_CHECKING:
     from drift_tasks.pipeline.runtime.remote import Remote
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _CLUSTER_START_SECONDS = 5.0
 """With the imports and kernels that each new process loads."""
@@ -88,7 +86,7 @@ class Runner:
         finally:
             self._progress = outer
 
-    def map(
+    def map[Item, Result](
         self,
         function: Callable[[Item], Result],
         items: Iterable[Item],
@@ -140,7 +138,7 @@ class Runner:
         self._progress.advance(done, added)
 
 
-def _each(function: Callable[[Item], Result], items: list[Item]) -> list[Result]:
+def _each[Item, Result](function: Callable[[Item], Result], items: list[Item]) -> list[Result]:
     return [function(item) for item in items]
 
 

@@ -33,7 +33,7 @@ _SMALL_PARCEL_BYTES, _LARGE_PARCEL_BYTES = 8 << 20, 64 << 20
 _REMOTE_BATCHES = 128
 _FEW_RUNS, _EVENTS_A_RUN = 8, 25_000_000
 _MOST_WAVES, _WAVE_BUCKETS_A_WORKER = 6, 4
-_Origin = tuple[int, Recoder]
+type _Origin = tuple[int, Recoder]
 """A chunk's first row, and what its codes mean."""
 
 
@@ -76,7 +76,7 @@ class Spill:
     """On a disk, buckets are grouped in waves, and the cases of each take the place of the events before."""
 
     @classmethod
-    def of(cls, folder: Location | None, n_events: int, n_workers: int) -> "Spill":
+    def of(cls, folder: Location | None, n_events: int, n_workers: int) -> Spill:
         """Small buckets stay in the processor's cache, but too many make each spilled batch tiny."""
         is_remote = folder is not None and not folder.is_local
         size = _REMOTE_BUCKET_EVENTS if is_remote else _BUCKET_EVENTS

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from drift_tasks.log.arrays import Ints, to_numpy
 from drift_tasks.pipeline.shuffle.case_table import ORDER_COLUMNS
 
-Keys = NDArray[np.void]
+type Keys = NDArray[np.void]
 """Places in the order of all cases, which compare field by field."""
 
 _KEY = np.dtype([(name, np.int64) for name in ORDER_COLUMNS])

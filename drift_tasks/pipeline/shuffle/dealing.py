@@ -10,7 +10,7 @@ from drift_tasks.log.arrays import Ints, offsets_of, to_arrow, view_of
 from drift_tasks.log.compiled import kernel
 from drift_tasks.log.hashing import ByteRows, Octets, Words, hash_texts, words_of
 
-Buckets = NDArray[np.uint16]
+type Buckets = NDArray[np.uint16]
 
 
 def deal(events: pa.Table, n_buckets: int) -> list[pa.RecordBatch]:
@@ -32,7 +32,7 @@ def deal(events: pa.Table, n_buckets: int) -> list[pa.RecordBatch]:
         for name in events.column_names
     ]
     dealt = pa.RecordBatch.from_arrays(columns, events.column_names)
-    return list(map(dealt.slice, row_starts[:-1].tolist(), n_rows.tolist()))
+    return list(map(dealt.slice, row_starts[:-1].tolist(), n_rows.tolist(), strict=True))
 
 
 def _dealt_numbers(parts: list[NDArray[Any]], buckets: list[Buckets], starts: Ints) -> pa.Array:

@@ -16,7 +16,7 @@ from drift_tasks.log.arrays import Bools, to_arrow, to_numpy
 from drift_tasks.log.eventlog import Ragged
 from drift_tasks.log.hashing import hash_texts
 
-Fragments = NDArray[np.void]
+type Fragments = NDArray[np.void]
 """A record per case of a stream."""
 
 _FIELDS = np.dtype([(name, np.int64) for name in ("id", "start", "end", "stream", "opens", "closes", "size")])

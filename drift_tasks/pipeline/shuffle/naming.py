@@ -15,7 +15,7 @@ from drift_tasks.pipeline.shuffle.parcels import Parcel
 from drift_tasks.pipeline.staged_cases import StagedCases
 from drift_tasks.pipeline.staging import Partitions, Stream
 
-ColumnCounts = dict[str, ValueCounts | None]
+type ColumnCounts = dict[str, ValueCounts | None]
 """By watched column. One of numbers has none."""
 
 

@@ -3,8 +3,6 @@
 Those are the row groups that reach into the window and, of the older ones, the rows of cases that do.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -19,7 +17,7 @@ from drift_tasks.settings import ReadSettings
 from drift_tasks.sources import Piece, Source
 from drift_tasks.sources.rows import Reader
 
-Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
+type Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 
 _FEWEST_ROWS = 500_000
 _ROWS_A_FILE = 5000

@@ -63,7 +63,12 @@ def write_partitions(
     partitions = replace(empty, bounds=offsets_of(sizes[sizes > 0]).tolist(), homes=homes)
     parcels = [bucket.cases for bucket in buckets]
     tasks = [
-        (run, list(map(Parcel.holding, parcels, starts[run[0]], ends[run[-1]])), starts[run], ends[run])
+        (
+            run,
+            list(map(Parcel.holding, parcels, starts[run[0]], ends[run[-1]], strict=True)),
+            starts[run],
+            ends[run],
+        )
         for run in runs
     ]
     merged = runner.map(
@@ -91,7 +96,7 @@ def _merge_run(partitions: Partitions, task: tuple[range, list[Parcel], Ints, In
     run, buckets, starts, ends = task
     with fetched(buckets) as copies:
         return [
-            _merge(partitions, index, list(map(Parcel.rows, copies, own_starts, own_ends)))
+            _merge(partitions, index, list(map(Parcel.rows, copies, own_starts, own_ends, strict=True)))
             for index, own_starts, own_ends in zip(run, starts.tolist(), ends.tolist(), strict=True)
         ]
 

@@ -1,7 +1,5 @@
 """Rows that one task leaves for others, of which any run is read with one request."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor

@@ -24,7 +24,7 @@ from drift_tasks.sources import Source, open_source
 from drift_tasks.sources.limits import require_few_activities
 from drift_tasks.sources.renaming import with_shapes, with_templates
 
-_Grouped = tuple[Census, "pa.Table | None", list[pa.Table]]
+type _Grouped = tuple[Census, pa.Table | None, list[pa.Table]]
 """With the sorted cases, and the texts of their attributes' hashes."""
 
 

@@ -1,7 +1,5 @@
 """Counts the events that share a moment with an earlier one of their case, for the quality table."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

@@ -1,12 +1,10 @@
 """Reads of Parquet that cost far less than its events: statistics, one column, or chosen rows."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import groupby
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -22,8 +20,6 @@ from drift_tasks.sources.parquet import ParquetReader
 from drift_tasks.sources.rows import Reader, Rows, Select
 from drift_tasks.sources.source import HiveReader
 from drift_tasks.sources.times import EARLIEST, LATEST
-
-Result = TypeVar("Result")
 
 _REQUESTS_AT_ONCE = 16
 
@@ -175,7 +171,7 @@ def _parquet(reader: Reader) -> ParquetReader:
     return inner
 
 
-def _each(
+def _each[Result](
     function: Callable[..., Result], items: Iterable[object], readers: Sequence[Reader]
 ) -> list[Result]:
     """An object store answers slowly, but many requests at once."""

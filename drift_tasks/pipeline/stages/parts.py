@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,9 +12,9 @@ from drift_tasks.log.arrays import to_arrow
 from drift_tasks.pipeline.staging import StageOutput, Stream
 from drift_tasks.tables import TABLES
 
-Rows: TypeAlias = pa.Table | Mapping[str, Sequence[Any]]
+type Rows = pa.Table | Mapping[str, Sequence[Any]]
 """Lists of values by column. They cost less than an Arrow table, which matters with thousands of streams."""
-StreamRows = Mapping[str, Rows]
+type StreamRows = Mapping[str, Rows]
 """By table."""
 
 
