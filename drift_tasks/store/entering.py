@@ -91,9 +91,9 @@ def enter_run(
     entered |= _enter_changes(entered, streams, register, view, memory.shifts_since)
     entered |= _enter_spells(entered, streams, spells, view, n_unjudged)
     entered, violations = enter_check(entered, known("violation"), view, judged)
-    ledger = pa.concat_tables(
-        [register.to_arrow(), pa.Table.from_pylist(spells.entries, LEDGER.schema), violations]
-    )
+    parts = [register.to_arrow(), pa.Table.from_pylist(spells.entries, LEDGER.schema), violations]
+    # Empty parts would pile up as chunks, and each night of a replay would be slower than the last.
+    ledger = pa.concat_tables([part for part in parts if len(part)] or parts[:1])
     entered["findings"] = findings_table(ledger, memory.mutes, view.run_id, view.as_of)
     return Entered(entered, Memory(ledger, entered["streams"], n_unjudged, memory.mutes))
 

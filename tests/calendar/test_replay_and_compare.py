@@ -1,5 +1,6 @@
 import json
 
+import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
@@ -7,7 +8,11 @@ import pytest
 import drift_tasks as dt
 from drift_tasks.cli import main
 from drift_tasks.simulation import Strike, office
+from drift_tasks.store.entering import Memory, enter_run
+from drift_tasks.store.ledger import Viewpoint
+from drift_tasks.tables import TABLES
 from tests.calendar.support import STRUCK, alerts, day, quiet_office
+from tests.store.staged import stream
 
 
 @pytest.fixture(scope="module")
@@ -27,6 +32,15 @@ def test_a_replay_lists_what_audits_find_new(changed, tmp_path):
     replayed = alerts(changed, 66, every="3d", as_of=day(78), by="region")
     assert len(new) >= 4
     assert sorted(new) == sorted((a["as_of"], a["stream"], a["changed_at"], a["summary"]) for a in replayed)
+
+
+def test_quiet_nights_add_nothing_to_what_a_replay_carries():
+    memory, judged = Memory(), pa.Table.from_pylist([stream()], TABLES["streams"].schema)
+    for night in range(5):
+        memory = enter_run(
+            {"streams": judged}, memory, Viewpoint("replay", f"replay-{night}", day(night), None, "start")
+        ).told()
+        assert not len(memory.ledger) and max(column.num_chunks for column in memory.ledger.columns) <= 1
 
 
 def test_a_replay_refuses_what_it_cannot_do():
