@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from drift_tasks.pipeline.runtime.remote import Remote
 
 
-_CLUSTER_START_SECONDS = 5.0
+_CLUSTER_START_SECONDS = 3.5
 """With the imports and kernels that each new process loads."""
 _TINY_LOG_EVENTS = 100_000
 """Up to here, a second thread saves less time than importing Dask takes."""
