@@ -100,6 +100,20 @@ def test_no_label_of_a_tangled_map_covers_a_box_or_another(show, audited):
     assert page.evaluate(_COVERING_LABELS) == page.evaluate(_OVERFLOWING_LABELS) == []
 
 
+@pytest.mark.parametrize("name", ["BPI_Challenge_2012", "Helpdesk"])
+def test_a_real_logs_report_is_legible_on_a_desk_a_phone_and_paper(show, public_data, tmp_path, name):
+    tables = dt.audit(public_data / "real" / f"{name}.xes.gz", tmp_path / "out").tables()
+    for width in (390, 1200):
+        page = show(tables, width)
+        page.evaluate(_UNFOLD)
+        assert page.locator(".maps svg").count() >= 2
+        assert page.evaluate(_COVERING_LABELS) == page.evaluate(_OVERFLOWING_LABELS) == []
+        assert page.evaluate(_OUT_OF_SIGHT) == []
+    last_regime = f"Regime {len(tables['regimes']) - 1}"
+    places = [x for text, x in _printed(page) if text.startswith(last_regime)]
+    assert places and max(places) < 210 - _MARGIN
+
+
 def test_on_paper_the_timeline_is_whole_and_nothing_stays_folded(show, crowded):
     page = show(crowded)
     page.locator(".stream > .chart").scroll_into_view_if_needed()
