@@ -5,7 +5,6 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from keyword import iskeyword
 from typing import Any
 
 import pandas as pd
@@ -23,17 +22,26 @@ from drift_tasks.sources.vectors import as_text, blanks_as_null, decoded
 _COLUMN_OPTIONS = ("column", "column_A", "column_B", "column_list")
 _VALUE_OPTIONS = ("min_value", "max_value", "value_set")
 _ROLES = ("$case", "$activity")
-_CONDITION_WORD = re.compile(r"""'[^']*'|"[^"]*"|`([^`]+)`|(?<![\w.@])([^\W\d]\w*)\b(?!\s*(?:\(|=[^=]))""")
-"""A text, a column in backticks, or a word that names no method, function or argument."""
 
 
 def run_suite(path: str, readers: Sequence[Reader], columns: Columns) -> list[CheckResult]:
     """Expectations about single rows run batch by batch. The others need their columns whole, in memory."""
-    suite = _load(path)
+    suite, first_names = _load(path), list(first_sample(readers)[1].columns)
+    tallies, names = _tally(suite, readers, columns, first_names)
+    if names != first_names and any(tally.error for tally in tallies):
+        # A condition may read a column that only later rows have, which is known by now.
+        tallies, _ = _tally(suite, readers, columns, names)
+    return [tally.verdict(path) for tally in tallies]
+
+
+def _tally(
+    suite: Sequence[Any], readers: Sequence[Reader], columns: Columns, known: list[str]
+) -> tuple[list[_Tally], list[str]]:
+    """Also returns the `known` columns, with those that turned up later."""
     tallies = [_Tally(expectation) for expectation in suite]
     whole = [tally for tally in tallies if not is_row_wise(tally.expectation)]
-    named = [name for expectation in suite for name in _mentioned(expectation)]
-    held, names = [], list(first_sample(readers)[1].columns)
+    named = [name for expectation in suite for name in _names(expectation)]
+    held, names = [], list(known)
     for batch in (batch for reader in readers for batch in reader.read(partial(_select, suite, columns))):
         rows = kept(batch, columns.keep)
         # In JSON and XES, a batch lacks the columns for which none of its rows has a value.
@@ -42,17 +50,17 @@ def run_suite(path: str, readers: Sequence[Reader], columns: Columns) -> list[Ch
         frame = frame.assign(**{name: None for name in _needed(suite, names + named) if name not in frame})
         for tally in tallies:
             if tally not in whole:
-                tally.add(frame, rows, path)
+                tally.add(frame, rows)
         held.append(frame[_needed([tally.expectation for tally in whole], list(frame))])
     # Only now is it known which columns no batch had. Their expectations must fail for that reason.
-    lacking = [tally for tally in tallies if _mentioned(tally.expectation).difference(names, _ROLES)]
+    lacking = [tally for tally in tallies if set(_names(tally.expectation)).difference(names, _ROLES)]
     if held and (whole or lacking):
         frame = pd.concat(held, ignore_index=True)
         for tally in dict.fromkeys(whole + lacking):
             roles = [name for name in _names(tally.expectation) if name in _ROLES]
             # Expectations about the table see the name of every column.
-            tally.add(frame.reindex(columns=names + roles), None, path)
-    return [tally.verdict() for tally in tallies]
+            tally.add(frame.reindex(columns=names + roles), None)
+    return tallies, names
 
 
 @dataclass(eq=False)
@@ -64,18 +72,13 @@ class _Tally:
     examples: list[str] = field(default_factory=list)
     error: str | None = None
 
-    def add(self, frame: pd.DataFrame, rows: Rows | None, path: str) -> None:
+    def add(self, frame: pd.DataFrame, rows: Rows | None) -> None:
         """Judge a batch or, without `rows`, the whole source."""
-        if rows is not None and not len(rows):
+        if self.error or (rows is not None and not len(rows)):
             return
         (outcome,) = validate(_with_numbers(frame, self.expectation), [self.expectation])
         if not outcome.success and not outcome.result and (causes := _errors(outcome.exception_info)):
-            if self.is_critical:
-                raise InputError(
-                    f"In the suite {path}, {self.description} cannot run: {causes[0]} "
-                    "Mend the suite or the log."
-                )
-            self.error = f"It cannot run: {causes[0]}"
+            self.error = f"cannot run: {causes[0]}"
             return
         result = outcome.result
         self.n_judged += result.get("element_count", 0) - (result.get("missing_count") or 0)
@@ -103,9 +106,13 @@ class _Tally:
     def is_critical(self) -> bool:
         return bool(self.expectation.severity.value == "critical")
 
-    def verdict(self) -> CheckResult:
+    def verdict(self, path: str) -> CheckResult:
+        if self.error and self.is_critical:
+            raise InputError(
+                f"In the suite {path}, {self.description} {self.error} Mend the suite or the log."
+            )
         if self.error:
-            return CheckResult(self.description, False, None, [self.error], self.is_critical)
+            return CheckResult(self.description, False, None, [f"It {self.error}"], self.is_critical)
         count = self.n_unexpected if self.n_judged else None
         return CheckResult(self.description, bool(self.success), count, self.examples, self.is_critical)
 
@@ -128,15 +135,7 @@ def _select(suite: Sequence[Any], columns: Columns, names: Sequence[str]) -> dic
 
 
 def _needed(suite: Sequence[Any], names: Sequence[str]) -> list[str]:
-    mentioned = set().union(*map(_mentioned, suite))
-    return [name for name in names if name in mentioned]
-
-
-def _mentioned(expectation: Any) -> set[str]:
-    """The columns that it judges, and those that its condition reads."""
-    words = _CONDITION_WORD.findall(condition_of(expectation))
-    read = {quoted or bare for quoted, bare in words if quoted or (bare and not iskeyword(bare))}
-    return read.union(_names(expectation))
+    return [name for name in names if any(name in _names(e) or name in condition_of(e) for e in suite)]
 
 
 def _roles(columns: Columns, names: Sequence[str]) -> dict[str, str]:

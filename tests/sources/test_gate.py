@@ -138,6 +138,9 @@ def comparison(name, operator, value):
         ("`net amount` in [5, 10]", 3),
         ('code=="07"', 2),
         ("paid==True", 2),
+        ("index > 0", 3),
+        (r"activity.str.match(r'p\w')", 3),
+        (r"activity in ['it\'s x', 'pay']", 3),
         (comparison("activity", "==", "pay"), 3),
         (comparison("net amount", ">", 4), 3),
     ],
@@ -155,6 +158,13 @@ def test_a_condition_selects_its_rows(tmp_path, condition, n_selected):
     )
     found = verdicts(write(tmp_path, "log.csv", text), path)
     assert [(check.success, check.unexpected_count) for check in found] == [(False, n_selected)] * 2
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_a_critical_condition_on_no_column_stops_the_run(tmp_path):
+    where = {"row_condition": "absent > 0", "condition_parser": "pandas"}
+    path = suite(tmp_path, expect("column_values_to_be_null", "critical", column="case", **where))
+    assert "cannot run" in refusal(AMOUNTS, suite=path)
 
 
 def test_the_shipped_suite_finds_the_faults_of_exports_under_any_column_names():
