@@ -203,7 +203,7 @@ class MergeSettings(MaskSettings):
 
 class ClusterSettings(Settings):
     workers: PositiveInt | None = None
-    """Run on an embedded cluster of this many worker processes. By default, on a thread per core."""
+    """The processes of an embedded cluster. By default on threads, unless many streams repay starting one."""
     memory_limit: str | None = None
     """The memory of each embedded worker, such as 2GB. By default, an equal share of all there is."""
     scheduler: str | None = None
